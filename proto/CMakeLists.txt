@@ -1,0 +1,25 @@
+# fleetprof_messages(NAME file.proto...): a library of generated classes, included as "proto/<file>.pb.h".
+function(fleetprof_messages name)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE inputs)
+  list(TRANSFORM ARGN REPLACE "(.*)\\.proto" "${PROJECT_BINARY_DIR}/generated/proto/\\1.pb.cc" OUTPUT_VARIABLE sources)
+  list(TRANSFORM sources REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE headers)
+  add_custom_command(
+    OUTPUT ${sources} ${headers}
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated ${inputs}
+    DEPENDS ${inputs})
+  fleetprof_library(${name} SOURCES ${sources} USES protobuf::libprotobuf)
+  target_compile_options(${name} PRIVATE -w)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+endfunction()
+
+configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/proto/version.h)
+
+fleetprof_messages(fleetprof_messages record.proto catalog.proto cluster.proto)
+
+file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hiprofiler/*.proto)
+fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
+
+fleetprof_library(fleetprof_proto
+  SOURCES envelope.cc ids.cc record_view.cc sequence_set.cc time.cc trace_line.cc support/files.cc support/logging.cc support/text.cc
+  USES fleetprof_messages absl::status absl::statusor absl::time absl::flat_hash_map absl::flat_hash_set absl::cleanup
+       fmt::fmt PkgConfig::libxxhash Threads::Threads)

@@ -1,0 +1,64 @@
+#include "proto/ids.h"
+
+#include <algorithm>
+#include <set>
+
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr size_t kMaxNameBytes = 200;
+constexpr int kMaxLabels = 64;
+
+absl::Status ValidateName(std::string_view what, const std::string& name, std::string_view forbidden = {}) {
+  if (name.empty()) return Error(Code::kInvalidArgument, "the {} is empty", what);
+  if (name.size() > kMaxNameBytes) return Error(Code::kInvalidArgument, "the {} is over {} bytes", what, kMaxNameBytes);
+  if (Printable(name) != name) {
+    return Error(Code::kInvalidArgument, "the {} '{}' is not printable UTF-8", what, Printable(name));
+  }
+  if (const size_t at = name.find_first_of(forbidden); at != std::string::npos) {
+    return Error(Code::kInvalidArgument, "the {} '{}' may not contain '{}'", what, name, name[at]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ValidateHeader(const pb::SessionHeader& header) {
+  FP_RETURN_IF_ERROR(ValidateName("session id", header.id(), "@/"));
+  FP_RETURN_IF_ERROR(ValidateName("session instance", header.instance(), "@/"));
+  FP_RETURN_IF_ERROR(ValidateName("device name", header.device()));
+  if (header.labels_size() > kMaxLabels) return Error(Code::kInvalidArgument, "there are over {} labels", kMaxLabels);
+  std::set<std::string_view> keys;
+  for (const pb::Label& label : header.labels()) {
+    FP_RETURN_IF_ERROR(ValidateName("label key", label.key(), "="));
+    if (!label.value().empty()) FP_RETURN_IF_ERROR(ValidateName("label value", label.value()));
+    if (!keys.insert(label.key()).second)
+      return Error(Code::kInvalidArgument, "the label '{}' is given twice", label.key());
+  }
+  return absl::OkStatus();
+}
+
+std::string SessionName(const pb::SessionHeader& header) { return header.id() + '@' + header.instance(); }
+
+std::string SessionKey(const std::string& id, const std::string& instance) { return id + '\0' + instance + '\0'; }
+
+std::string PartKey(const pb::PartInfo& part) {
+  return fmt::format("{}{:08x}{:016x}", SessionKey(part.session()), part.partition() + 1, part.first_offset());
+}
+
+void AddLabel(Labels& labels, std::string key, std::string value) {
+  pb::Label& label = *labels.Add();
+  label.set_key(std::move(key));
+  label.set_value(std::move(value));
+}
+
+bool HasLabels(const Labels& labels, const Labels& wanted) {
+  return std::all_of(wanted.begin(), wanted.end(), [&](const pb::Label& want) {
+    return std::any_of(labels.begin(), labels.end(),
+                       [&](const pb::Label& has) { return has.key() == want.key() && has.value() == want.value(); });
+  });
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,61 @@
+#include "proto/support/files.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+
+namespace fleetprof {
+namespace {
+
+struct CloseFile {
+  void operator()(FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<FILE, CloseFile>;
+
+}  // namespace
+
+absl::Status ErrnoError(std::string_view action, const std::filesystem::path& path) {
+  const int error = errno;
+  return Error(error == ENOENT ? Code::kNotFound : Code::kUnavailable, "cannot {} {}: {}", action, path.string(),
+               std::generic_category().message(error));
+}
+
+absl::Status MakeDirectories(const std::filesystem::path& directory) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return Error(Code::kUnavailable, "cannot create {}: {}", directory.string(), error.message());
+  return absl::OkStatus();
+}
+
+uint64_t DirectorySize(const std::filesystem::path& directory) {
+  uint64_t total = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator it(directory, error), end; !error && it != end; it.increment(error)) {
+    std::error_code vanished;
+    const uint64_t size = it->file_size(vanished);
+    if (!vanished) total += size;
+  }
+  return total;
+}
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) return ErrnoError("open", path);
+  std::string content;
+  std::string piece(4096, '\0');
+  while (const size_t size = std::fread(piece.data(), 1, piece.size(), file.get())) content.append(piece, 0, size);
+  if (std::ferror(file.get()) != 0) return ErrnoError("read", path);
+  return content;
+}
+
+absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view content) {
+  const std::string temporary = path.string() + ".new";
+  const File file(std::fopen(temporary.c_str(), "wbe"));
+  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
+      std::fflush(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
+    return ErrnoError("write", path);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace fleetprof

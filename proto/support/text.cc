@@ -1,0 +1,101 @@
+#include "proto/support/text.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <random>
+
+namespace fleetprof {
+namespace {
+
+constexpr std::string_view kHexDigits = "0123456789abcdef";
+
+// The length of the valid sequence at the start of `text`, or 0.
+size_t SequenceLength(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return 1;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
+  if (text.size() < length) return 0;
+  uint32_t point = lead & (0xFFU >> (length + 1));
+  for (size_t i = 1; i < length; ++i) {
+    const auto next = static_cast<uint8_t>(text[i]);
+    if ((next & 0xC0) != 0x80) return 0;
+    point = (point << 6) | (next & 0x3FU);
+  }
+  const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
+  const bool surrogate = point >= 0xD800 && point <= 0xDFFF;
+  return overlong || surrogate || point > 0x10FFFF ? 0 : length;
+}
+
+}  // namespace
+
+std::string ValidUtf8(std::string_view text) {
+  std::string valid;
+  valid.reserve(text.size());
+  while (!text.empty()) {
+    const size_t length = SequenceLength(text);
+    valid += length == 0 ? "\xEF\xBF\xBD" : text.substr(0, length);
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  return valid;
+}
+
+std::string Printable(std::string_view text) {
+  const std::string valid = ValidUtf8(text);
+  std::string printable;
+  for (size_t i = 0; i < valid.size(); ++i) {
+    const auto byte = static_cast<uint8_t>(valid[i]);
+    if (byte == '\n') {
+      printable += "\\n";
+    } else if (byte < 0x20 || byte == 0x7F) {
+      printable += fmt::format("\\x{:02x}", byte);
+    } else if (byte == 0xC2 && static_cast<uint8_t>(valid[i + 1]) < 0xA0) {  // C1 controls
+      printable += fmt::format("\\x{:02x}", static_cast<uint8_t>(valid[++i]));
+    } else {
+      printable += valid[i];
+    }
+  }
+  return printable;
+}
+
+std::string Hex(std::string_view bytes) {
+  std::string hex;
+  hex.reserve(bytes.size() * 2);
+  for (const char byte : bytes) {
+    hex += kHexDigits[static_cast<uint8_t>(byte) >> 4];
+    hex += kHexDigits[byte & 15];
+  }
+  return hex;
+}
+
+std::string RandomHex(size_t digits) {
+  std::random_device random;
+  std::string hex(digits, '0');
+  for (char& digit : hex) digit = kHexDigits[random() & 15];
+  return hex;
+}
+
+std::string_view Trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::optional<int64_t> ParseInt(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::string FormatBytes(uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size < 1e3) return fmt::format("{} B", bytes);
+  if (size < 1e6) return fmt::format("{:.1f} kB", size / 1e3);
+  if (size < 1e9) return fmt::format("{:.1f} MB", size / 1e6);
+  return fmt::format("{:.2f} GB", size / 1e9);
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,28 @@
+// Text from devices is arbitrary bytes. These make it safe where a format demands more.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace fleetprof {
+
+// Replaces each byte that is no part of a valid UTF-8 sequence by U+FFFD.
+std::string ValidUtf8(std::string_view text);
+
+// As ValidUtf8, and spells control characters as escapes, so that the text cannot steer a terminal.
+std::string Printable(std::string_view text);
+
+std::string Hex(std::string_view bytes);
+std::string RandomHex(size_t digits);
+
+std::string_view Trim(std::string_view text);
+
+// The whole text as a decimal number, or nothing.
+std::optional<int64_t> ParseInt(std::string_view text);
+
+// "1.5 MB".
+std::string FormatBytes(uint64_t bytes);
+
+}  // namespace fleetprof

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <xxhash.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace fleetprof {
+
+struct TextHash {
+  using is_transparent = void;
+  size_t operator()(std::string_view text) const { return XXH3_64bits(text.data(), text.size()); }
+};
+
+// Looked up by std::string_view without a copy, which Debian's Abseil does not offer by itself.
+template <typename Value>
+using TextMap = absl::flat_hash_map<std::string, Value, TextHash, std::equal_to<>>;
+
+}  // namespace fleetprof

@@ -1,0 +1,60 @@
+// Tracks whose meaning the query service knows, whichever plugin fills them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace fleetprof::tracks {
+
+inline constexpr std::string_view kGpuMemory = "gpu.memory.used";            // by gpu
+inline constexpr std::string_view kGpuProcessMemory = "gpu.memory.process";  // by gpu and process
+inline constexpr std::string_view kGpuWindowMemory = "gpu.memory.window";    // by window
+inline constexpr std::string_view kGpuUtilisation = "gpu.utilisation";
+inline constexpr std::string_view kCpuLoad = "cpu.load.total";
+// SmartPerf's names, with its spelling.
+inline constexpr std::string_view kGpuMemoryLimit = "sys.mem.gpu.limit";
+inline constexpr std::string_view kMemoryTotal = "sys.mem.total";
+inline constexpr std::string_view kMemoryFree = "sys.mem.free";
+inline constexpr std::string_view kMemoryAvailable = "sys.mem.avaiable";
+
+inline constexpr std::string_view kGpuLabel = "gpu";
+inline constexpr std::string_view kWindowLabel = "window";
+// Given on read to the tracks of a process.
+inline constexpr std::string_view kPidLabel = "pid";
+inline constexpr std::string_view kProcessLabel = "process";
+// From the second process that has a pid in one session: "2", "3" and so on.
+inline constexpr std::string_view kPidUseLabel = "pid_use";
+
+inline constexpr std::string_view kBytes = "bytes";
+inline constexpr std::string_view kKibibytes = "KiB";
+inline constexpr std::string_view kPercent = "percent";
+inline constexpr std::string_view kCount = "count";
+
+// A track whose latest value is kept for each device, and the Prometheus gauge that shows it in base units.
+struct Gauge {
+  std::string_view track;
+  std::string_view unit;
+  std::string_view metric;
+  std::string_view help;
+};
+
+inline constexpr std::array<Gauge, 8> kGauges = {{
+    {kGpuMemory, kBytes, "fleetprof_gpu_memory_used_bytes", "Memory in use on a GPU."},
+    {kGpuProcessMemory, kBytes, "fleetprof_gpu_process_memory_bytes", "GPU memory that a process holds."},
+    {kGpuMemoryLimit, kBytes, "fleetprof_gpu_memory_limit_bytes", "The render service's GPU memory limit."},
+    {kGpuUtilisation, kPercent, "fleetprof_gpu_utilisation_ratio", "GPU load, from 0 to 1."},
+    {kCpuLoad, kPercent, "fleetprof_cpu_utilisation_ratio", "CPU load over all cores, from 0 to 1."},
+    {kMemoryTotal, kKibibytes, "fleetprof_memory_total_bytes", "Memory that a device has."},
+    {kMemoryFree, kKibibytes, "fleetprof_memory_free_bytes", "Memory that a device does not use."},
+    {kMemoryAvailable, kKibibytes, "fleetprof_memory_available_bytes", "Memory that a device could give to new work."},
+}};
+
+// The unit must match too, so that an application's counter of the same name cannot pose as the device's.
+inline const Gauge* FindGauge(std::string_view track, std::string_view unit) {
+  const auto* found = std::find_if(kGauges.begin(), kGauges.end(),
+                                   [&](const Gauge& gauge) { return gauge.track == track && gauge.unit == unit; });
+  return found == kGauges.end() ? nullptr : found;
+}
+
+}  // namespace fleetprof::tracks
