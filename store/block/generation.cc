@@ -1,0 +1,92 @@
+#include "store/block/generation.h"
+
+#include <algorithm>
+
+#include "store/catalog/keys.h"
+
+namespace fleetprof {
+
+Generation::~Generation() {
+  // If this fails, the generation's marker stays, and the next start tries again.
+  if (discarded_) Erase(database_, id_).IgnoreError();
+}
+
+absl::Status Generation::Erase(Database& database, uint64_t id) {
+  WriteBatch batch;
+  batch.DeleteRange(keys::Column(id, 0, 0), keys::Column(id + 1, 0, 0));
+  batch.Delete(keys::Manifest(id));
+  batch.Delete(keys::Unlisted(id));
+  return database.Write(batch);
+}
+
+BlockRef Generation::Describe(const std::shared_ptr<const RowBlock>& rows) {
+  BlockRef ref{.id = next_block_++,
+               .columns = static_cast<uint32_t>(rows->width()),
+               .rows = static_cast<uint32_t>(rows->rows()),
+               .unwritten = rows};
+  if (const int key = rows->key_column(); key >= 0) {
+    ref.key_min = ref.key_max = rows->at(0, key);
+    for (size_t row = 1; row < rows->rows(); ++row) {
+      ref.key_min = std::min(ref.key_min, rows->at(row, key));
+      ref.key_max = std::max(ref.key_max, rows->at(row, key));
+    }
+  }
+  return ref;
+}
+
+BlockRef Generation::Lend(RowBlock rows, PartLayout& snapshot) {
+  return Describe(snapshot.heads.emplace_back(std::make_shared<const RowBlock>(std::move(rows))));
+}
+
+BlockRef Generation::Write(RowBlock rows) {
+  const auto shared = std::make_shared<const RowBlock>(std::move(rows));
+  BlockRef ref = Describe(shared);
+  {
+    const std::lock_guard lock(mutex_);
+    ++pending_;
+  }
+  queue_.Push(shared->memory_bytes(), [self = shared_from_this(), shared, block = ref.id] {
+    const absl::Status stored = self->Store(block, *shared);
+    const std::lock_guard lock(self->mutex_);
+    self->status_.Update(stored);
+    --self->pending_;
+    self->written_.notify_all();
+  });
+  return ref;
+}
+
+absl::Status Generation::Store(uint32_t block, const RowBlock& rows) {
+  const size_t period = rows.Period();
+  WriteBatch batch;
+  for (size_t column = 0; column < rows.width(); ++column) {
+    const std::string value = EncodeColumn(rows.Extract(column), period);
+    batch.Put(keys::Column(id_, block, column), value);
+    stored_bytes_ += value.size();
+  }
+  return database_.Write(batch);
+}
+
+absl::Status Generation::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+absl::Status Generation::AwaitWrites() const {
+  std::unique_lock lock(mutex_);
+  written_.wait(lock, [&] { return pending_ == 0; });
+  return status_;
+}
+
+absl::StatusOr<ColumnPtr> Generation::Read(const BlockRef& block, size_t column) const {
+  const ColumnCache::Key key(id_, block.id, column, 0);
+  if (ColumnPtr cached = cache_.Find(key)) return cached;
+  if (column >= block.columns) return cache_.Insert(key, {.cells = std::vector<Cell>(block.rows, kNull)});
+  if (const auto rows = block.unwritten.lock()) return cache_.Insert(key, rows->Extract(column));
+
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(keys::Column(id_, block.id, column)));
+  if (!value) return Error(Code::kDataLoss, "block {} of generation {} is not in the store", block.id, id_);
+  FP_ASSIGN_OR_RETURN(ColumnData decoded, DecodeColumn(*value, block.rows));
+  return cache_.Insert(key, std::move(decoded));
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "store/block/column_cache.h"
+#include "store/block/layout.h"
+#include "store/block/write_queue.h"
+#include "store/catalog/database.h"
+
+namespace fleetprof {
+
+// The blocks of one copy of a part. Its writer and its readers share it, so that a discarded copy leaves the disk only
+// after the last query that reads it. Thread-safe. The three references must outlive it.
+class Generation : public std::enable_shared_from_this<Generation> {
+ public:
+  Generation(uint64_t id, Database& database, ColumnCache& cache, WriteQueue& queue)
+      : id_(id), database_(database), cache_(cache), queue_(queue) {}
+  ~Generation();
+
+  uint64_t id() const { return id_; }
+  ColumnCache& cache() const { return cache_; }
+  uint64_t stored_bytes() const { return stored_bytes_; }
+
+  // Stores the rows in the background. The result can be read at once; a failure shows in status().
+  BlockRef Write(RowBlock rows);
+  // Makes the rows readable for as long as `snapshot` lives, without storing them.
+  BlockRef Lend(RowBlock rows, PartLayout& snapshot);
+  // The first failure of a write.
+  absl::Status status() const;
+  absl::Status AwaitWrites() const;
+
+  // A column that the block was written without reads as NULL.
+  absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column) const;
+
+  void Discard() { discarded_ = true; }
+  // Deletes whatever a generation has stored.
+  static absl::Status Erase(Database& database, uint64_t id);
+
+ private:
+  BlockRef Describe(const std::shared_ptr<const RowBlock>& rows);
+  absl::Status Store(uint32_t block, const RowBlock& rows);
+
+  const uint64_t id_;
+  Database& database_;
+  ColumnCache& cache_;
+  WriteQueue& queue_;
+  std::atomic<uint32_t> next_block_ = 1;
+  std::atomic<uint64_t> stored_bytes_ = 0;
+  std::atomic<bool> discarded_ = false;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable written_;
+  size_t pending_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace fleetprof

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/cluster.pb.h"
+#include "proto/ids.h"
+#include "store/catalog/database.h"
+
+namespace fleetprof {
+
+// Whether a part is what the selector asks for; paging is not considered.
+bool Selects(const pb::Selector& selector, const pb::PartInfo& part);
+
+// Reads and writes the metadata in a store's database. It keeps nothing in memory, so a store of any number of
+// sessions opens at once. Thread-safe; the caller orders changes that depend on a read.
+class Catalog {
+ public:
+  explicit Catalog(const Database& database) : database_(database) {}
+
+  absl::StatusOr<std::optional<pb::CatalogEntry>> Find(const std::string& part_key) const;
+  absl::StatusOr<std::vector<pb::CatalogEntry>> PartsOf(const std::string& session_key) const;
+  // The keys of the sessions with a part that is selected, in order.
+  absl::StatusOr<std::vector<std::string>> Sessions(const pb::Selector& selector) const;
+  absl::StatusOr<pb::Manifest> Manifest(uint64_t generation) const;
+
+  // Empty if the device is new.
+  absl::StatusOr<pb::DeviceInfo> Device(const std::string& name) const;
+  absl::StatusOr<std::vector<pb::DeviceInfo>> Devices() const;
+
+  absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) const;
+
+  static void Put(const pb::CatalogEntry& entry, WriteBatch& batch);
+  // Marks the entry's generation for erasure too.
+  static void Remove(const pb::CatalogEntry& entry, WriteBatch& batch);
+
+ private:
+  template <typename Message>
+  absl::StatusOr<std::optional<Message>> Get(const std::string& key) const;
+  template <typename Message, typename Visit>
+  absl::Status Scan(const std::string& prefix, const std::string& from, Visit visit) const;
+  absl::StatusOr<std::vector<std::string>> SessionsOfDevice(const pb::Selector& selector,
+                                                            const std::string& after) const;
+
+  const Database& database_;
+};
+
+}  // namespace fleetprof

@@ -1,0 +1,248 @@
+#include "store/store.h"
+
+#include <map>
+#include <set>
+
+#include "proto/sequence_set.h"
+#include "proto/support/text.h"
+#include "store/catalog/devices.h"
+#include "store/catalog/keys.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr size_t kMaxQueuedWriteBytes = size_t{24} << 20;
+
+absl::Status CheckFormat(const Database& database, const std::filesystem::path& directory) {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> version, database.Get(keys::kFormatVersion));
+  if (!version || ParseInt(*version) == kStoreFormatVersion) return absl::OkStatus();
+  return Error(Code::kFailedPrecondition,
+               "the store in {} has format {}, and this fleetprof reads format {}; upgrade it", directory.string(),
+               *version, kStoreFormatVersion);
+}
+
+pb::PartList::Entry MakeEntry(pb::PartInfo part, bool held) {
+  pb::PartList::Entry entry;
+  *entry.mutable_part() = std::move(part);
+  entry.set_held(held);
+  return entry;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& directory,
+                                                   const StoreOptions& options) {
+  std::error_code ignored;
+  std::unique_ptr<Database> database;
+  if (std::filesystem::exists(directory / "CURRENT", ignored)) {
+    // Read-only first, since opening to write already changes files.
+    FP_ASSIGN_OR_RETURN(database, Database::Open(directory, /*read_only=*/true));
+    FP_RETURN_IF_ERROR(CheckFormat(*database, directory));
+  } else if (options.read_only) {
+    return Error(Code::kNotFound, "there is no store in {}", directory.string());
+  }
+  if (!options.read_only) {
+    database.reset();
+    FP_ASSIGN_OR_RETURN(database, Database::Open(directory, /*read_only=*/false));
+  }
+  std::unique_ptr<Store> store(new Store(std::move(database), options));
+  if (!options.read_only) FP_RETURN_IF_ERROR(store->Recover());
+  return store;
+}
+
+Store::Store(std::unique_ptr<Database> database, const StoreOptions& options)
+    : database_(std::move(database)),
+      catalog_(*database_),
+      cache_(options.memory_budget_bytes / 4),
+      queue_(std::min(options.memory_budget_bytes / 8, kMaxQueuedWriteBytes)),
+      open_parts_(options.memory_budget_bytes / 8 * 5) {}
+
+absl::Status Store::Recover() {
+  WriteBatch batch;
+  batch.Put(keys::kFormatVersion, std::to_string(kStoreFormatVersion));
+  FP_RETURN_IF_ERROR(database_->Write(batch));
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> next, database_->Get(keys::kNextGeneration));
+  if (next) next_generation_ = FromBigEndian(*next);
+  absl::Status erased;
+  FP_RETURN_IF_ERROR(database_->Scan(keys::kUnlisted, "", [&](std::string_view key, std::string_view) {
+    erased = Generation::Erase(*database_, FromBigEndian(key.substr(1)));
+    return erased.ok();
+  }));
+  return erased;
+}
+
+std::shared_ptr<Generation> Store::Pin(uint64_t generation) {
+  if (std::shared_ptr<Generation> pinned = pinned_[generation].lock()) return pinned;
+  auto pinned = std::make_shared<Generation>(generation, *database_, cache_, queue_);
+  pinned_[generation] = pinned;
+  if (std::has_single_bit(pinned_.size()))
+    absl::erase_if(pinned_, [](const auto& entry) { return entry.second.expired(); });
+  return pinned;
+}
+
+absl::StatusOr<std::shared_ptr<PartWriter>> Store::BeginPart(pb::PartInfo info) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t generation = next_generation_++;
+  WriteBatch batch;
+  batch.Put(keys::kNextGeneration, BigEndian(next_generation_));
+  batch.Put(keys::Unlisted(generation), "");
+  FP_RETURN_IF_ERROR(database_->Write(batch));
+  auto writer = std::make_shared<PartWriter>(std::move(info), Pin(generation));
+  open_parts_.Add(writer);
+  return writer;
+}
+
+absl::Status Store::Account(PartWriter& writer) {
+  open_parts_.Account(writer);
+  return writer.generation()->status();
+}
+
+absl::StatusOr<pb::PartInfo> Store::FinishPart(PartWriter& writer, pb::PartInfo::State state) {
+  Generation& generation = *writer.generation();
+  WriteBatch batch;
+  {
+    const auto part_lock = writer.Lock();
+    writer.Flush();
+  }
+  FP_RETURN_IF_ERROR(generation.AwaitWrites());
+  auto part_lock = writer.Lock();
+  batch.Put(keys::Manifest(generation.id()), ToManifest(writer.Snapshot()).SerializeAsString());
+  pb::PartInfo part = writer.Describe();
+  part.set_state(state);
+  const pb::DeviceInfo device = writer.DescribeDevice();
+  part_lock.unlock();
+  {
+    const std::lock_guard lock(mutex_);
+    FP_RETURN_IF_ERROR(Switch(part, device, generation.id(), batch));
+  }
+  open_parts_.Remove(writer);
+  FP_RETURN_IF_ERROR(database_->Sync());
+  return part;
+}
+
+absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation,
+                           WriteBatch& batch) {
+  pb::CatalogEntry entry;
+  *entry.mutable_part() = part;
+  entry.set_generation(generation);
+
+  // The new copy replaces one of the same name, and an imported one that has no record more.
+  const SequenceSet sequences(part.sequences());
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> others, catalog_.PartsOf(SessionKey(part.session())));
+  std::vector<pb::CatalogEntry> removed;
+  for (const pb::CatalogEntry& other : others) {
+    const bool same_name = PartKey(other.part()) == PartKey(part);
+    if (same_name) entry.set_logged(other.logged());
+    if (same_name || (other.part().partition() == kNoPartition && sequences.HoldsAll(other.part().sequences()))) {
+      Catalog::Remove(removed.emplace_back(other), batch);
+    }
+  }
+  Catalog::Put(entry, batch);
+  batch.Delete(keys::Unlisted(generation));
+
+  FP_ASSIGN_OR_RETURN(pb::DeviceInfo known, catalog_.Device(part.session().device()));
+  MergeDevice(device, known);
+  batch.Put(keys::Device(part.session().device()), known.SerializeAsString());
+  return WriteAndDiscard(batch, removed);
+}
+
+absl::Status Store::WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed) {
+  FP_RETURN_IF_ERROR(database_->Write(batch));
+  for (const pb::CatalogEntry& entry : removed) {
+    if (entry.generation() != 0) Pin(entry.generation())->Discard();
+  }
+  return absl::OkStatus();
+}
+
+void Store::AbandonPart(PartWriter& writer) {
+  if (open_parts_.Find(writer.key()).get() != &writer) return;
+  open_parts_.Remove(writer);
+  writer.generation()->Discard();
+}
+
+absl::Status Store::NoteEnded(const pb::PartInfo& part) {
+  const std::lock_guard lock(mutex_);
+  FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry, catalog_.Find(PartKey(part)));
+  WriteBatch batch;
+  std::vector<pb::CatalogEntry> removed;
+  if (entry && SequenceSet(entry->part().sequences()) == SequenceSet(part.sequences())) {
+    if (entry->logged()) return absl::OkStatus();
+  } else {
+    // Only the log decides what a part holds.
+    if (entry) Catalog::Remove(removed.emplace_back(*entry), batch);
+    *entry.emplace().mutable_part() = part;
+  }
+  entry->set_logged(true);
+  Catalog::Put(*entry, batch);
+  return WriteAndDiscard(batch, removed);
+}
+
+absl::Status Store::KeepRejected(const pb::RejectedRecord& record, std::string_view bytes) {
+  WriteBatch batch;
+  batch.Put(keys::Rejected(record.partition(), record.offset()), record.SerializeAsString());
+  batch.Put(keys::RejectedBytes(record.partition(), record.offset()), bytes);
+  FP_RETURN_IF_ERROR(database_->Write(batch));
+  return database_->Sync();
+}
+
+absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Selector& selector) const {
+  // Open parts first: one that is finished meanwhile is then seen twice rather than never.
+  std::multimap<std::string, pb::PartInfo> open;
+  std::set<std::string> sessions;
+  const std::string after = SessionKey(selector.after_id(), selector.after_instance());
+  for (const std::shared_ptr<PartWriter>& writer : open_parts_.List(selector.session_id())) {
+    const auto part_lock = writer->Lock();
+    const std::string session = SessionKey(writer->info().session());
+    if (session <= after || (!selector.device().empty() && selector.device() != writer->info().session().device()))
+      continue;
+    if (Selects(selector, open.emplace(session, writer->Describe())->second)) sessions.insert(session);
+  }
+  FP_ASSIGN_OR_RETURN(const std::vector<std::string> finished, catalog_.Sessions(selector));
+  sessions.insert(finished.begin(), finished.end());
+  while (selector.limit() != 0 && sessions.size() > selector.limit()) sessions.erase(std::prev(sessions.end()));
+
+  std::map<std::string, pb::PartList::Entry> parts;
+  for (const std::string& session : sessions) {
+    for (auto [it, end] = open.equal_range(session); it != end; ++it)
+      parts[PartKey(it->second)] = MakeEntry(it->second, true);
+    FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, catalog_.PartsOf(session));
+    for (const pb::CatalogEntry& entry : entries)
+      parts[PartKey(entry.part())] = MakeEntry(entry.part(), entry.generation() != 0);
+  }
+  std::vector<pb::PartList::Entry> list;
+  list.reserve(parts.size());
+  for (auto& [key, entry] : parts) list.push_back(std::move(entry));
+  return list;
+}
+
+absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& part_key) {
+  // Looked up before the catalog, for the reason given in ListParts.
+  const std::shared_ptr<PartWriter> writer = open_parts_.Find(part_key);
+  std::unique_lock lock(mutex_);
+  FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> entry, catalog_.Find(part_key));
+  if (entry && entry->generation() != 0) {
+    const std::shared_ptr<Generation> generation = Pin(entry->generation());
+    lock.unlock();
+    FP_ASSIGN_OR_RETURN(const pb::Manifest manifest, catalog_.Manifest(generation->id()));
+    return std::make_unique<PartReader>(entry->part(), FromManifest(manifest), generation);
+  }
+  lock.unlock();
+  if (!writer) return absl::NotFoundError("this store does not hold the part");
+  const auto part_lock = writer->Lock();
+  return std::make_unique<PartReader>(writer->Describe(), writer->Snapshot(), writer->generation());
+}
+
+absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
+  std::map<std::string, pb::DeviceInfo> devices;
+  for (const std::shared_ptr<PartWriter>& writer : open_parts_.List()) {
+    const auto part_lock = writer->Lock();
+    MergeDevice(writer->DescribeDevice(), devices[writer->info().session().device()]);
+  }
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices());
+  for (const pb::DeviceInfo& device : stored) MergeDevice(device, devices[device.session().device()]);
+  pb::DeviceList list;
+  for (auto& [name, device] : devices) *list.add_devices() = std::move(device);
+  return list;
+}
+
+}  // namespace fleetprof

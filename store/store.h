@@ -1,0 +1,79 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "proto/cluster.pb.h"
+#include "store/catalog/catalog.h"
+#include "store/read/part_reader.h"
+#include "store/write/open_parts.h"
+
+namespace fleetprof {
+
+inline constexpr int64_t kStoreFormatVersion = 1;
+
+struct StoreOptions {
+  // For open parts (5/8), decoded columns (1/4) and blocks that wait to be written (1/8).
+  size_t memory_budget_bytes = size_t{512} << 20;
+  bool read_only = false;
+};
+
+// The parts of sessions, in one RocksDB. A part is durable once finished; an open one is rebuilt from the log after a
+// crash. Thread-safe. Writers and readers that it hands out must be gone before it is.
+class Store {
+ public:
+  // Refuses a store of a newer format, and leaves it untouched.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& directory,
+                                                     const StoreOptions& options);
+
+  // Starts a new generation of a part, which queries see at once unless a finished copy exists.
+  absl::StatusOr<std::shared_ptr<PartWriter>> BeginPart(pb::PartInfo info);
+  // Call after each record, without the part's lock. Enforces the budget, and reports failed writes.
+  absl::Status Account(PartWriter& writer);
+  // Flushes and syncs the part, and with one catalog write makes it replace any earlier copy.
+  absl::StatusOr<pb::PartInfo> FinishPart(PartWriter& writer, pb::PartInfo::State state);
+  // Forgets an open part and frees its space. Does nothing to a finished one.
+  void AbandonPart(PartWriter& writer);
+
+  // Records that the log has this part's ended entry, whether the part is stored here or elsewhere.
+  absl::Status NoteEnded(const pb::PartInfo& part);
+  absl::Status KeepRejected(const pb::RejectedRecord& record, std::string_view bytes);
+
+  // All parts of the sessions that have a selected part, in order of their keys.
+  absl::StatusOr<std::vector<pb::PartList::Entry>> ListParts(const pb::Selector& selector) const;
+  // kNotFound if this store does not hold it.
+  absl::StatusOr<std::unique_ptr<PartReader>> ReadPart(const std::string& part_key);
+  // In order of name.
+  absl::StatusOr<pb::DeviceList> ListDevices() const;
+
+  const Catalog& catalog() const { return catalog_; }
+  const OpenParts& open_parts() const { return open_parts_; }
+  uint64_t SizeOnDisk() const { return database_->SizeOnDisk(); }
+
+ private:
+  Store(std::unique_ptr<Database> database, const StoreOptions& options);
+
+  absl::Status Recover();
+  // These three need mutex_.
+  std::shared_ptr<Generation> Pin(uint64_t generation);
+  absl::Status Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation, WriteBatch& batch);
+  absl::Status WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed);
+
+  const std::unique_ptr<Database> database_;
+  const Catalog catalog_;
+  ColumnCache cache_;
+  WriteQueue queue_;
+  OpenParts open_parts_;
+
+  // Orders changes to the catalog, and keeps a generation from being erased between its lookup and its pinning.
+  std::mutex mutex_;
+  uint64_t next_generation_ = 1;
+  absl::flat_hash_map<uint64_t, std::weak_ptr<Generation>> pinned_;
+};
+
+}  // namespace fleetprof

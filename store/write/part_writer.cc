@@ -1,0 +1,124 @@
+#include "store/write/part_writer.h"
+
+#include <map>
+
+#include "proto/support/text.h"
+#include "store/schema/core_tables.h"
+
+namespace fleetprof {
+
+PartWriter::PartWriter(pb::PartInfo info, std::shared_ptr<Generation> generation)
+    : info_(std::move(info)),
+      key_(PartKey(info_)),
+      generation_(std::move(generation)),
+      dictionary_(table(DictionaryTable())) {}
+
+TableWriter& PartWriter::table(const Table& table) {
+  for (TableWriter& writer : tables_) {
+    if (&writer.table() == &table) return writer;
+  }
+  return tables_.emplace_back(table, *generation_);
+}
+
+TrackGroup& PartWriter::NewGroup(TrackGroup::Kind kind) {
+  return groups_.emplace_back(groups_.size(), kind, *generation_);
+}
+
+TrackSlot PartWriter::DefineTrack(TrackGroup& group, const TrackSpec& spec) {
+  const auto [name, unit] = InternAll(spec.name, spec.unit);
+  const Symbol family = spec.family.empty() ? Symbol{} : Intern(spec.family);
+  const RowId id = table(TrackTable()).Append(name, unit, family, spec.ipid, spec.is_real, group.id());
+  for (const auto& [key, value] : spec.labels) {
+    const auto [key_symbol, value_symbol] = InternAll(key, value);
+    table(TrackLabelTable()).Append(id, key_symbol, value_symbol);
+  }
+  const TrackSlot slot = group.AddTrack(id, spec.is_real);
+  if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
+    Labels& labels = gauges_.emplace_back(GaugeTrack{gauge, &group, slot, spec.ipid}).labels;
+    for (const auto& [key, value] : spec.labels) AddLabel(labels, std::string(key), ValidUtf8(value));
+  }
+  return slot;
+}
+
+void PartWriter::RenameTrack(RowId track, std::string_view name) {
+  table(TrackTable()).Set(track, TrackTable().SlotOf("name"), Intern(name).id);
+}
+
+void PartWriter::DescribeProcess(Cell ipid, int64_t pid, std::string_view name) {
+  auto& process = processes_[ipid];
+  process.first = pid;
+  process.second = name;
+}
+
+size_t PartWriter::head_bytes() const {
+  size_t bytes = 0;
+  for (const TableWriter& writer : tables_) bytes += writer.head_bytes();
+  for (const TrackGroup& group : groups_) bytes += group.head_bytes();
+  return bytes;
+}
+
+size_t PartWriter::fixed_bytes() const {
+  constexpr size_t kLabelledBytes = 200;
+  size_t bytes = decoder_bytes_ + dictionary_.memory_bytes() + ((gauges_.size() + processes_.size()) * kLabelledBytes);
+  for (const TrackGroup& group : groups_) bytes += group.fixed_bytes();
+  return bytes;
+}
+
+void PartWriter::Flush() {
+  for (TableWriter& writer : tables_) writer.Flush();
+  for (TrackGroup& group : groups_) group.Flush();
+}
+
+PartLayout PartWriter::Snapshot() const {
+  PartLayout layout;
+  for (const TableWriter& writer : tables_) writer.AddTo(layout);
+  for (const TrackGroup& group : groups_) group.AddTo(layout);
+  return layout;
+}
+
+pb::PartInfo PartWriter::Describe() const {
+  pb::PartInfo info = info_;
+  info.set_stored_bytes(generation_->stored_bytes());
+  auto& rows = *info.mutable_rows_by_table();
+  for (const TableWriter& writer : tables_) {
+    if (writer.rows() != 0 && !writer.table().listed_as().empty()) rows[writer.table().listed_as()] += writer.rows();
+  }
+  for (const TrackGroup& group : groups_) {
+    if (group.samples() != 0) rows[kTrackSampleTable] += group.samples();
+  }
+  return info;
+}
+
+pb::DeviceInfo PartWriter::DescribeDevice() const {
+  pb::DeviceInfo device;
+  *device.mutable_session() = info_.session();
+  device.set_last_receipt_ns(info_.last_receipt_ns());
+  // Where two plugins fill tracks of one name, the one that sampled last is used.
+  std::map<const tracks::Gauge*, const TrackGroup*> newest;
+  for (const GaugeTrack& track : gauges_) {
+    const TrackGroup*& group = newest[track.gauge];
+    if (group == nullptr || track.group->latest_ts() > group->latest_ts()) group = track.group;
+  }
+  for (const auto& [gauge, group] : newest) {
+    pb::GaugeSet& set = *device.add_gauge_sets();
+    set.set_track(std::string(gauge->track));
+    set.set_unit(std::string(gauge->unit));
+    set.set_sampled_ns(SaturatingAdd(group->latest_ts(), info_.unix_offset_ns()));
+    set.set_received_ns(info_.last_receipt_ns());
+    for (const GaugeTrack& track : gauges_) {
+      const std::optional<double> value =
+          track.gauge == gauge && track.group == group ? group->Latest(track.slot) : std::nullopt;
+      if (!value) continue;
+      pb::GaugeSet::Gauge& entry = *set.add_gauges();
+      entry.set_value(*value);
+      *entry.mutable_labels() = track.labels;
+      if (const auto process = processes_.find(track.ipid); process != processes_.end()) {
+        AddLabel(*entry.mutable_labels(), std::string(tracks::kPidLabel), std::to_string(process->second.first));
+        AddLabel(*entry.mutable_labels(), std::string(tracks::kProcessLabel), ValidUtf8(process->second.second));
+      }
+    }
+  }
+  return device;
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/ids.h"
+#include "proto/track_names.h"
+#include "store/write/dictionary.h"
+#include "store/write/table_writer.h"
+#include "store/write/track_group.h"
+
+namespace fleetprof {
+
+struct TrackSpec {
+  std::string_view name;
+  std::string_view unit;
+  // Lets a view pick its tracks out of track_sample. Empty for none.
+  std::string_view family;
+  Cell ipid = kNull;
+  std::vector<std::pair<std::string_view, std::string_view>> labels;
+  bool is_real = false;
+};
+
+// An open part: its tables, tracks and metadata. One thread writes it, and others snapshot or flush it, so every
+// method, and every object that it hands out, needs Lock(). Hold that for a whole record: queries then never see half
+// of one. Writes do not fail; generation().status() reports what went wrong in the background.
+class PartWriter {
+ public:
+  PartWriter(pb::PartInfo info, std::shared_ptr<Generation> generation);
+
+  [[nodiscard]] std::unique_lock<std::mutex> Lock() const { return std::unique_lock(mutex_); }
+
+  pb::PartInfo& info() { return info_; }
+  // References stay valid for the writer's life.
+  TableWriter& table(const Table& table);
+  TrackGroup& NewGroup(TrackGroup::Kind kind);
+  Symbol Intern(std::string_view text) { return dictionary_.Intern(text); }
+  // For several texts in one row. The order of a call's arguments is the compiler's choice, and ids must not be.
+  template <typename... Texts>
+  std::array<Symbol, sizeof...(Texts)> InternAll(const Texts&... texts) {
+    return {Intern(texts)...};
+  }
+
+  TrackSlot DefineTrack(TrackGroup& group, const TrackSpec& spec);
+  void RenameTrack(RowId track, std::string_view name);
+  // For the labels of gauges.
+  void DescribeProcess(Cell ipid, int64_t pid, std::string_view name);
+  // Counts against the store's budget.
+  void set_decoder_bytes(size_t bytes) { decoder_bytes_ = bytes; }
+
+  // For Store. These two need no lock.
+  const std::string& key() const { return key_; }
+  const std::shared_ptr<Generation>& generation() const { return generation_; }
+  // What Flush() frees, and what it cannot.
+  size_t head_bytes() const;
+  size_t fixed_bytes() const;
+  void Flush();
+  PartLayout Snapshot() const;
+  // info(), with row counts and size.
+  pb::PartInfo Describe() const;
+  pb::DeviceInfo DescribeDevice() const;
+
+ private:
+  struct GaugeTrack {
+    const tracks::Gauge* gauge;
+    const TrackGroup* group;
+    TrackSlot slot;
+    Cell ipid;
+    Labels labels;
+  };
+
+  mutable std::mutex mutex_;
+  pb::PartInfo info_;
+  const std::string key_;
+  const std::shared_ptr<Generation> generation_;
+  std::deque<TableWriter> tables_;
+  std::deque<TrackGroup> groups_;
+  Dictionary dictionary_;
+  std::vector<GaugeTrack> gauges_;
+  absl::flat_hash_map<Cell, std::pair<int64_t, std::string>> processes_;
+  size_t decoder_bytes_ = 0;
+};
+
+}  // namespace fleetprof

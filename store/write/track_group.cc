@@ -1,0 +1,119 @@
+#include "store/write/track_group.h"
+
+#include <array>
+#include <utility>
+
+#include "store/read/summary.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr size_t kChunkFrames = 32768;
+constexpr size_t kChunkRunBytes = size_t{1} << 20;
+// Reading one track unpacks one page.
+constexpr size_t kPageRunBytes = size_t{64} << 10;
+
+void AppendTrack(RowId track, bool is_real, std::string_view runs, uint32_t frames, RowBlock& page) {
+  Summary summary;
+  std::optional<uint32_t> first_frame;
+  uint32_t last_frame = 0;
+  FP_CHECK(ForEachRun(runs, frames, [&](const Run& run) {
+    summary.Merge(Summary::Of(0, run.value, run.count, is_real), is_real);
+    first_frame = first_frame.value_or(run.first_frame);
+    last_frame = run.end_frame() - 1;
+  }));
+  const std::array<Cell, kPageColumns> row = {track,
+                                              static_cast<Cell>(summary.count),
+                                              summary.min,
+                                              summary.max,
+                                              std::bit_cast<Cell>(summary.sum),
+                                              summary.last,
+                                              first_frame.value_or(0),
+                                              last_frame,
+                                              page.AddBytes(kPageRuns, runs)};
+  page.Append(row.data(), row.size());
+}
+
+}  // namespace
+
+TrackSlot TrackGroup::AddTrack(RowId id, bool is_real) {
+  series_.emplace_back();
+  tracks_.push_back({id, is_real});
+  return static_cast<TrackSlot>(series_.size() - 1);
+}
+
+void TrackGroup::BeginFrame(Nanos ts) {
+  if (times_.size() >= kChunkFrames || run_bytes_ >= kChunkRunBytes) Flush();
+  snapshot_frame_ = frame_ = times_.size();
+  times_.push_back(ts);
+  latest_ts_ = ts;
+}
+
+void TrackGroup::StartRun(Series& series, int64_t value) {
+  FP_CHECK(!times_.empty());
+  if (series.run.count != 0) {
+    if (series.run.end_frame() > frame_) {
+      frame_ = times_.size();
+      times_.push_back(latest_ts_);
+    }
+    const size_t before = series.earlier_runs.size();
+    PutRun(series.run, series.previous, series.earlier_runs);
+    run_bytes_ += series.earlier_runs.size() - before;
+    series.previous = series.run;
+  }
+  series.run = {frame_, 1, value};
+}
+
+bool TrackGroup::IsCurrent(size_t index) const {
+  const Run& run = series_[index].run;
+  if (run.count != 0) return kind_ == Kind::kChanges || run.end_frame() > snapshot_frame_;
+  return tracks_[index].current && (kind_ == Kind::kChanges || times_.empty());
+}
+
+std::optional<double> TrackGroup::Latest(TrackSlot slot) const {
+  const auto index = static_cast<size_t>(slot);
+  if (!IsCurrent(index)) return std::nullopt;
+  return ToDouble(series_[index].run.value, tracks_[index].is_real);
+}
+
+template <typename Store>
+TrackChunk TrackGroup::MakeChunk(Store store) const {
+  RowBlock frames(1, 0, 0);
+  for (const Nanos& ts : times_) frames.Append(&ts, 1);
+  TrackChunk chunk{.frames = store(std::move(frames))};
+
+  RowBlock page(kPageColumns, uint64_t{1} << kPageRuns, kPageTrack);
+  std::string runs;
+  for (size_t i = 0; i < series_.size(); ++i) {
+    const Series& series = series_[i];
+    if (series.run.count == 0) continue;
+    runs = series.earlier_runs;
+    PutRun(series.run, series.previous, runs);
+    AppendTrack(tracks_[i].id, tracks_[i].is_real, runs, times_.size(), page);
+    if (page.heap_bytes() >= kPageRunBytes) chunk.pages.push_back(store(std::exchange(page, page.EmptyCopy())));
+  }
+  if (page.rows() != 0) chunk.pages.push_back(store(std::move(page)));
+  return chunk;
+}
+
+void TrackGroup::Flush() {
+  if (times_.empty()) return;
+  chunks_.push_back(MakeChunk([&](RowBlock rows) { return generation_.Write(std::move(rows)); }));
+  for (size_t i = 0; i < series_.size(); ++i) {
+    tracks_[i].current = IsCurrent(i);
+    Series& series = series_[i];
+    series.run = {.value = series.run.value};
+    series.previous = {};
+    std::string().swap(series.earlier_runs);
+  }
+  times_ = std::vector<Nanos>();
+  run_bytes_ = 0;
+}
+
+void TrackGroup::AddTo(PartLayout& layout) const {
+  std::vector<TrackChunk>& chunks = layout.groups.emplace_back(chunks_);
+  if (times_.empty()) return;
+  chunks.push_back(MakeChunk([&](RowBlock rows) { return generation_.Lend(std::move(rows), layout); }));
+}
+
+}  // namespace fleetprof

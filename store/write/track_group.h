@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/block/generation.h"
+#include "store/codec/run_codec.h"
+
+namespace fleetprof {
+
+// A track's place in its group.
+enum class TrackSlot : uint32_t {};
+// For a track that is defined at its first sample.
+using LazyTrack = std::optional<TrackSlot>;
+
+// Tracks that share a time column. Each of its times is a frame, in which any of the tracks may take one sample.
+// Guarded by the part's lock.
+class TrackGroup {
+ public:
+  enum class Kind : uint8_t {
+    // A frame lists all that exists: a track that is absent from the latest has ended.
+    kSnapshots,
+    // A frame holds what changed: every track keeps its latest value.
+    kChanges,
+  };
+
+  TrackGroup(size_t id, Kind kind, Generation& generation) : id_(id), kind_(kind), generation_(generation) {}
+
+  void BeginFrame(Nanos ts);
+
+  // A second sample of a track in one frame is kept too, at the same time.
+  void Add(TrackSlot slot, int64_t value) {
+    ++samples_;
+    Series& series = series_[static_cast<size_t>(slot)];
+    if (series.run.value == value && series.run.end_frame() == frame_ && series.run.count != 0) [[likely]] {
+      ++series.run.count;
+    } else {
+      StartRun(series, value);
+    }
+  }
+  // Returns false, and adds nothing, for NaN and infinity, which would spoil every sum.
+  [[nodiscard]] bool AddReal(TrackSlot slot, double value) {
+    if (std::isfinite(value)) Add(slot, RealCell(value));
+    return std::isfinite(value);
+  }
+
+  size_t id() const { return id_; }
+  uint64_t samples() const { return samples_; }
+  RowId track_id(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].id; }
+  // Nothing if the track has ended.
+  std::optional<double> Latest(TrackSlot slot) const;
+  Nanos latest_ts() const { return latest_ts_; }
+
+  size_t head_bytes() const { return (times_.capacity() * sizeof(Nanos)) + (2 * run_bytes_); }
+  size_t fixed_bytes() const { return (series_.capacity() * sizeof(Series)) + (tracks_.capacity() * sizeof(Track)); }
+
+  // For PartWriter. Flush only between frames.
+  TrackSlot AddTrack(RowId id, bool is_real);
+  void Flush();
+  void AddTo(PartLayout& layout) const;
+
+ private:
+  // What a sample touches: one cache line.
+  struct Series {
+    Run run;
+    Run previous;
+    std::string earlier_runs;
+  };
+  struct Track {
+    RowId id;
+    bool is_real;
+    // Whether its flushed value was current.
+    bool current = false;
+  };
+
+  void StartRun(Series& series, int64_t value);
+  bool IsCurrent(size_t index) const;
+  // `store` turns rows into a block.
+  template <typename Store>
+  TrackChunk MakeChunk(Store store) const;
+
+  const size_t id_;
+  const Kind kind_;
+  Generation& generation_;
+  std::vector<Series> series_;
+  std::vector<Track> tracks_;
+  std::vector<Nanos> times_;
+  uint32_t frame_ = 0;
+  // The first frame of the latest BeginFrame.
+  uint32_t snapshot_frame_ = 0;
+  Nanos latest_ts_ = 0;
+  size_t run_bytes_ = 0;
+  uint64_t samples_ = 0;
+  std::vector<TrackChunk> chunks_;
+};
+
+}  // namespace fleetprof
