@@ -1,0 +1,121 @@
+#include "ingest/capture/capture.h"
+
+#include <xxhash.h>
+
+#include "ingest/capture/unpack.h"
+#include "proto/envelope.h"
+
+namespace fleetprof {
+namespace {
+
+absl::Status NoSegments() { return absl::InvalidArgumentError("the file has a header but no data"); }
+
+void Note(const SegmentView& segment, CaptureReport& report) {
+  if (segment.damage.empty()) {
+    ++report.segments;
+    const std::string_view plugin = ParseEnvelope(segment.data).value_or(Envelope()).plugin;
+    auto& counts = report.segments_by_plugin;
+    if (const auto found = counts.find(plugin); found != counts.end()) {
+      ++found->second;
+    } else if (counts.size() < CaptureReport::kMaxListed || plugin.empty()) {
+      counts.emplace(plugin, 1);
+    }
+    return;
+  }
+  report.damaged_bytes += segment.data.size();
+  pb::Damage* last = report.damage.empty() ? nullptr : &report.damage.back();
+  if (last != nullptr && last->offset() + last->bytes() == segment.offset && last->reason() == segment.damage) {
+    last->set_bytes(last->bytes() + segment.data.size());
+  } else if (report.damage.size() < CaptureReport::kMaxListed) {
+    pb::Damage& damage = report.damage.emplace_back();
+    damage.set_offset(segment.offset);
+    damage.set_bytes(segment.data.size());
+    damage.set_reason(std::string(segment.damage));
+  }
+}
+
+// Offsets go on from the files before.
+absl::Status PackFile(CaptureFile& file, RecordPacker& packer, CaptureReport& report,
+                      const std::function<void(uint64_t)>& progress) {
+  while (true) {
+    FP_ASSIGN_OR_RETURN(std::optional<SegmentView> segment, file.Next());
+    if (!segment) break;
+    segment->offset += report.bytes;
+    Note(*segment, report);
+    FP_RETURN_IF_ERROR(packer.Add(*segment));
+    progress(segment->offset);
+  }
+  report.bytes += file.position();
+  return absl::OkStatus();
+}
+
+// Returns the unpacked size.
+absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash) {
+  FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> capture, CaptureFile::Open(file.Read()));
+  FP_ASSIGN_OR_RETURN(const std::optional<SegmentView> first, capture->Next());
+  if (!first) return NoSegments();
+  FP_ASSIGN_OR_RETURN(const std::unique_ptr<Lookahead> input, Unpack(file.Read()));
+  while (!input->PeekSome().empty()) {
+    const std::string_view bytes = input->Take(input->Buffered().size());
+    XXH3_128bits_update(&hash, bytes.data(), bytes.size());
+  }
+  if (!absl::IsDataLoss(input->status())) FP_RETURN_IF_ERROR(input->status());
+  // A cut archive has one more thing to tell than its content alone, so it is another instance.
+  if (!input->status().ok()) XXH3_128bits_update(&hash, "!", 1);
+  return input->position();
+}
+
+}  // namespace
+
+absl::StatusOr<Capture> Capture::Open(const std::vector<std::filesystem::path>& paths) {
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), &XXH3_freeState);
+  XXH3_128bits_reset_withSeed(hash.get(), RecordPacker::kPayloadBytes);
+  Capture capture;
+  for (const std::filesystem::path& path : paths) {
+    FP_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+    const absl::StatusOr<uint64_t> size = CheckAndHash(file, *hash);
+    FP_RETURN_IF_ERROR(Within(path.string(), size.status()));
+    capture.size_ += *size;
+    capture.files_.push_back(std::move(file));
+  }
+  capture.instance_ = fmt::format("{:016x}", XXH3_128bits_digest(hash.get()).high64);
+  return capture;
+}
+
+absl::StatusOr<CaptureReport> Capture::Pack(pb::SessionHeader header, const RecordPacker::Emit& emit,
+                                            const std::function<void(uint64_t)>& progress) const {
+  CaptureReport report;
+  std::optional<RecordPacker> packer;
+  for (const InputFile& input : files_) {
+    FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file, CaptureFile::Open(input.Read()));
+    if (!packer) {
+      *header.mutable_clocks() = file->clocks();
+      packer.emplace(header, emit);
+    }
+    FP_RETURN_IF_ERROR(PackFile(*file, *packer, report, progress));
+  }
+  if (!packer) return NoSegments();
+  FP_RETURN_IF_ERROR(packer->Close(report.bytes));
+  return report;
+}
+
+absl::StatusOr<CaptureReport> FollowCapture(const std::filesystem::path& path, pb::SessionHeader header,
+                                            const RecordPacker::Emit& emit, const FollowOptions& options) {
+  std::optional<RecordPacker> packer;
+  absl::Status flushed;
+  const auto on_wait = [&] {
+    if (packer) flushed.Update(packer->Flush());
+    return flushed.ok() && options.on_wait();
+  };
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> source, FollowFile(path, {options.idle_timeout, on_wait}));
+  FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file, CaptureFile::Open(std::move(source), /*growing=*/true));
+  *header.mutable_clocks() = file->clocks();
+  CaptureReport report;
+  FP_RETURN_IF_ERROR(PackFile(*file, packer.emplace(header, emit), report, [](uint64_t) {}));
+  FP_RETURN_IF_ERROR(flushed);
+  if (report.segments == 0 && report.damage.empty()) return NoSegments();
+  FP_RETURN_IF_ERROR(packer->Close(report.bytes));
+  return report;
+}
+
+}  // namespace fleetprof

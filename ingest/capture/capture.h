@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ingest/capture/capture_file.h"
+#include "ingest/capture/file_source.h"
+#include "ingest/log/record_packer.h"
+#include "proto/catalog.pb.h"
+
+namespace fleetprof {
+
+struct CaptureReport {
+  uint64_t bytes = 0;
+  uint64_t segments = 0;
+  // Of the first kMaxListed plugins. Segments that are no envelope count under the empty name.
+  std::map<std::string, uint64_t, std::less<>> segments_by_plugin;
+  // Neighbouring stretches are joined, and only the first kMaxListed are listed.
+  static constexpr size_t kMaxListed = 50;
+  std::vector<pb::Damage> damage;
+  uint64_t damaged_bytes = 0;
+};
+
+// One or more files that become one session.
+class Capture {
+ public:
+  // Reads the files once to hash them, so that input which cannot be used fails before anything is stored. The code is
+  // kInvalidArgument if a file is empty or no capture.
+  static absl::StatusOr<Capture> Open(const std::vector<std::filesystem::path>& paths);
+
+  // The hash of the unpacked content, so a file is the same session however it was packed.
+  const std::string& instance() const { return instance_; }
+  uint64_t size() const { return size_; }
+
+  // Emits the session's records, the closing one included. `header` gains the capture's clock snapshot. `progress` is
+  // told the bytes read so far.
+  absl::StatusOr<CaptureReport> Pack(pb::SessionHeader header, const RecordPacker::Emit& emit,
+                                     const std::function<void(uint64_t)>& progress) const;
+
+ private:
+  std::vector<InputFile> files_;
+  std::string instance_;
+  uint64_t size_ = 0;
+};
+
+// The same for a file that is still growing. What has arrived is emitted before each call of options.on_wait.
+absl::StatusOr<CaptureReport> FollowCapture(const std::filesystem::path& path, pb::SessionHeader header,
+                                            const RecordPacker::Emit& emit, const FollowOptions& options);
+
+}  // namespace fleetprof

@@ -1,0 +1,102 @@
+#include "ingest/capture/find_captures.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "ingest/capture/file_source.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The file's name without its extensions, made fit for a session id.
+std::string NameOf(const fs::path& path) {
+  if (path == kStandardInput) return "stdin";
+  fs::path stem = path.stem();
+  if (const fs::path outer = path.extension(); outer == ".gz" || outer == ".zst" || outer == ".zip") stem = stem.stem();
+  std::string name = Printable(stem.string()).substr(0, 150);
+  std::replace(name.begin(), name.end(), '@', '_');
+  return name.empty() ? "capture" : ValidUtf8(name);
+}
+
+struct Piece {
+  fs::path stem;
+  std::string started;
+  int64_t number = 0;
+  CapturePaths capture;
+};
+
+std::optional<Piece> AsPiece(const CapturePaths& capture) {
+  constexpr std::string_view kStarted = "_00000000_000000";
+  const std::string& name = capture.name;
+  const size_t last = name.rfind('_');
+  if (last == std::string::npos || last < kStarted.size()) return std::nullopt;
+  const std::string started = name.substr(last - kStarted.size(), kStarted.size());
+  const std::optional<int64_t> number = ParseInt(name.substr(last + 1));
+  const bool fits = std::equal(started.begin(), started.end(), kStarted.begin(),
+                               [](char c, char pattern) { return pattern == '_' ? c == '_' : c >= '0' && c <= '9'; });
+  if (!fits || !number || *number < 0) return std::nullopt;
+  return Piece{capture.files[0].parent_path() / name.substr(0, last - kStarted.size()), started, *number, capture};
+}
+
+std::vector<CapturePaths> JoinPieces(const std::vector<CapturePaths>& files) {
+  std::vector<CapturePaths> captures;
+  std::vector<Piece> pieces;
+  for (const CapturePaths& file : files) {
+    if (std::optional<Piece> piece = AsPiece(file)) {
+      pieces.push_back(*std::move(piece));
+    } else {
+      captures.push_back(file);
+    }
+  }
+  std::sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) {
+    return std::tie(a.stem, a.started, a.number) < std::tie(b.stem, b.started, b.number);
+  });
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    if (i > 0 && pieces[i].stem == pieces[i - 1].stem && pieces[i].number - 1 == pieces[i - 1].number) {
+      captures.back().files.push_back(pieces[i].capture.files[0]);
+    } else {
+      captures.push_back(pieces[i].capture);
+    }
+  }
+  return captures;
+}
+
+absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    std::error_code dangling;
+    if (it->path().filename().string().starts_with('.')) {
+      it.disable_recursion_pending();
+    } else if (it->is_regular_file(dangling)) {
+      files.push_back(it->path());
+    }
+  }
+  if (error) return Error(Code::kUnavailable, "cannot list {}: {}", folder.string(), error.message());
+  if (files.empty()) return Error(Code::kNotFound, "the folder {} holds no file", folder.string());
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::string>& paths) {
+  std::vector<CapturePaths> files;
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    if (!fs::is_directory(path, ignored)) {
+      files.push_back({NameOf(path), {path}});
+      continue;
+    }
+    FP_ASSIGN_OR_RETURN(const std::vector<fs::path> found, ListFolder(path));
+    for (const fs::path& file : found) files.push_back({NameOf(file), {file}, /*found_in_folder=*/true});
+  }
+  return JoinPieces(files);
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "proto/support/status.h"
+
+namespace fleetprof {
+
+// The files that make one session.
+struct CapturePaths {
+  // A default for the session's id.
+  std::string name;
+  std::vector<std::filesystem::path> files;
+  // Found in a folder, where other files may lie too, and not named by the user.
+  bool found_in_folder = false;
+};
+
+// Looks into folders, passing over hidden files, and joins the pieces of split captures, which are named
+// STEM_YYYYMMDD_HHMMSS_N with N counting up. Fails on a folder that cannot be listed or has no file.
+absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::string>& paths);
+
+}  // namespace fleetprof

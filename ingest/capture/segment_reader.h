@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ingest/capture/byte_source.h"
+#include "proto/record_view.h"
+
+namespace fleetprof {
+
+// Turns one kind of file into segments. Bytes that have to be skipped come out too, as a segment with `damage` set.
+class SegmentReader {
+ public:
+  virtual ~SegmentReader() = default;
+
+  // Nothing at the end of the input, whose status() says whether that was its true end. Valid until the next call.
+  virtual std::optional<SegmentView> Next() = 0;
+  // Known from the start.
+  virtual pb::ClockSnapshot clocks() const { return {}; }
+};
+
+// In both, `input` must outlive the reader, and `growing` means that a look ahead may block for long, so that a reader
+// should hand on what it has first.
+
+// `input` must start with a whole section header.
+std::unique_ptr<SegmentReader> MakeHtraceReader(Lookahead& input, bool growing);
+
+// Null, with nothing consumed, if `input` does not start like a text trace.
+std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing);
+
+}  // namespace fleetprof

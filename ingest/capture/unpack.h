@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "ingest/capture/byte_source.h"
+
+namespace fleetprof {
+
+// Takes off whatever gzip, zlib, zstd, zip or UTF-16 lies around the content, judging by the bytes alone. Nesting that
+// is too deep fails here; a ratio that is too high, or a zip of several files, fails a later read.
+absl::StatusOr<std::unique_ptr<Lookahead>> Unpack(std::unique_ptr<ByteSource> source);
+
+}  // namespace fleetprof

@@ -1,0 +1,112 @@
+#include "ingest/log/http/http_client.h"
+
+#include <curl/curl.h>
+
+#include <array>
+#include <memory>
+
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+using CurlLong = long;  // NOLINT(google-runtime-int): libcurl's varargs take exactly this type.
+
+constexpr CurlLong kConnectTimeoutMs = 3000;
+
+constexpr std::array<std::pair<Code, int>, 7> kHttpStatuses = {{
+    {Code::kInvalidArgument, 400},
+    {Code::kNotFound, 404},
+    {Code::kUnimplemented, 405},
+    {Code::kFailedPrecondition, 409},
+    {Code::kResourceExhausted, 413},
+    {Code::kUnavailable, 503},
+    {Code::kDeadlineExceeded, 504},
+}};
+
+size_t AppendToBody(char* data, size_t size, size_t count, void* body) {
+  static_cast<std::string*>(body)->append(data, size * count);
+  return size * count;
+}
+
+CURL* ThreadHandle() {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), &curl_easy_cleanup);
+  FP_CHECK(initialised == CURLE_OK && handle);
+  curl_easy_reset(handle.get());  // Keeps the connections.
+  return handle.get();
+}
+
+absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos timeout) {
+  HttpReply reply;
+  std::array<char, CURL_ERROR_SIZE> error{};
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, CurlLong{1});
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMs);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, CurlLong{timeout / kMillisecond});
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &AppendToBody);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
+  const CURLcode result = curl_easy_perform(curl);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (result != CURLE_OK) {
+    return Error(Code::kUnavailable, "no answer from {}: {}", url.substr(0, url.find('?')),
+                 error[0] != '\0' ? error.data() : curl_easy_strerror(result));
+  }
+  CurlLong status = 0;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+  reply.status = static_cast<int>(status);
+  return reply;
+}
+
+}  // namespace
+
+absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout) {
+  return Perform(ThreadHandle(), url, timeout);
+}
+
+absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
+                                   Nanos timeout) {
+  CURL* curl = ThreadHandle();
+  // The empty Expect saves a round trip on large bodies.
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(curl_slist_append(nullptr, "Expect:"),
+                                                                            &curl_slist_free_all);
+  curl_slist_append(headers.get(), fmt::format("Content-Type: {}", content_type).c_str());
+  curl_slist_append(headers.get(), fmt::format("Accept: {}", content_type).c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+  return Perform(curl, url, timeout);
+}
+
+std::string BaseUrl(std::string url) {
+  while (url.ends_with('/')) url.pop_back();
+  return url.find("://") == std::string::npos ? "http://" + url : url;
+}
+
+std::string UrlEncode(std::string_view text) {
+  if (text.empty()) return "";  // To libcurl a length of 0 means "call strlen".
+  const std::unique_ptr<char, decltype(&curl_free)> encoded(
+      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), &curl_free);
+  FP_CHECK(encoded);
+  return encoded.get();
+}
+
+int HttpStatusOf(Code code) {
+  for (const auto& [known, status] : kHttpStatuses) {
+    if (known == code) return status;
+  }
+  return 500;
+}
+
+absl::Status StatusOfReply(const HttpReply& reply) {
+  if (reply.status == 200) return absl::OkStatus();
+  const std::string message = Printable(Trim(reply.body).substr(0, 1000));
+  for (const auto& [code, status] : kHttpStatuses) {
+    if (status == reply.status && !message.empty()) return {code, message};
+  }
+  return Error(Code::kUnknown, "HTTP status {}: {}", reply.status, message);
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "proto/support/status.h"
+#include "proto/time.h"
+
+namespace fleetprof {
+
+inline constexpr char kProtobufType[] = "application/x-protobuf";
+inline constexpr char kJsonType[] = "application/json";
+
+struct HttpReply {
+  int status = 200;
+  std::string content_type;
+  std::string body;
+};
+
+// These fail with kUnavailable only if no reply came. Thread-safe; each thread keeps its connections alive.
+absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout);
+absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
+                                   Nanos timeout);
+
+// Without a slash at the end, and with http:// in front if it had no scheme.
+std::string BaseUrl(std::string url);
+std::string UrlEncode(std::string_view text);
+
+// How failures travel over HTTP. A client that accepts only protobuf is sent the bare message, and others JSON.
+int HttpStatusOf(Code code);
+// OK for status 200; otherwise the failure, with the body as its message.
+absl::Status StatusOfReply(const HttpReply& reply);
+
+}  // namespace fleetprof

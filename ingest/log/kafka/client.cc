@@ -1,0 +1,94 @@
+#include "ingest/log/kafka/client.h"
+
+#include <array>
+
+#include "proto/time.h"
+
+namespace fleetprof {
+
+PartitionList ListOfOne(const std::string& topic, Partition partition, Offset offset) {
+  PartitionList list(rd_kafka_topic_partition_list_new(1));
+  rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = offset;
+  return list;
+}
+
+absl::StatusOr<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaOptions& options, Setup setup) {
+  std::vector<std::pair<std::string, std::string>> properties = {
+      {"bootstrap.servers", options.brokers}, {"client.id", "fleetprof"},           {"socket.nagle.disable", "true"},
+      {"allow.auto.create.topics", "false"},  {"reconnect.backoff.max.ms", "2000"}, {"log_level", "3"},
+  };
+  properties.insert(properties.end(), setup.properties.begin(), setup.properties.end());
+  properties.insert(properties.end(), options.properties.begin(), options.properties.end());
+
+  std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
+  std::array<char, 512> error{};
+  for (const auto& [key, value] : properties) {
+    if (rd_kafka_conf_set(conf.get(), key.c_str(), value.c_str(), error.data(), error.size()) != RD_KAFKA_CONF_OK) {
+      return Error(Code::kInvalidArgument, "Kafka property {}: {}", key, error.data());
+    }
+  }
+  std::unique_ptr<KafkaClient> client(new KafkaClient(options.brokers, std::move(setup)));
+  client->Connect(conf.get());
+  client->handle_.reset(rd_kafka_new(client->setup_.type, conf.get(), error.data(), error.size()));
+  if (!client->handle_) return Error(Code::kInvalidArgument, "cannot set up Kafka: {}", error.data());
+  static_cast<void>(conf.release());  // NOLINT(bugprone-unused-return-value): the instance owns it now.
+  if (client->setup_.type == RD_KAFKA_CONSUMER) rd_kafka_poll_set_consumer(client->get());
+  return client;
+}
+
+void KafkaClient::Connect(rd_kafka_conf_t* conf) {
+  rd_kafka_conf_set_opaque(conf, this);
+  rd_kafka_conf_set_log_cb(conf, [](const rd_kafka_t* kafka, int level, const char* /*facility*/, const char* text) {
+    constexpr int kDebugLevel = 7;  // Reached only with -X debug=...
+    if (level == kDebugLevel) return LogInfo(text);
+    auto& self = *static_cast<KafkaClient*>(rd_kafka_opaque(kafka));
+    const std::lock_guard lock(self.mutex_);
+    self.complaint_ = text;
+    self.complaint_time_ = SteadyNow();
+  });
+  if (setup_.on_rebalance) {
+    rd_kafka_conf_set_rebalance_cb(
+        conf, [](rd_kafka_t*, rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t* list, void* self) {
+          static_cast<KafkaClient*>(self)->setup_.on_rebalance(event, *list);
+        });
+  }
+  if (setup_.on_delivery) {
+    rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
+      static_cast<KafkaClient*>(self)->setup_.on_delivery(*message);
+    });
+  }
+}
+
+absl::Status KafkaClient::Check(std::string_view action, rd_kafka_resp_err_t error) const {
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  const bool recent = !complaint_.empty() && SteadyNow() - complaint_time_ < kMinute;
+  return Error(Code::kUnavailable, "Kafka at {}: cannot {}: {}{}", brokers_, action, rd_kafka_err2str(error),
+               recent ? " (" + complaint_ + ")" : "");
+}
+
+absl::StatusOr<int32_t> KafkaClient::CountPartitions(const std::string& topic) const {
+  const std::string action = "look up the topic " + topic;
+  const std::unique_ptr<rd_kafka_topic_t, Destroyer<rd_kafka_topic_destroy>> handle(
+      rd_kafka_topic_new(get(), topic.c_str(), nullptr));
+  if (!handle) return Check(action, rd_kafka_last_error());
+  const rd_kafka_metadata_t* received = nullptr;
+  FP_RETURN_IF_ERROR(Check(action, rd_kafka_metadata(get(), 0, handle.get(), &received, kTimeoutMs)));
+  const std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>> metadata(received);
+  if (metadata->topic_cnt != 1 || metadata->topics[0].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+    return Error(Code::kFailedPrecondition, "Kafka has no topic {}; run: fleetprof topics create --brokers {}", topic,
+                 brokers_);
+  }
+  FP_RETURN_IF_ERROR(Check(action, metadata->topics[0].err));
+  return metadata->topics[0].partition_cnt;
+}
+
+absl::StatusOr<std::pair<Offset, Offset>> KafkaClient::Watermarks(const std::string& topic, Partition partition) const {
+  std::pair<Offset, Offset> marks;
+  FP_RETURN_IF_ERROR(Check(
+      "read the offsets of " + topic,
+      rd_kafka_query_watermark_offsets(get(), topic.c_str(), partition, &marks.first, &marks.second, kTimeoutMs)));
+  return marks;
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,73 @@
+// Ownership and errors for librdkafka's C API.
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "ingest/log/kafka/options.h"
+#include "proto/ids.h"
+
+namespace fleetprof {
+
+template <auto Destroy>
+struct Destroyer {
+  template <typename T>
+  void operator()(T* object) const {
+    Destroy(object);
+  }
+};
+using KafkaMessage = std::unique_ptr<rd_kafka_message_t, Destroyer<rd_kafka_message_destroy>>;
+using PartitionList =
+    std::unique_ptr<rd_kafka_topic_partition_list_t, Destroyer<rd_kafka_topic_partition_list_destroy>>;
+
+inline std::string_view PayloadOf(const rd_kafka_message_t& message) {
+  return {static_cast<const char*>(message.payload), message.len};
+}
+inline std::string_view KeyOf(const rd_kafka_message_t& message) {
+  return {static_cast<const char*>(message.key), message.key_len};
+}
+PartitionList ListOfOne(const std::string& topic, Partition partition, Offset offset);
+
+// One librdkafka instance. Thread-safe.
+class KafkaClient {
+ public:
+  static constexpr int kTimeoutMs = 10'000;
+
+  struct Setup {
+    rd_kafka_type_t type = RD_KAFKA_PRODUCER;
+    std::vector<std::pair<std::string, std::string>> properties;
+    // For consumers in a group; called from rd_kafka_consumer_poll and rd_kafka_consumer_close.
+    std::function<void(rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t&)> on_rebalance;
+    // For producers; called from rd_kafka_poll.
+    std::function<void(const rd_kafka_message_t&)> on_delivery;
+  };
+  static absl::StatusOr<std::unique_ptr<KafkaClient>> Create(const KafkaOptions& options, Setup setup);
+
+  rd_kafka_t* get() const { return handle_.get(); }
+
+  // OK for no error. A time-out alone says little, so this adds what librdkafka last complained of.
+  absl::Status Check(std::string_view action, rd_kafka_resp_err_t error) const;
+
+  // kFailedPrecondition if the topic does not exist.
+  absl::StatusOr<int32_t> CountPartitions(const std::string& topic) const;
+  // The oldest offset, and the one after the newest.
+  absl::StatusOr<std::pair<Offset, Offset>> Watermarks(const std::string& topic, Partition partition) const;
+
+ private:
+  KafkaClient(std::string brokers, Setup setup) : brokers_(std::move(brokers)), setup_(std::move(setup)) {}
+  void Connect(rd_kafka_conf_t* conf);
+
+  const std::string brokers_;
+  const Setup setup_;
+  mutable std::mutex mutex_;
+  std::string complaint_;
+  int64_t complaint_time_ = 0;
+  std::unique_ptr<rd_kafka_t, Destroyer<rd_kafka_destroy>> handle_;
+};
+
+}  // namespace fleetprof

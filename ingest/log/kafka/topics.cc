@@ -1,0 +1,85 @@
+#include "ingest/log/kafka/topics.h"
+
+#include <array>
+#include <map>
+#include <thread>
+
+#include "ingest/log/kafka/client.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr int kDefaultPartitions = 12;
+
+using TopicConfig = std::map<std::string, std::string>;
+
+// Returns whether it was there already.
+absl::StatusOr<bool> Create(const KafkaClient& client, const CreatedTopic& wanted, int replication_factor,
+                            const TopicConfig& config) {
+  std::array<char, 512> error{};
+  const std::unique_ptr<rd_kafka_NewTopic_t, Destroyer<rd_kafka_NewTopic_destroy>> topic(
+      rd_kafka_NewTopic_new(wanted.name.c_str(), wanted.partitions, replication_factor, error.data(), error.size()));
+  if (!topic) return Error(Code::kInvalidArgument, "topic {}: {}", wanted.name, error.data());
+  for (const auto& [key, value] : config) rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
+
+  const std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>> queue(rd_kafka_queue_new(client.get()));
+  rd_kafka_NewTopic_t* topics = topic.get();
+  rd_kafka_CreateTopics(client.get(), &topics, 1, nullptr, queue.get());
+  // The request has a time-out of its own.
+  const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> event(
+      rd_kafka_queue_poll(queue.get(), -1));
+  FP_RETURN_IF_ERROR(client.Check("create the topic " + wanted.name, rd_kafka_event_error(event.get())));
+  size_t count = 0;
+  const rd_kafka_topic_result_t* result =
+      *rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()), &count);
+  const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
+  if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
+    return code != RD_KAFKA_RESP_ERR_NO_ERROR;
+  return Error(Code::kFailedPrecondition, "cannot create the topic {}: {}", wanted.name,
+               rd_kafka_topic_result_error_string(result));
+}
+
+absl::Status CheckUsable(const KafkaClient& client, const CreatedTopic& topic) {
+  FP_ASSIGN_OR_RETURN(const int32_t partitions, client.CountPartitions(topic.name));
+  if (partitions != topic.partitions) {
+    return Error(Code::kAlreadyExists, "the topic {} exists with {} partitions, not {}", topic.name, partitions,
+                 topic.partitions);
+  }
+  for (Partition partition = 0; partition < partitions; ++partition)
+    FP_RETURN_IF_ERROR(client.Watermarks(topic.name, partition).status());
+  return absl::OkStatus();
+}
+
+// Brokers learn of a topic, and elect its leaders, a little after the controller has answered.
+absl::Status AwaitUsable(const KafkaClient& client, const CreatedTopic& topic) {
+  const Nanos deadline = SteadyNow() + (30 * kSecond);
+  while (true) {
+    absl::Status usable = CheckUsable(client, topic);
+    if (usable.ok() || absl::IsAlreadyExists(usable) || SteadyNow() > deadline) return usable;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& options, const TopicSettings& settings) {
+  FP_ASSIGN_OR_RETURN(const auto client, KafkaClient::Create(options, {}));
+  const absl::StatusOr<int32_t> existing = client->CountPartitions(options.segments_topic());
+  if (!existing.ok() && !absl::IsFailedPrecondition(existing.status())) return existing.status();
+  const int partitions = settings.partitions.value_or(existing.value_or(kDefaultPartitions));
+
+  // The broker's clock stamps records, so that no device's clock can drive retention.
+  const TopicConfig timed = {{"message.timestamp.type", "LogAppendTime"},
+                             {"retention.ms", std::to_string(settings.retention / kMillisecond)}};
+  const TopicConfig compacted = {{"cleanup.policy", "compact"}};
+  std::vector<CreatedTopic> topics = {
+      {options.segments_topic(), partitions}, {options.ended_topic(), partitions}, {options.workers_topic(), 1}};
+  for (CreatedTopic& topic : topics) {
+    FP_ASSIGN_OR_RETURN(topic.existed, Create(*client, topic, settings.replication_factor,
+                                              &topic == topics.data() ? timed : compacted));
+    FP_RETURN_IF_ERROR(AwaitUsable(*client, topic));
+  }
+  return topics;
+}
+
+}  // namespace fleetprof
