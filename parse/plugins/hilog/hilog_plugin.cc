@@ -1,0 +1,110 @@
+// hilog-plugin: the system log.
+#include "parse/plugins/plugin.h"
+#include "parse/plugins/wire_shapes.h"
+
+namespace fleetprof {
+namespace {
+
+const Table& LogTable() {
+  static const Table table("_log", "The rows of `log`.",
+                           {Column::Int("seq", ""), Column::Time(), Column::Int("pid", ""), Column::Int("tid", ""),
+                            Column::Symbol("level", ""), Column::Symbol("tag", ""), Column::Text("context", ""),
+                            Column::Int("clock_offset", "origints - ts, which unlike origints costs no space.")});
+  return table;
+}
+
+struct LogLine {
+  int64_t seq = 0;
+  Nanos time = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint32_t level = 0;
+  std::string_view tag;
+  std::string_view text;
+
+  void ReadDetail(Wire wire) {
+    int64_t seconds = 0;
+    int64_t nanos = 0;
+    while (wire.Next()) {
+      switch (wire.field()) {
+        case 1: seconds = wire.Int(); break;
+        case 2: nanos = wire.Int(); break;
+        case 3: pid = wire.Uint32(); break;
+        case 4: tid = wire.Uint32(); break;
+        case 5: level = wire.Uint32(); break;
+        case 6: tag = wire.Bytes(); break;
+        default: wire.Skip();
+      }
+    }
+    time = FromTimespec(seconds, nanos);
+  }
+};
+
+struct HilogMessage : Decoded {
+  std::vector<LogLine> lines;
+
+  void Read() {
+    lines.reserve(envelope.payload.size() / 80);
+    ForEachMessage(envelope.payload, 1, [&](Wire wire) {
+      LogLine& line = lines.emplace_back();
+      while (wire.Next()) {
+        switch (wire.field()) {
+          case 1: line.ReadDetail(wire.Message()); break;
+          case 2: line.text = wire.Bytes(); break;
+          case 3: line.seq = wire.Int(); break;
+          default: wire.Skip();
+        }
+      }
+    });
+  }
+};
+
+class HilogWriter final : public ApplierOf<HilogMessage> {
+ public:
+  explicit HilogWriter(Session& session) : session_(session), table_(session.part.table(LogTable())) {}
+
+ private:
+  void Write(HilogMessage& message) override {
+    session_.stats.Count("hilog", StatType::kReceived, std::ssize(message.lines));
+    for (const LogLine& line : message.lines) {
+      if (const int64_t missing = WrappingSub(line.seq, next_seq_); missing > 0) {
+        session_.stats.Count("hilog", StatType::kDataLost);
+        session_.stats.Lose(losses::kLogLinesLost, missing);
+      }
+      next_seq_ = WrappingAdd(line.seq, 1);
+      const Nanos ts = session_.clocks.Stamp(Clock::kReal, line.time);
+      const Symbol level = Level(line.level);
+      table_.Append(line.seq, ts, line.pid, line.tid, level, session_.part.Intern(line.tag), line.text,
+                    WrappingSub(line.time, ts));
+    }
+  }
+
+  // A line with a level that is no letter is kept, without one.
+  Symbol Level(uint32_t letter) {
+    if (letter < 'A' || letter > 'Z') {
+      session_.stats.Count("hilog", StatType::kInvalidData);
+      return {};
+    }
+    Symbol& symbol = levels_[letter - 'A'];
+    if (symbol.is_null()) symbol = session_.part.Intern(std::string(1, static_cast<char>(letter)));
+    return symbol;
+  }
+
+  Session& session_;
+  TableWriter& table_;
+  std::array<Symbol, 26> levels_{};
+  int64_t next_seq_ = 1;
+};
+
+}  // namespace
+
+Plugin HilogPlugin() {
+  return MakePlugin<HilogWriter>(
+      {"hilog-plugin", "/data/local/tmp/libhilogplugin.z.so"},
+      {.tables = {&LogTable()},
+       .views = {{"log",
+                  "Log lines. level is D, I, W, E or F; context is the text; origints is the device's wall time, ns.",
+                  "SELECT seq, ts, pid, tid, level, tag, context, ts + clock_offset AS origints FROM _log"}}});
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,36 @@
+#include "parse/plugins/registry.h"
+
+#include <algorithm>
+
+// One line for each folder here, naming the function that it defines.
+#define FP_FOR_EACH_PLUGIN(X) \
+  X(CountersPlugin)           \
+  X(CpuPlugin)                \
+  X(DiskioPlugin)             \
+  X(GpuPlugin)                \
+  X(HidumpPlugin)             \
+  X(HilogPlugin)              \
+  X(MemoryPlugin)             \
+  X(NetworkPlugin)            \
+  X(ProcessPlugin)
+
+#define FP_DECLARE_PLUGIN(Make) Plugin Make();
+#define FP_MAKE_PLUGIN(Make) Make(),
+
+namespace fleetprof {
+
+FP_FOR_EACH_PLUGIN(FP_DECLARE_PLUGIN)
+
+const std::vector<Plugin>& Plugins() {
+  static const std::vector<Plugin> plugins = {FP_FOR_EACH_PLUGIN(FP_MAKE_PLUGIN)};
+  return plugins;
+}
+
+const Plugin* FindPlugin(std::string_view name) {
+  for (const Plugin& plugin : Plugins()) {
+    if (std::find(plugin.names.begin(), plugin.names.end(), name) != plugin.names.end()) return &plugin;
+  }
+  return nullptr;
+}
+
+}  // namespace fleetprof

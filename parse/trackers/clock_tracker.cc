@@ -1,0 +1,98 @@
+#include "parse/trackers/clock_tracker.h"
+
+namespace fleetprof {
+namespace {
+
+const Table& SnapshotTable() {
+  static const Table table(
+      "clock_snapshot", "One instant on each of the device's clocks. Times were converted with it.",
+      {Column::Id(), Column::Int("clock_id", "1 boot, 2 real, 3 real coarse, 4 monotonic, 5 its coarse, 6 its raw."),
+       Column::Int("ts", "That clock's reading, ns."), Column::Symbol("clock_name", "The clock's name.")});
+  return table;
+}
+
+const Table& RangeTable() {
+  static const Table table(
+      "trace_range", "One row: the span of the session. Memory samples count only if nothing else does.",
+      {Column::Int("start_ts", "Earliest boot time, ns."), Column::Int("end_ts", "Latest boot time, ns.")});
+  return table;
+}
+
+// SmartPerf's spelling.
+constexpr std::array<std::string_view, kClockCount> kClockNames = {
+    "", "boottime", "realtime", "realtime_corse", "monotonic", "monotonic-coarse", "monotonic-raw"};
+
+}  // namespace
+
+Clock ClockOfPayload(int64_t number) {
+  return number > 0 && number < static_cast<int64_t>(kClockCount) ? static_cast<Clock>(number) : Clock::kUnknown;
+}
+
+Clock ClockOf(const Envelope& envelope) {
+  switch (envelope.posix_clock) {
+    case 0:
+    case 8: return Clock::kReal;
+    case 1: return Clock::kMonotonic;
+    case 4: return Clock::kMonotonicRaw;
+    case 5: return Clock::kRealCoarse;
+    case 6: return Clock::kMonotonicCoarse;
+    case 7:
+    case 9: return Clock::kBoot;
+    default: return Clock::kUnknown;
+  }
+}
+
+ClockTracker::ClockTracker(PartWriter& part) : part_(part) {
+  part.table(RangeTable()).Append(kNull, kNull);
+  const pb::ClockSnapshot& clocks = part.info().session().clocks();
+  const auto nanos = [](uint64_t reading) { return static_cast<Nanos>(reading); };
+  AddSnapshot({0, nanos(clocks.boottime()), nanos(clocks.realtime()), nanos(clocks.realtime_coarse()),
+               nanos(clocks.monotonic()), nanos(clocks.monotonic_coarse()), nanos(clocks.monotonic_raw())});
+}
+
+void ClockTracker::Declare(Schema& schema) {
+  schema.tables.insert(schema.tables.end(), {&SnapshotTable(), &RangeTable()});
+}
+
+void ClockTracker::AddSnapshot(const Snapshot& snapshot) {
+  const Nanos boot = snapshot[static_cast<size_t>(Clock::kBoot)];
+  if (has_snapshot_ || boot == 0) return;
+  has_snapshot_ = true;
+  for (size_t clock = 1; clock < kClockCount; ++clock) {
+    if (snapshot[clock] == 0) continue;
+    offsets_[clock] = WrappingSub(boot, snapshot[clock]);
+    part_.table(SnapshotTable()).Append(clock, snapshot[clock], part_.Intern(kClockNames[clock]));
+  }
+  if (const Nanos real = snapshot[static_cast<size_t>(Clock::kReal)]; real != 0) {
+    part_.info().set_anchor(pb::PartInfo::SNAPSHOT);
+    part_.info().set_unix_offset_ns(WrappingSub(real, boot));
+  }
+}
+
+void ClockTracker::AnchorOn(Clock clock, Nanos time) {
+  any_stamp_ = true;
+  pb::PartInfo& info = part_.info();
+  if (info.anchor() != pb::PartInfo::NONE) return;
+  const bool is_wall_time = clock == Clock::kReal || clock == Clock::kRealCoarse;
+  info.set_anchor(is_wall_time ? pb::PartInfo::REALTIME : pb::PartInfo::RECEIPT);
+  info.set_unix_offset_ns(is_wall_time ? 0 : WrappingSub(info.first_receipt_ns(), ToBoot(clock, time)));
+}
+
+std::optional<TimeRange> ClockTracker::range() const {
+  const Extent& extent = traced_.empty() ? all_ : traced_;
+  if (extent.empty()) return std::nullopt;
+  return TimeRange{extent.first, extent.last};
+}
+
+void ClockTracker::Publish() {
+  const std::optional<TimeRange> span = range();
+  if (!span) return;
+  TableWriter& table = part_.table(RangeTable());
+  table.Set(0, RangeTable().SlotOf("start_ts"), span->from);
+  table.Set(0, RangeTable().SlotOf("end_ts"), span->to);
+  pb::PartInfo& info = part_.info();
+  info.set_start_ns(SaturatingAdd(all_.first, info.unix_offset_ns()));
+  info.set_end_ns(SaturatingAdd(all_.last, info.unix_offset_ns()));
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,43 @@
+// Every way in which data can fail to reach its table has a name here. The counts appear in a session's metadata and
+// in the metric fleetprof_errors_total, so names are for good.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace fleetprof {
+
+struct Loss {
+  std::string_view name;
+  std::string_view doc;
+};
+
+namespace losses {
+
+inline constexpr Loss kRejectedRecords{
+    "rejected_records", "Log messages that are no valid record. They belong to no session; /api/v1/rejected has them."};
+inline constexpr Loss kDamagedBytes{"damaged_bytes",
+                                    "Bytes of a capture that held no segment. They are in raw_segment."};
+inline constexpr Loss kCaptureDamage{"capture_damage", "Places where a capture was cut or damaged."};
+inline constexpr Loss kMalformedSegments{"malformed_segments",
+                                         "Segments that could not be decoded. They are in raw_segment."};
+inline constexpr Loss kUnknownPluginSegments{"unknown_plugin_segments",
+                                             "Segments of a plugin without a decoder. They are in raw_segment."};
+inline constexpr Loss kOrphanFragments{
+    "orphan_fragments",
+    "Pieces of large segments whose other pieces did not arrive in order. They are in raw_segment."};
+inline constexpr Loss kEmptySamples{"empty_samples", "Messages in which the device reported a failed reading."};
+inline constexpr Loss kInvalidSamples{"invalid_samples",
+                                      "Values that cannot be right, such as an unknown counter or a missing pid."};
+inline constexpr Loss kUnorderedSamples{
+    "unordered_samples",
+    "Samples that were earlier than the one before. They are stored, with NULL for dur and rates."};
+inline constexpr Loss kLogLinesLost{"log_lines_lost", "Log lines that the device numbered but did not send."};
+
+inline constexpr std::array kAll = {
+    &kRejectedRecords, &kDamagedBytes, &kCaptureDamage,  &kMalformedSegments, &kUnknownPluginSegments,
+    &kOrphanFragments, &kEmptySamples, &kInvalidSamples, &kUnorderedSamples,  &kLogLinesLost,
+};
+
+}  // namespace losses
+}  // namespace fleetprof

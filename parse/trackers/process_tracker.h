@@ -1,0 +1,134 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/write/part_writer.h"
+
+namespace fleetprof {
+
+// Rows of the tables process and thread.
+using Ipid = RowId;
+using Itid = RowId;
+
+// Row 0 of both tables, which stands for every CPU's idle task.
+inline constexpr Itid kIdleThread = 0;
+
+const Table& ThreadTable();
+
+// The one place that decides which process or thread a pid or tid means.
+class ProcessTracker {
+ public:
+  explicit ProcessTracker(PartWriter& part);
+
+  // These create what they do not find. A new process gets a main thread, and `ts` as its start_ts.
+  Ipid Process(int32_t pid, Cell ts = kNull);
+  // The newest with that tid.
+  Itid Thread(int32_t tid) {
+    const auto found = newest_thread_.find(tid);
+    return found != newest_thread_.end() ? found->second : NewThread(tid);
+  }
+  // A thread joins the first process stated for it; the same tid under another pid is another thread. Pid 0 is unknown.
+  Itid Thread(int32_t tid, int32_t pid) {
+    const Itid newest = Thread(tid);
+    return pid == 0 || tid == 0 || threads_[newest].pid == pid ? newest : ThreadOfOtherProcess(newest, pid);
+  }
+  // For an event that shows the tid alive: if its thread is dead, the tid was used again, and so was the pid if the
+  // thread led a process.
+  Itid LiveThread(int32_t tid, int32_t pid = 0) {
+    if (threads_[Thread(tid)].dead) [[unlikely]] {
+      Reuse(tid);
+    }
+    return Thread(tid, pid);
+  }
+  // A new process for a pid that another had before.
+  Ipid ReusePid(int32_t pid);
+
+  // An empty name changes nothing. A process bears its main thread's name.
+  void NameThread(Itid itid, std::string_view name) {
+    if (name.empty() || itid == kIdleThread) return;
+    threads_[itid].name_is_suggested = false;
+    if (threads_[itid].name != name) Rename(itid, name);
+  }
+  void NameProcess(Ipid ipid, std::string_view name) { NameThread(MainThread(ipid), name); }
+  // For sources whose names are second best: it holds only until a name is set.
+  void SuggestName(Ipid ipid, std::string_view name) {
+    const Itid itid = MainThread(ipid);
+    if (!threads_[itid].name.empty() && !threads_[itid].name_is_suggested) return;
+    NameThread(itid, name);
+    threads_[itid].name_is_suggested = true;
+  }
+
+  // A thread that has exited runs on for a moment; it is dead after its last switch.
+  void NoteExit(Itid itid, Nanos ts);
+  void NoteDeath(Itid itid) { threads_[itid].dead = itid != kIdleThread; }
+  void CountSwitch(Itid itid) {
+    if (threads_[itid].unpublished_switches++ == 0) switched_.push_back(itid);
+  }
+  void NoteClosedSlice(Itid itid);
+  void NoteMeasure(Ipid ipid);
+
+  const std::string& name_of(Itid itid) const { return threads_[itid].name; }
+  int32_t tid_of(Itid itid) const { return threads_[itid].tid; }
+  bool has_exited(Itid itid) const { return threads_[itid].exited; }
+  // kNull while unknown.
+  Ipid process_of(Itid itid) const { return threads_[itid].ipid; }
+  Itid MainThread(Ipid ipid) const { return processes_[ipid].main_thread; }
+  // False once its pid has gone to another.
+  bool IsCurrent(Ipid ipid) const { return !processes_[ipid].replaced; }
+
+  void Publish();
+  // Gives each thread without a process one of its own.
+  void Finish();
+  size_t memory_bytes() const;
+
+ private:
+  struct ThreadState {
+    int32_t tid = 0;
+    // 0 while unknown.
+    int32_t pid = 0;
+    Ipid ipid = kNull;
+    // The thread that had the tid before, if it may still be meant.
+    Itid older = kNull;
+    std::string name;
+    Symbol name_symbol;
+    int64_t switches = 0;
+    int64_t unpublished_switches = 0;
+    bool name_is_suggested = false;
+    bool closed_slice = false;
+    bool exited = false;
+    bool dead = false;
+  };
+  struct ProcessState {
+    int32_t pid = 0;
+    Itid main_thread = kNull;
+    int64_t threads = 0;
+    int64_t switches = 0;
+    int64_t threads_with_slices = 0;
+    bool measured = false;
+    bool replaced = false;
+  };
+
+  Itid NewThread(int32_t tid);
+  Ipid NewProcess(int32_t pid, Cell ts);
+  Itid ThreadOfOtherProcess(Itid newest, int32_t pid);
+  void Reuse(int32_t tid);
+  void Join(Itid itid, Ipid ipid);
+  void Rename(Itid itid, std::string_view name);
+  void PublishProcess(Ipid ipid);
+
+  PartWriter& part_;
+  TableWriter& process_table_;
+  TableWriter& thread_table_;
+  std::vector<ThreadState> threads_;
+  std::vector<ProcessState> processes_;
+  absl::flat_hash_map<int32_t, Itid> newest_thread_;
+  absl::flat_hash_map<int32_t, Ipid> newest_process_;
+  std::vector<Itid> switched_;
+};
+
+}  // namespace fleetprof

@@ -1,0 +1,48 @@
+#include "parse/worker/open_part.h"
+
+namespace fleetprof {
+
+absl::StatusOr<std::unique_ptr<OpenPart>> OpenPart::Begin(Store& store, const pb::SessionHeader& session,
+                                                          const RecordPlace& first) {
+  pb::PartInfo info;
+  *info.mutable_session() = session;
+  info.set_partition(first.partition);
+  info.set_first_offset(first.offset);
+  info.set_last_offset(first.offset - 1);
+  info.set_first_receipt_ns(first.receipt_ns);
+  FP_ASSIGN_OR_RETURN(const std::shared_ptr<PartWriter> writer, store.BeginPart(std::move(info)));
+  const auto lock = writer->Lock();
+  return std::unique_ptr<OpenPart>(new OpenPart(store, writer, first));
+}
+
+OpenPart::OpenPart(Store& store, std::shared_ptr<PartWriter> writer, const RecordPlace& first)
+    : store_(store),
+      writer_(std::move(writer)),
+      session_(writer_->info().session()),
+      first_(first),
+      last_offset_(first.offset),
+      decoder_(*writer_) {}
+
+absl::Status OpenPart::Accept(DecodedRecord& record, const RecordPlace& place, pb::WorkerCounters& counters) {
+  sequences_.Add(record.view.sequence, record.view.sequence);
+  last_offset_ = place.offset;
+  {
+    const auto lock = writer_->Lock();
+    pb::PartInfo& info = writer_->info();
+    info.set_last_offset(place.offset);
+    info.set_last_receipt_ns(std::max(info.last_receipt_ns(), place.receipt_ns));
+    *info.mutable_sequences() = sequences_.Ranges();
+    decoder_.Apply(record, counters);
+  }
+  return store_.Account(*writer_);
+}
+
+absl::StatusOr<pb::PartInfo> OpenPart::End(pb::PartInfo::State state, pb::WorkerCounters& counters) {
+  {
+    const auto lock = writer_->Lock();
+    decoder_.Finish(counters);
+  }
+  return store_.FinishPart(*writer_, state);
+}
+
+}  // namespace fleetprof

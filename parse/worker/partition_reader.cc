@@ -1,0 +1,163 @@
+#include "parse/worker/partition_reader.h"
+
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+absl::StatusOr<SequenceSet> LoggedSequences(const Store& store, const std::string& session_key) {
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, store.catalog().PartsOf(session_key));
+  SequenceSet sequences;
+  for (const pb::CatalogEntry& entry : entries) {
+    if (entry.logged()) sequences.Add(entry.part().sequences());
+  }
+  return sequences;
+}
+
+OutgoingRecord MakeSeal(const OpenPart& part, bool whatever_follows) {
+  pb::Record record;
+  record.set_format_version(kRecordFormatVersion);
+  *record.mutable_session() = part.session();
+  record.mutable_seal()->set_first_offset(part.first().offset);
+  if (!whatever_follows) record.mutable_seal()->set_last_offset(part.last_offset());
+  return {part.session().id(), record.SerializeAsString(), part.first().partition};
+}
+
+}  // namespace
+
+absl::Status PartitionReader::Start(std::optional<Offset> committed, Offset oldest) {
+  FP_RETURN_IF_ERROR(log_.ReadEnded(partition_, [&](const pb::EndedEntry& entry) {
+    if (entry.has_lost()) NoteLoss(entry.lost());
+    return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
+  }));
+  if (committed && *committed < oldest) FP_RETURN_IF_ERROR(RecordLoss(*committed, oldest));
+  Advance(std::max(committed.value_or(oldest), oldest));
+  return absl::OkStatus();
+}
+
+absl::Status PartitionReader::Apply(const RecordPlace& place, absl::StatusOr<DecodedRecord>& record,
+                                    const std::string& bytes, pb::WorkerCounters& counters) {
+  // librdkafka before 2.4 can deliver a stretch twice.
+  if (place.offset < next_) return absl::OkStatus();
+  if (place.offset > next_) FP_RETURN_IF_ERROR(RecordLoss(next_, place.offset));
+  counters.set_records(counters.records() + 1);
+  counters.set_record_bytes(counters.record_bytes() + bytes.size());
+  if (!record.ok()) {
+    FP_RETURN_IF_ERROR(Reject(place, record.status(), bytes, counters));
+  } else if (const std::optional<pb::Seal>& seal = record->view.seal) {
+    FP_RETURN_IF_ERROR(ApplySeal(record->view.session, *seal, counters));
+  } else {
+    FP_RETURN_IF_ERROR(Accept(place, *record, counters));
+  }
+  Advance(place.offset + 1);
+  return absl::OkStatus();
+}
+
+absl::Status PartitionReader::Accept(const RecordPlace& place, DecodedRecord& record, pb::WorkerCounters& counters) {
+  const std::string key = SessionKey(record.view.session);
+  const uint64_t sequence = record.view.sequence;
+  auto open = open_.find(key);
+  if (open == open_.end()) {
+    FP_ASSIGN_OR_RETURN(SequenceSet earlier, LoggedSequences(store_, key));
+    if (!earlier.Holds(sequence)) {
+      FP_ASSIGN_OR_RETURN(std::unique_ptr<OpenPart> part, OpenPart::Begin(store_, record.view.session, place));
+      open = open_.emplace(key, Open{std::move(part), std::move(earlier)}).first;
+      open_starts_.insert(place.offset);
+    }
+  }
+  if (open == open_.end() || open->second.earlier.Holds(sequence) || open->second.part->sequences().Holds(sequence)) {
+    counters.set_duplicate_records(counters.duplicate_records() + 1);
+    return absl::OkStatus();
+  }
+  open->second.last_record = SteadyNow();
+  FP_RETURN_IF_ERROR(open->second.part->Accept(record, place, counters));
+  return record.view.close ? End(open, pb::PartInfo::CLOSED, counters) : absl::OkStatus();
+}
+
+absl::Status PartitionReader::ApplySeal(const pb::SessionHeader& session, const pb::Seal& seal,
+                                        pb::WorkerCounters& counters) {
+  const auto open = open_.find(SessionKey(session));
+  if (open == open_.end()) return absl::OkStatus();
+  const OpenPart& part = *open->second.part;
+  const bool matches = seal.first_offset() == part.first().offset &&
+                       (!seal.has_last_offset() || seal.last_offset() == part.last_offset());
+  return matches ? End(open, pb::PartInfo::SEALED, counters) : absl::OkStatus();
+}
+
+absl::Status PartitionReader::Reject(const RecordPlace& place, const absl::Status& reason, const std::string& bytes,
+                                     pb::WorkerCounters& counters) {
+  pb::RejectedRecord rejected;
+  rejected.set_partition(place.partition);
+  rejected.set_offset(place.offset);
+  rejected.set_receipt_ns(place.receipt_ns);
+  rejected.set_reason(ValidUtf8(MessageOf(reason)));
+  rejected.set_size(bytes.size());
+  ++(*counters.mutable_errors_by_reason())[std::string(losses::kRejectedRecords.name)];
+  LogWarning(fmt::format("partition {}, offset {} is set aside: {}", place.partition, place.offset, rejected.reason()));
+  return store_.KeepRejected(rejected, bytes);
+}
+
+// The order matters: a part that has an entry is skipped from then on, and one behind the committed offset is never
+// read again.
+absl::Status PartitionReader::End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters) {
+  pb::EndedEntry entry;
+  FP_ASSIGN_OR_RETURN(*entry.mutable_part(), open->second.part->End(state, counters));
+  FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, PartKey(entry.part()), entry));
+  FP_RETURN_IF_ERROR(store_.NoteEnded(entry.part()));
+  open_starts_.erase(entry.part().first_offset());
+  open_.erase(open);
+  return absl::OkStatus();
+}
+
+absl::Status PartitionReader::RecordLoss(Offset begin, Offset end) {
+  LogWarning(fmt::format("partition {}: the log dropped offsets {} to {} before they were stored", partition_, begin,
+                         end - 1));
+  pb::EndedEntry entry;
+  entry.mutable_lost()->set_begin(begin);
+  entry.mutable_lost()->set_end(end);
+  // A session id cannot contain '/', so this is no part's name.
+  FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, fmt::format("/lost/{}", begin), entry));
+  NoteLoss(entry.lost());
+  return absl::OkStatus();
+}
+
+void PartitionReader::NoteLoss(const pb::LostRange& lost) {
+  const std::lock_guard lock(mutex_);
+  for (pb::LostRange& known : *progress_.mutable_lost()) {
+    if (known.begin() == lost.begin()) return known.set_end(std::max(known.end(), lost.end()));
+  }
+  *progress_.add_lost() = lost;
+}
+
+void PartitionReader::Advance(Offset next) {
+  next_ = next;
+  const std::lock_guard lock(mutex_);
+  progress_.set_partition(partition_);
+  progress_.set_next_offset(next);
+  committable_ = open_starts_.empty() ? next : *open_starts_.begin();
+}
+
+absl::Status PartitionReader::SealStaleParts(const SealPolicy& policy) {
+  const Nanos now = SteadyNow();
+  std::vector<OutgoingRecord> seals;
+  for (auto& [key, open] : open_) {
+    const bool too_old = WrappingSub(UnixNow(), open.part->first().receipt_ns) > policy.max_age;
+    const bool seal_under_way = open.last_seal && now - *open.last_seal < policy.silence;
+    if (seal_under_way || (!too_old && now - open.last_record < policy.silence)) continue;
+    seals.push_back(MakeSeal(*open.part, too_old));
+    open.last_seal = now;
+  }
+  return seals.empty() ? absl::OkStatus() : log_.Append(seals);
+}
+
+pb::PartitionProgress PartitionReader::progress() const {
+  const std::lock_guard lock(mutex_);
+  return progress_;
+}
+
+Offset PartitionReader::committable() const {
+  const std::lock_guard lock(mutex_);
+  return committable_;
+}
+
+}  // namespace fleetprof

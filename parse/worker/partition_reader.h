@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "ingest/log/log.h"
+#include "parse/worker/open_part.h"
+
+namespace fleetprof {
+
+struct SealPolicy {
+  // A part that has had no record for this long is sealed.
+  Nanos silence = 10 * kMinute;
+  // So is one this old. The log must keep records for longer than this plus the longest outage.
+  Nanos max_age = 360 * kMinute;
+};
+
+// Decides, from the log alone, what each session of one partition holds; docs/architecture.md gives the rules. All but
+// the last two methods are for one thread at a time. Destroying it abandons its open parts, which the partition's next
+// owner decodes again.
+class PartitionReader {
+ public:
+  PartitionReader(Partition partition, Log& log, Store& store) : partition_(partition), log_(log), store_(store) {}
+
+  // Call first, and only after `committed` was fetched: every part that ended before it then has its entry.
+  absl::Status Start(std::optional<Offset> committed, Offset oldest);
+  absl::Status Apply(const RecordPlace& place, absl::StatusOr<DecodedRecord>& record, const std::string& bytes,
+                     pb::WorkerCounters& counters);
+  // Appends a seal for each part that is due one. They take effect when they are read back.
+  absl::Status SealStaleParts(const SealPolicy& policy);
+
+  // Thread-safe.
+  pb::PartitionProgress progress() const;
+  // The start of the oldest open part, or else the next unread record.
+  Offset committable() const;
+
+ private:
+  struct Open {
+    std::unique_ptr<OpenPart> part;
+    // What the session's earlier parts hold.
+    SequenceSet earlier;
+    // On the steady clock.
+    Nanos last_record = 0;
+    std::optional<Nanos> last_seal;
+  };
+  using OpenMap = std::map<std::string, Open>;
+
+  absl::Status Accept(const RecordPlace& place, DecodedRecord& record, pb::WorkerCounters& counters);
+  absl::Status ApplySeal(const pb::SessionHeader& session, const pb::Seal& seal, pb::WorkerCounters& counters);
+  absl::Status Reject(const RecordPlace& place, const absl::Status& reason, const std::string& bytes,
+                      pb::WorkerCounters& counters);
+  absl::Status End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters);
+  absl::Status RecordLoss(Offset begin, Offset end);
+  void NoteLoss(const pb::LostRange& lost);
+  void Advance(Offset next);
+
+  const Partition partition_;
+  Log& log_;
+  Store& store_;
+  OpenMap open_;
+  std::set<Offset> open_starts_;
+  Offset next_ = 0;
+
+  mutable std::mutex mutex_;
+  pb::PartitionProgress progress_;
+  Offset committable_ = 0;
+};
+
+}  // namespace fleetprof
