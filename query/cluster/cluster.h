@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ingest/log/log.h"
+#include "query/cluster/node.h"
+
+namespace fleetprof {
+
+using Nodes = std::vector<std::shared_ptr<Node>>;
+
+// Where a query service finds its data. Both functions must be thread-safe.
+struct Cluster {
+  std::function<absl::StatusOr<Nodes>()> nodes;
+  // Gives no partition for a store that is queried without its log.
+  std::function<absl::StatusOr<EndOffsets>()> end_offsets;
+};
+
+// What an answer lacks, and what else its reader should know.
+struct Coverage {
+  struct Missing {
+    // "log", "partition", "worker", "part" or "records".
+    std::string kind;
+    std::string message;
+    // Set if only sessions of this partition are affected.
+    std::optional<Partition> partition;
+  };
+
+  // Everything that the log had acknowledged by then is in the answer, unless it is listed as missing.
+  Nanos as_of_ns = 0;
+  std::vector<Missing> missing;
+  std::vector<std::string> warnings;
+
+  bool complete() const { return missing.empty(); }
+};
+
+// Calls `call(i)` for each i below `count` at once, and returns the results in order.
+template <typename Call>
+auto InParallel(size_t count, Call call) {
+  std::vector<std::future<decltype(call(0))>> futures;
+  futures.reserve(count);
+  for (size_t i = 0; i < count; ++i)
+    futures.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, call, i));
+  std::vector<decltype(call(0))> results;
+  results.reserve(count);
+  for (auto& future : futures) results.push_back(future.get());
+  return results;
+}
+
+}  // namespace fleetprof

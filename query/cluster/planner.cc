@@ -1,0 +1,215 @@
+#include "query/cluster/planner.h"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+namespace fleetprof {
+namespace {
+
+using Listings = std::vector<absl::StatusOr<pb::PartList>>;
+
+// For each partition, the node that vouches for its list: of those that have read to its end one that lost nothing,
+// or else the one that has read furthest.
+struct Witness {
+  size_t node = 0;
+  pb::PartitionProgress progress;
+};
+using Witnesses = std::map<Partition, Witness>;
+
+Offset EndOf(const EndOffsets& ends, Partition partition) {
+  const auto found = ends.find(partition);
+  return found == ends.end() ? 0 : found->second;
+}
+
+void Consider(size_t node, const pb::Progress& progress, const EndOffsets& ends, Witnesses& witnesses) {
+  for (const pb::PartitionProgress& partition : progress.partitions()) {
+    const auto merit = [end = EndOf(ends, partition.partition())](const pb::PartitionProgress& p) {
+      return std::tuple(std::min(p.next_offset(), end), p.lost().empty(), p.next_offset());
+    };
+    const auto [held, is_first] = witnesses.try_emplace(partition.partition(), Witness{node, partition});
+    if (!is_first && merit(partition) > merit(held->second.progress)) held->second = {node, partition};
+  }
+}
+
+bool IsCaughtUp(const Witnesses& witnesses, const EndOffsets& ends) {
+  return std::ranges::all_of(ends, [&](const auto& end) {
+    const auto witness = witnesses.find(end.first);
+    return (witness == witnesses.end() ? 0 : witness->second.progress.next_offset()) >= end.second;
+  });
+}
+
+// Looks for the nodes anew each time, since one that is just starting may be the one that is awaited.
+absl::StatusOr<Nodes> AwaitNodes(const Cluster& cluster, const EndOffsets& ends, Nanos deadline) {
+  for (Nanos pause = kMillisecond;; pause = std::min(2 * pause, 100 * kMillisecond)) {
+    FP_ASSIGN_OR_RETURN(const Nodes nodes, cluster.nodes());
+    if (SteadyNow() >= deadline) return nodes;
+    const auto answers = InParallel(nodes.size(), [&](size_t i) { return nodes[i]->Progress({}); });
+    Witnesses witnesses;
+    for (size_t i = 0; i < nodes.size(); ++i) Consider(i, answers[i].value_or(pb::Progress()), ends, witnesses);
+    if (IsCaughtUp(witnesses, ends)) return nodes;
+    std::this_thread::sleep_for(std::chrono::nanoseconds(pause));
+  }
+}
+
+void NotePartitions(const Witnesses& witnesses, const EndOffsets& ends, Coverage& coverage) {
+  for (const auto& [partition, end] : ends) {
+    const auto note = [&coverage, number = partition](const std::string& what) {
+      coverage.missing.push_back({"partition", fmt::format("partition {} {}", number, what), number});
+    };
+    const auto witness = witnesses.find(partition);
+    if (witness == witnesses.end()) {
+      if (end != 0) note("has no worker");
+      continue;
+    }
+    const pb::PartitionProgress& progress = witness->second.progress;
+    if (progress.next_offset() < end)
+      note(fmt::format("is catching up, {} records behind", end - progress.next_offset()));
+    for (const pb::LostRange& lost : progress.lost()) {
+      note(fmt::format("lost offsets {} to {}, which the log dropped before they were stored", lost.begin(),
+                       lost.end() - 1));
+    }
+  }
+}
+
+// An ended part is the same wherever it lies. An open one is taken from its partition's witness alone.
+std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, const Listings& listings,
+                                                const Witnesses& witnesses) {
+  std::map<std::string, PlannedPart> parts;
+  for (size_t node = 0; node < nodes.size(); ++node) {
+    if (!listings[node].ok()) continue;
+    for (const pb::PartList::Entry& entry : listings[node]->entries()) {
+      const pb::PartInfo& info = entry.part();
+      const bool is_open = info.state() == pb::PartInfo::OPEN;
+      const auto witness = witnesses.find(info.partition());
+      if ((is_open && witness != witnesses.end() && witness->second.node != node) || info.sequences().empty()) continue;
+      const auto [found, is_new] = parts.try_emplace(PartKey(info), PlannedPart{info});
+      PlannedPart& part = found->second;
+      // An ended copy beats an open one, unless nobody who answers has it.
+      const auto merit = [](const pb::PartInfo& copy, bool held) {
+        return std::pair(held, copy.state() != pb::PartInfo::OPEN);
+      };
+      if (merit(info, entry.held()) > merit(part.info, !part.holders.empty())) part = {info};
+      if (entry.held() && info.state() == part.info.state() &&
+          SequenceSet(info.sequences()) == SequenceSet(part.info.sequences())) {
+        part.holders.push_back(nodes[node]);
+      }
+    }
+  }
+  return parts;
+}
+
+// Parts overlap where a file was both imported and published. The larger is used.
+PlannedSession ResolveOverlaps(std::vector<PlannedPart> parts, Coverage& coverage) {
+  std::ranges::stable_sort(parts, std::greater(), [](const PlannedPart& part) {
+    return std::pair(!part.holders.empty(), SequenceSet(part.info.sequences()).size());
+  });
+  PlannedSession session;
+  for (PlannedPart& part : parts) {
+    if (!session.sequences.HoldsAny(part.info.sequences())) {
+      session.sequences.Add(part.info.sequences());
+      session.parts.push_back(std::move(part));
+    } else if (!session.sequences.HoldsAll(part.info.sequences())) {
+      coverage.missing.push_back({"part", fmt::format("a part of session {} is left out, since it overlaps another",
+                                                      SessionName(part.info.session()))});
+    }
+  }
+  std::ranges::sort(session.parts, {}, [](const PlannedPart& part) { return PartKey(part.info); });
+  return session;
+}
+
+void GroupSessions(std::map<std::string, PlannedPart> parts, const pb::Selector& selector, Plan& plan) {
+  std::map<std::string, std::vector<PlannedPart>> by_session;
+  for (auto& [key, part] : parts) by_session[SessionKey(part.info.session())].push_back(std::move(part));
+  for (auto& [key, own] : by_session) {
+    if (selector.limit() != 0 && plan.sessions.size() == selector.limit()) break;
+    plan.sessions.push_back(ResolveOverlaps(std::move(own), plan.coverage));
+  }
+}
+
+// A session lies in one partition, so trouble in the others cannot touch it.
+void KeepOneSession(Plan& plan) {
+  if (plan.sessions.empty()) return;
+  PlannedSession newest = std::move(*std::ranges::max_element(plan.sessions, {}, [](const PlannedSession& session) {
+    return std::pair(session.parts.front().info.first_receipt_ns(), session.parts.front().info.first_offset());
+  }));
+  if (plan.sessions.size() > 1) {
+    plan.coverage.warnings.push_back(fmt::format("{} sessions have the id {}; this is the newest, {}",
+                                                 plan.sessions.size(), newest.header().id(),
+                                                 SessionName(newest.header())));
+  }
+  std::erase_if(plan.coverage.missing, [&](const Coverage::Missing& missing) {
+    return missing.partition && std::ranges::none_of(newest.parts, [&](const PlannedPart& part) {
+             return part.info.partition() == missing.partition;
+           });
+  });
+  plan.sessions.clear();
+  plan.sessions.push_back(std::move(newest));
+}
+
+}  // namespace
+
+pb::PartRef PlannedPart::ref() const {
+  pb::PartRef ref;
+  ref.set_key(PartKey(info));
+  ref.set_last_offset(info.last_offset());
+  return ref;
+}
+
+absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& selector, Nanos wait) {
+  Plan plan;
+  Coverage& coverage = plan.coverage;
+  coverage.as_of_ns = UnixNow();
+  const absl::StatusOr<EndOffsets> read_ends = cluster.end_offsets();
+  if (!read_ends.ok()) coverage.missing.push_back({"log", MessageOf(read_ends.status())});
+  const EndOffsets ends = read_ends.value_or(EndOffsets());
+  FP_ASSIGN_OR_RETURN(plan.nodes, AwaitNodes(cluster, ends, SaturatingAdd(SteadyNow(), wait)));
+
+  // Times narrow a session's data, and do not choose among its instances.
+  pb::Selector listed = selector;
+  if (!selector.session_id().empty()) {
+    listed.clear_from_ns();
+    listed.clear_to_ns();
+  }
+  const Listings listings = InParallel(plan.nodes.size(), [&](size_t i) { return plan.nodes[i]->Parts(listed); });
+  if (listings.size() == 1 && absl::IsDataLoss(listings[0].status())) return listings[0].status();
+  Witnesses witnesses;
+  for (size_t i = 0; i < listings.size(); ++i) {
+    if (listings[i].ok()) {
+      Consider(i, listings[i]->progress(), ends, witnesses);
+    } else {
+      // What only it has shows up as a partition without a worker, or a part without a holder.
+      coverage.warnings.push_back(
+          fmt::format("{} is not answering: {}", plan.nodes[i]->name(), MessageOf(listings[i].status())));
+    }
+  }
+  NotePartitions(witnesses, ends, coverage);
+  GroupSessions(CollectParts(plan.nodes, listings, witnesses), selector, plan);
+  if (!selector.session_id().empty()) KeepOneSession(plan);
+  return plan;
+}
+
+void NoteSessionLosses(Plan& plan) {
+  Coverage& coverage = plan.coverage;
+  for (const PlannedSession& session : plan.sessions) {
+    const std::string name = SessionName(session.header());
+    for (const pb::SequenceRange& gap : session.sequences.Gaps()) {
+      coverage.missing.push_back(
+          {"records", fmt::format("session {} lacks records {} to {}", name, gap.first(), gap.last())});
+    }
+    for (const PlannedPart& part : session.parts) {
+      const pb::PartInfo& info = part.info;
+      if (part.holders.empty()) {
+        coverage.missing.push_back(
+            {"part", fmt::format("no worker that answers holds offsets {} to {} of session {}, in partition {}",
+                                 info.first_offset(), info.last_offset(), name, info.partition())});
+      }
+      if (!info.damage().empty()) {
+        coverage.warnings.push_back(fmt::format("the capture of session {} was damaged at byte {}: {}", name,
+                                                info.damage(0).offset(), info.damage(0).reason()));
+      }
+    }
+  }
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/sequence_set.h"
+#include "query/cluster/cluster.h"
+
+namespace fleetprof {
+
+struct PlannedPart {
+  pb::PartInfo info;
+  // Those that can answer for it; none if it is missing.
+  Nodes holders;
+
+  pb::PartRef ref() const;
+};
+
+struct PlannedSession {
+  // In log order, without overlaps, and never empty.
+  std::vector<PlannedPart> parts;
+  SequenceSet sequences;
+
+  const pb::SessionHeader& header() const { return parts.front().info.session(); }
+};
+
+struct Plan {
+  // In order of id and instance.
+  std::vector<PlannedSession> sessions;
+  Nodes nodes;
+  // Says whether the list is whole. What the listed sessions lack is added by NoteSessionLosses.
+  Coverage coverage;
+};
+
+// Notes the log's end, gives the workers up to `wait` to read that far, and finds the selected sessions and who holds
+// their parts. A session id without an instance means its newest instance. Fails only if no node can be found at all.
+absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& selector, Nanos wait);
+
+// For answers that read the sessions' data: adds their missing parts, gaps and damage.
+void NoteSessionLosses(Plan& plan);
+
+}  // namespace fleetprof

@@ -1,0 +1,55 @@
+#include "query/export/json_writer.h"
+
+#include <cmath>
+
+#include "proto/support/text.h"
+
+namespace fleetprof {
+
+JsonWriter& JsonWriter::Literal(std::string_view text) {
+  if (needs_comma_) out_ += ',';
+  out_ += text;
+  needs_comma_ = true;
+  return *this;
+}
+
+void JsonWriter::Open(char bracket) {
+  Literal({&bracket, 1});
+  needs_comma_ = false;
+}
+
+JsonWriter& JsonWriter::Close(char bracket) {
+  out_ += bracket;
+  needs_comma_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::Key(std::string_view name) {
+  Text(name);
+  out_ += ':';
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::Text(std::string_view text) {
+  Literal("\"");
+  for (const char c : ValidUtf8(text)) {
+    if (c == '"' || c == '\\') out_ += '\\';
+    if (static_cast<uint8_t>(c) < 0x20) {
+      out_ += fmt::format("\\u{:04x}", c);
+    } else {
+      out_ += c;
+    }
+  }
+  out_ += '"';
+  return *this;
+}
+
+JsonWriter& JsonWriter::Real(double value) {
+  if (!std::isfinite(value)) return Null();
+  const std::string text = fmt::format("{}", value);
+  // So that readers see a real, and not an integer.
+  return Literal(text.find_first_of(".e") == std::string::npos ? text + ".0" : text);
+}
+
+}  // namespace fleetprof

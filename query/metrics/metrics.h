@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "query/cluster/query_service.h"
+
+namespace fleetprof {
+
+// What a process that has a store and a worker knows of its own health.
+struct WorkerHealth {
+  pb::WorkerCounters counters;
+  pb::Progress progress;
+  // Empty if the log did not answer.
+  EndOffsets end_offsets;
+  uint64_t store_bytes = 0;
+  uint64_t open_parts = 0;
+  uint64_t open_part_bytes = 0;
+};
+
+// Renders /metrics. Apart from request latencies, every value is taken from current state at the scrape, so nothing
+// outlives what it describes. Thread-safe.
+class Metrics {
+ public:
+  static constexpr char kContentType[] = "text/plain; version=0.0.4; charset=utf-8";
+
+  Metrics();
+  ~Metrics();
+
+  // `route` must come from a small fixed set.
+  void ObserveRequest(const std::string& route, int status, Nanos duration);
+
+  std::string Render(const std::optional<WorkerHealth>& worker,
+                     const std::optional<Answer<pb::DeviceList>>& devices) const;
+
+ private:
+  struct Requests;
+  const std::unique_ptr<Requests> requests_;
+};
+
+}  // namespace fleetprof
