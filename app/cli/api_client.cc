@@ -1,0 +1,74 @@
+#include "app/cli/api_client.h"
+
+#include <nlohmann/json.hpp>
+
+#include <thread>
+
+#include "app/cli/terminal.h"
+
+namespace fleetprof {
+
+using Json = nlohmann::ordered_json;
+
+Flags ApiClient::WhereFlags() {
+  return {{"data", "DIR", "Read this data directory."}, {"url", "URL", "Ask this server.", BaseUrl(kDefaultAddress)}};
+}
+
+absl::StatusOr<ApiClient> ApiClient::Connect(const Arguments& arguments) {
+  FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"data", "url"}));
+  if (where == "url") return ApiClient(arguments.Text("url"));
+  FP_ASSIGN_OR_RETURN(DataDirectory::Claim claim, DataDirectory::Acquire(arguments.Text("data"), /*create=*/false));
+  if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&claim)) return ApiClient(held->url);
+
+  // The sessions that a stopped server had open exist only in its log, so a worker must decode them again.
+  ServiceSpec spec{.directory = std::get<0>(std::move(claim))};
+  std::error_code ignored;
+  spec.embedded_log = std::filesystem::exists(spec.directory->log(), ignored);
+  spec.store.read_only = !spec.embedded_log;
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<Service> service, Service::Start(std::move(spec)));
+  FP_RETURN_IF_ERROR(service->CatchUp());
+  return ApiClient(std::move(service));
+}
+
+absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::string& body) {
+  constexpr Nanos kTimeout = 5 * kMinute;
+  HttpReply reply;
+  if (service_) {
+    reply = service_->router().Handle(HttpRequest::Make(body.empty() ? "GET" : "POST", target, body));
+  } else {
+    FP_ASSIGN_OR_RETURN(
+        reply, body.empty() ? HttpGet(url_ + target, kTimeout) : HttpPost(url_ + target, kJsonType, body, kTimeout));
+  }
+  Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
+  if (reply.status == 200 && answer.contains("complete")) return answer;
+  const Json::json_pointer message("/error/message");
+  if (!answer.contains(message))
+    return Error(Code::kUnknown, "{} is not a fleetprof server: it answered with status {}", url_, reply.status);
+  return StatusOfReply({.status = reply.status, .body = answer[message]});
+}
+
+absl::Status ApiClient::AwaitSession(const pb::SessionHeader& session, Nanos timeout) {
+  const Nanos deadline = SaturatingAdd(SteadyNow(), timeout);
+  while (true) {
+    const absl::StatusOr<Json> answer =
+        Call(fmt::format("/api/v1/sessions/{}?wait=1s", UrlEncode(SessionName(session))));
+    if (answer.ok() && answer->at("complete") && answer->at("state") == "closed") return absl::OkStatus();
+    if (absl::IsUnknown(answer.status())) return answer.status();
+    if (SteadyNow() > deadline) {
+      const std::string why = answer.ok() ? answer->value(Json::json_pointer("/missing/0/message"), "it is still open")
+                                          : MessageOf(answer.status());
+      return Error(Code::kDeadlineExceeded, "the log has session {}, but it cannot be queried yet: {}", session.id(),
+                   why);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+Exit ReportCoverage(const Json& answer) {
+  for (const Json& warning : answer.at("warnings")) PrintWarning(warning.get<std::string>());
+  for (const Json& missing : answer.at("missing"))
+    PrintWarning("the answer is incomplete: " + missing.at("message").get<std::string>());
+  return answer.at("complete") ? Exit::kSuccess : Exit::kPartial;
+}
+
+}  // namespace fleetprof

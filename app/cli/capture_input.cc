@@ -1,0 +1,108 @@
+#include "app/cli/capture_input.h"
+
+#include "app/cli/terminal.h"
+#include "app/server/route_support.h"
+#include "parse/plugins/registry.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+// Few enough round trips to fill a link, and well below the server's limit on a body.
+constexpr size_t kBatchBytes = size_t{4} << 20;
+
+absl::StatusOr<std::vector<CapturePaths>> ChooseCaptures(const Arguments& arguments) {
+  FP_ASSIGN_OR_RETURN(std::vector<CapturePaths> captures, FindCaptures(arguments.All("PATH")));
+  if (!arguments.Has("session") || captures.size() == 1) return captures;
+  CapturePaths joined;
+  for (const CapturePaths& capture : captures) {
+    if (capture.found_in_folder && absl::IsInvalidArgument(Capture::Open(capture.files).status())) continue;
+    joined.files.insert(joined.files.end(), capture.files.begin(), capture.files.end());
+  }
+  if (joined.files.empty()) return captures;
+  return std::vector{joined};
+}
+
+}  // namespace
+
+Flags CaptureFlags() {
+  return {{"PATH", "", "Captures or text traces, packed or not; folders of them; or - for standard input.", "",
+           Flag::Kind::kOperands},
+          {"session", "ID", "The session's id; several files then form one session. Default: each file's name"},
+          {"device", "NAME", "The device that the capture is from.", "unknown"},
+          {"label", "KEY=VALUE", "A label for the session; may be repeated.", "", Flag::Kind::kRepeated}};
+}
+
+absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const std::string& default_id,
+                                             const std::string& instance) {
+  pb::SessionHeader header;
+  header.set_id(arguments.Has("session") ? arguments.Text("session") : default_id);
+  header.set_instance(instance);
+  header.set_device(arguments.Text("device"));
+  FP_RETURN_IF_ERROR(UsageError(ParseLabels(arguments.All("label"), *header.mutable_labels())));
+  FP_RETURN_IF_ERROR(UsageError(ValidateHeader(header)));
+  return header;
+}
+
+absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store) {
+  FP_RETURN_IF_ERROR(MakeHeader(arguments, "any", "any").status());
+  FP_ASSIGN_OR_RETURN(const std::vector<CapturePaths> captures, ChooseCaptures(arguments));
+  bool any_stored = false;
+  bool any_failed = false;
+  bool any_damaged = false;
+  for (const CapturePaths& paths : captures) {
+    const absl::StatusOr<Capture> capture = Capture::Open(paths.files);
+    if (paths.found_in_folder && absl::IsInvalidArgument(capture.status())) {
+      PrintWarning("skipped " + MessageOf(capture.status()));
+    } else if (!capture.ok()) {
+      PrintError(capture.status());
+      any_failed = true;
+    } else {
+      FP_ASSIGN_OR_RETURN(const pb::SessionHeader header, MakeHeader(arguments, paths.name, capture->instance()));
+      FP_ASSIGN_OR_RETURN(const Exit exit, store(*capture, header));
+      any_stored = true;
+      any_damaged |= exit == Exit::kPartial;
+    }
+  }
+  if (any_failed) return Exit::kFailure;
+  if (!any_stored) return absl::NotFoundError("none of the files is a capture");
+  return any_damaged ? Exit::kPartial : Exit::kSuccess;
+}
+
+absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header,
+                                   const CaptureReport& report) {
+  for (const auto& [plugin, segments] : report.segments_by_plugin) {
+    if (FindPlugin(plugin) != nullptr || Envelope{.plugin = plugin}.is_config()) continue;
+    const std::string what = plugin.empty() ? "cannot be read" : fmt::format("of {} have no decoder", plugin);
+    PrintWarning(fmt::format("{}: {} segment(s) {}; they are kept in raw_segment", header.id(), segments, what));
+  }
+  for (const pb::Damage& damage : report.damage) {
+    PrintWarning(fmt::format("{}: at byte {}, {}; skipped {} bytes", header.id(), damage.offset(), damage.reason(),
+                             damage.bytes()));
+  }
+  if (report.damage.size() == CaptureReport::kMaxListed) {
+    PrintWarning(
+        fmt::format("{}: skipped {} bytes in all; raw_segment has every place", header.id(), report.damaged_bytes));
+  }
+  FP_RETURN_IF_ERROR(PrintResult(
+      fmt::format("{} {}: {} segments, {}\n", verb, SessionName(header), report.segments, FormatBytes(report.bytes))));
+  return report.damage.empty() && !report.segments_by_plugin.contains("") ? Exit::kSuccess : Exit::kPartial;
+}
+
+absl::StatusOr<CaptureReport> PublishCapture(const Capture& capture, const pb::SessionHeader& header, LogWriter& log) {
+  ProgressLine progress("publishing " + header.id(), capture.size());
+  std::vector<OutgoingRecord> batch;
+  size_t bytes = 0;
+  const auto emit = [&](std::string record) {
+    bytes += record.size();
+    batch.push_back({header.id(), std::move(record)});
+    if (bytes < kBatchBytes) return absl::OkStatus();
+    bytes = 0;
+    return log.Append(std::exchange(batch, {}));
+  };
+  FP_ASSIGN_OR_RETURN(CaptureReport report, capture.Pack(header, emit, [&](uint64_t done) { progress.Update(done); }));
+  if (!batch.empty()) FP_RETURN_IF_ERROR(log.Append(batch));
+  return report;
+}
+
+}  // namespace fleetprof

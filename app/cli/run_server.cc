@@ -1,0 +1,75 @@
+#include "app/cli/run_server.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "app/cli/stop_signals.h"
+#include "app/cli/terminal.h"
+#include "app/server/http_server.h"
+
+namespace fleetprof {
+namespace {
+
+std::string AdvertisedUrl(const Arguments& arguments, const HttpServer& server) {
+  if (arguments.Has("advertise")) return BaseUrl(arguments.Text("advertise"));
+  std::array<char, 256> host{};
+  if (!server.is_wildcard() || gethostname(host.data(), host.size() - 1) != 0) return server.url();
+  return fmt::format("http://{}:{}", host.data(), server.port());
+}
+
+// Each connection takes a descriptor, and the usual soft limit is 1,024.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Flags WorkerFlags() {
+  return Join({{{"replica", "NAME", "Workers of one replica share the partitions; each replica holds a whole copy.",
+                 KafkaOptions().replica},
+                {"advertise", "URL", "Where the query service reaches this worker, if not at --listen."},
+                {"seal-after", "TIME", "Ends a session that has been silent for this long.",
+                 fmt::format("{}m", SealPolicy().silence / kMinute)}},
+               DecodeFlags()});
+}
+
+absl::StatusOr<ServiceSpec> ReadWorkerSpec(const Arguments& arguments) {
+  ServiceSpec spec;
+  FP_ASSIGN_OR_RETURN(spec.store, ReadStoreOptions(arguments));
+  FP_ASSIGN_OR_RETURN(spec.worker.threads, ReadThreads(arguments));
+  FP_ASSIGN_OR_RETURN(spec.worker.seals.silence, arguments.Duration("seal-after"));
+  FP_ASSIGN_OR_RETURN(const std::string path, arguments.Required("data"));
+  FP_ASSIGN_OR_RETURN(DataDirectory::Claim claim, DataDirectory::Acquire(path, /*create=*/true));
+  if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&claim)) {
+    return Error(Code::kFailedPrecondition, "{} is in use by the server at {}", path, held->url);
+  }
+  spec.directory = std::get<0>(std::move(claim));
+  return spec;
+}
+
+absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec) {
+  StopSignals signals;
+  std::signal(SIGPIPE, SIG_IGN);
+  RaiseDescriptorLimit();
+  // Declared first, so that it outlives the server that calls it; started second, so that a taken port fails early.
+  std::unique_ptr<Service> service;
+  absl::StatusOr<std::unique_ptr<HttpServer>> listening = HttpServer::Listen(arguments.Text("listen"));
+  if (absl::IsInvalidArgument(listening.status())) return UsageError(Within("--listen", listening.status()));
+  FP_ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, std::move(listening));
+  FP_ASSIGN_OR_RETURN(service, Service::Start(std::move(spec)));
+  server->Serve(service->router());
+  FP_RETURN_IF_ERROR(service->Announce(server->url(), AdvertisedUrl(arguments, *server)));
+  if (!server->is_loopback())
+    LogWarning("there is no access control: whoever reaches this address can read and write all data");
+  FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}\n", server->url())));
+  signals.Wait();
+  LogInfo("stopping");
+  return Exit::kSuccess;
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,91 @@
+#include <nlohmann/json.hpp>
+
+#include "app/cli/api_client.h"
+#include "app/cli/result_format.h"
+#include "app/cli/terminal.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// All pages as one answer.
+absl::StatusOr<Json> FetchSessions(ApiClient& client, const Arguments& arguments) {
+  std::string target = "/api/v1/sessions?limit=1000";
+  for (const char* name : {"device", "label", "from", "to"}) {
+    for (const std::string& value : arguments.All(name)) target += fmt::format("&{}={}", name, UrlEncode(value));
+  }
+  absl::StatusOr<Json> first = client.Call(target);
+  if (absl::IsInvalidArgument(first.status())) return UsageError(first.status());
+  FP_ASSIGN_OR_RETURN(Json all, std::move(first));
+  while (all.at("next").is_string()) {
+    FP_ASSIGN_OR_RETURN(const Json page, client.Call(target + "&after=" + UrlEncode(all["next"].get<std::string>())));
+    for (const Json& session : page.at("sessions")) all["sessions"].push_back(session);
+    all["next"] = page.at("next");
+    if (page.at("complete")) continue;
+    all["complete"] = false;
+    all["missing"] = page.at("missing");
+  }
+  return all;
+}
+
+std::string Pairs(const Json& object) {
+  std::string text;
+  for (const auto& [key, value] : object.items()) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", key,
+                        value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  return text;
+}
+
+Json RowOf(const Json& session, ResultFormat format) {
+  Json start;
+  Json seconds;
+  if (session.at("start").is_number()) {
+    const double from = session["start"];
+    start = FormatTime(WrappingMul(static_cast<int64_t>(from), kSecond));
+    seconds = std::round((session.at("end").get<double>() - from) * 1000) / 1000;
+  }
+  const Json bytes = format == ResultFormat::kTable ? Json(FormatBytes(session.at("bytes"))) : session.at("bytes");
+  return {session.at("id"),
+          session.at("instance"),
+          session.at("device"),
+          session.at("state"),
+          start,
+          seconds,
+          bytes,
+          Pairs(session.at("labels")),
+          Pairs(session.at("losses"))};
+}
+
+absl::StatusOr<Exit> ListSessions(const Arguments& arguments) {
+  FP_ASSIGN_OR_RETURN(const ResultFormat format, ReadFormat(arguments));
+  FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::Connect(arguments));
+  FP_ASSIGN_OR_RETURN(const Json answer, FetchSessions(client, arguments));
+  if (format == ResultFormat::kJson) {
+    FP_RETURN_IF_ERROR(PrintResult(answer.dump() + '\n'));
+    return ReportCoverage(answer);
+  }
+  const Json columns = {"id", "instance", "device", "state", "start", "seconds", "bytes", "labels", "losses"};
+  Json rows = Json::array();
+  for (const Json& session : answer.at("sessions")) rows.push_back(RowOf(session, format));
+  FP_RETURN_IF_ERROR(PrintResult((format == ResultFormat::kCsv ? FormatCsv : FormatTable)(columns, rows)));
+  return ReportCoverage(answer);
+}
+
+}  // namespace
+
+Command SessionsCommand() {
+  return {
+      "sessions", "List sessions.",
+      Join({ApiClient::WhereFlags(),
+            {{"device", "NAME", "Only this device's."},
+             {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
+             {"from", "TIME", "Only those with data from then on: Unix seconds, RFC 3339, or a time ago such as -1h."},
+             {"to", "TIME", "Only those with data up to then."},
+             FormatFlag()}}),
+      ListSessions};
+}
+
+}  // namespace fleetprof

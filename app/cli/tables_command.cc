@@ -1,0 +1,29 @@
+#include "app/cli/command.h"
+#include "app/cli/terminal.h"
+#include "parse/session/session_schema.h"
+#include "parse/trackers/losses.h"
+#include "query/sql/schema_docs.h"
+
+namespace fleetprof {
+namespace {
+
+absl::StatusOr<Exit> PrintTables(const Arguments& /*arguments*/) {
+  std::string text =
+      "# Tables\n\n"
+      "What SQL sees of a session. Names and columns are SmartPerf's wherever it has the table; times are boot-time\n"
+      "nanoseconds. `fleetprof tables` prints this page from the declarations in the code.\n\n"
+      "## Tables and views\n\n";
+  text += DocumentSchema(SqlEngine(SessionSchema()));
+  text +=
+      "## Losses\n\nThe names in a session's `losses`, and the reasons of `fleetprof_errors_total`.\n\n| Name | Counts "
+      "|\n|---|---|\n";
+  for (const Loss* loss : losses::kAll) text += fmt::format("| {} | {} |\n", loss->name, loss->doc);
+  FP_RETURN_IF_ERROR(PrintResult(text));
+  return Exit::kSuccess;
+}
+
+}  // namespace
+
+Command TablesCommand() { return {"tables", "Describe every table and view that SQL can read.", {}, PrintTables}; }
+
+}  // namespace fleetprof

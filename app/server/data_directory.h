@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "proto/support/status.h"
+
+namespace fleetprof {
+
+// A --data directory, locked for as long as this lives. The lock dies with its process.
+class DataDirectory {
+ public:
+  // Says where to ask instead.
+  struct HeldByServer {
+    std::string url;
+  };
+  using Claim = std::variant<std::unique_ptr<DataDirectory>, HeldByServer>;
+
+  // Waits, saying so, for any other command that is using it. kNotFound if it holds no store, unless `create`.
+  static absl::StatusOr<Claim> Acquire(const std::filesystem::path& path, bool create);
+  ~DataDirectory();
+
+  std::filesystem::path store() const { return path_ / "store"; }
+  std::filesystem::path log() const { return path_ / "log"; }
+
+  // From now on, other commands forward their work to this server.
+  absl::Status AnnounceServer(const std::string& url);
+  // Made at first use, so that a worker is the same one after a restart, at whatever address.
+  absl::StatusOr<std::string> WorkerId();
+
+ private:
+  DataDirectory(std::filesystem::path path, int lock) : path_(std::move(path)), lock_(lock) {}
+
+  const std::filesystem::path path_;
+  const int lock_;
+};
+
+}  // namespace fleetprof

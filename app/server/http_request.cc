@@ -1,0 +1,64 @@
+#include "app/server/http_request.h"
+
+#include <charconv>
+
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+std::string PercentDecode(std::string_view text, bool plus_is_space) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    const std::string_view digits = text.substr(i + 1, 2);
+    if (text[i] == '%' && digits.size() == 2 &&
+        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end()) {
+      decoded += static_cast<char>(byte);
+      i += 2;
+    } else {
+      decoded += text[i] == '+' && plus_is_space ? ' ' : text[i];
+    }
+  }
+  return ValidUtf8(decoded);
+}
+
+}  // namespace
+
+HttpRequest HttpRequest::Make(std::string method, std::string_view target, std::string body) {
+  const auto take_until = [](std::string_view& text, char separator) {
+    const std::string_view head = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(head.size() + 1, text.size()));
+    return head;
+  };
+  HttpRequest request{
+      .method = std::move(method), .path = PercentDecode(take_until(target, '?'), false), .body = std::move(body)};
+  while (!target.empty()) {
+    std::string_view value = take_until(target, '&');
+    const std::string_view name = take_until(value, '=');
+    if (!name.empty()) request.parameters.emplace(PercentDecode(name, true), PercentDecode(value, true));
+  }
+  return request;
+}
+
+std::optional<std::string> HttpRequest::Find(std::string_view name) const {
+  const auto found = parameters.find(name);
+  return found == parameters.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<std::string> HttpRequest::All(std::string_view name) const {
+  std::vector<std::string> values;
+  for (auto [it, end] = parameters.equal_range(name); it != end; ++it) values.push_back(it->second);
+  return values;
+}
+
+absl::StatusOr<uint32_t> HttpRequest::Count(std::string_view name, uint32_t fallback, uint32_t most) const {
+  const std::optional<std::string> text = Find(name);
+  if (!text) return fallback;
+  const int64_t count = ParseInt(*text).value_or(0);
+  if (count < 1 || count > most)
+    return Error(Code::kInvalidArgument, "{} is '{}'; use a number from 1 to {}", name, *text, most);
+  return count;
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,56 @@
+#include "app/server/router.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "query/export/json_writer.h"
+
+namespace fleetprof {
+namespace {
+
+bool Matches(const Route& route, const std::string& path) {
+  const size_t open = route.path.find('{');
+  return open == std::string::npos ? path == route.path
+                                   : path.size() > open && path.starts_with(route.path.substr(0, open));
+}
+
+absl::StatusOr<HttpReply> Dispatch(const Route& route, const HttpRequest& request) {
+  if (request.method != route.method)
+    return Error(Code::kUnimplemented, "{} takes {}, not {}", request.path, route.method, request.method);
+  for (const auto& [name, value] : request.parameters) {
+    if (std::ranges::find(route.parameters, name) != route.parameters.end()) continue;
+    return Error(Code::kInvalidArgument, "{} has no parameter '{}'; it takes: {}", route.path, name,
+                 fmt::join(route.parameters, ", "));
+  }
+  return route.handle(request);
+}
+
+}  // namespace
+
+HttpReply ErrorReply(const absl::Status& failure, bool as_plain_text) {
+  const int status = HttpStatusOf(failure.code());
+  if (as_plain_text) return {status, "text/plain; charset=utf-8", MessageOf(failure)};
+  std::string code = absl::StatusCodeToString(failure.code());
+  std::ranges::transform(code, code.begin(), [](unsigned char c) { return std::tolower(c); });
+  JsonWriter json;
+  json.Object(
+      [&] { json.Key("error").Object([&] { json.Key("code").Text(code).Key("message").Text(MessageOf(failure)); }); });
+  return {status, kJsonType, json.Take()};
+}
+
+HttpReply Router::Handle(const HttpRequest& request) {
+  const auto route =
+      std::ranges::find_if(routes_, [&](const Route& candidate) { return Matches(candidate, request.path); });
+  if (route == routes_.end()) {
+    return ErrorReply(Error(Code::kNotFound, "there is no route {}; / lists them", request.path),
+                      request.accepts_only_protobuf);
+  }
+  const Nanos start = SteadyNow();
+  absl::StatusOr<HttpReply> result = Dispatch(*route, request);
+  HttpReply reply = result.ok() ? *std::move(result) : ErrorReply(result.status(), request.accepts_only_protobuf);
+  metrics_.ObserveRequest(route->path, reply.status, SteadyNow() - start);
+  return reply;
+}
+
+}  // namespace fleetprof

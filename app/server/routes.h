@@ -1,0 +1,28 @@
+// The groups of routes, one file each. What they are given must outlive the router. docs/api.md describes them.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "app/server/router.h"
+#include "query/cluster/query_service.h"
+
+namespace fleetprof {
+
+void AddSessionRoutes(Router& router, const QueryService& queries);
+void AddSeriesRoutes(Router& router, const QueryService& queries);
+void AddSqlRoute(Router& router, const QueryService& queries);
+void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log);
+// For the query service to call.
+void AddNodeRoutes(Router& router, Node& node);
+
+struct HealthSources {
+  std::function<absl::Status()> readiness;
+  // Empty in a process without a worker.
+  std::function<WorkerHealth()> worker;
+  // Null in a worker of a cluster: a device's sessions lie on many, so only the query service knows its gauges.
+  const QueryService* devices = nullptr;
+};
+void AddHealthRoutes(Router& router, const HealthSources& sources);
+
+}  // namespace fleetprof
