@@ -1,0 +1,112 @@
+import json
+import subprocess
+import uuid
+
+import pytest
+from harness import ROOT, Place, Server, free_ports, run, unavailable
+
+
+def kafka_script(name, directory, *arguments):
+    return subprocess.run([ROOT / "deploy/kafka" / name, "--dir", directory, *map(str, arguments)],
+                          capture_output=True, text=True, timeout=900)
+
+
+def run_kafka(directory, nodes):
+    started = kafka_script("start", directory, "--port", free_ports(6), "--nodes", nodes)
+    if started.returncode != 0:
+        unavailable(f"Kafka did not start: {started.stderr}")
+    yield started.stdout.splitlines()[-1]
+    assert kafka_script("stop", directory, "--wipe").returncode == 0
+
+
+@pytest.fixture(scope="session")
+def brokers(tmp_path_factory):
+    yield from run_kafka(tmp_path_factory.mktemp("kafka"), 1)
+
+
+@pytest.fixture
+def three_brokers(tmp_path):
+    yield from run_kafka(tmp_path / "kafka", 3)
+
+
+def create_topics(brokers, partitions):
+    """Returns the flags that name them."""
+    flags = ["--brokers", brokers, "--topic-prefix", f"test-{uuid.uuid4().hex[:8]}"]
+    run("topics", "create", "--partitions", partitions, *flags)
+    return flags
+
+
+@pytest.fixture
+def topics(brokers):
+    return create_topics(brokers, 4)
+
+
+def manage_servers():
+    started = []
+
+    def start_one(*arguments):
+        started.append(Server(*arguments))
+        return started[-1]
+    yield start_one
+    try:
+        for server in started:
+            server.stop()
+    finally:
+        for server in started:
+            server.kill()
+
+
+start = pytest.fixture(manage_servers, name="start")
+start_for_session = pytest.fixture(manage_servers, name="start_for_session", scope="session")
+
+
+@pytest.fixture
+def server(start, tmp_path):
+    return start("serve", "--data", tmp_path / "served")
+
+
+class Route:
+    """One way from a file to rows."""
+
+    def __init__(self, place, *command):
+        self.place, self.command = place, command
+
+    def load(self, path, session, *flags, code=0):
+        return run(*self.command, path, "--session", session, *flags, code=code)
+
+
+@pytest.fixture(scope="session")
+def by_import(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("imported")
+    return Route(Place("--data", directory), "import", "--data", directory)
+
+
+@pytest.fixture(scope="session")
+def by_serve(start_for_session, tmp_path_factory):
+    server = start_for_session("serve", "--data", tmp_path_factory.mktemp("served"), "--memory-mb", 4)
+    return Route(server, "publish", "--url", server.url, "--wait")
+
+
+@pytest.fixture(scope="session")
+def by_kafka(brokers, start_for_session, tmp_path_factory):
+    flags = create_topics(brokers, 3)
+    start_for_session("worker", "--data", tmp_path_factory.mktemp("worker"), "--threads", 3, *flags)
+    return Route(start_for_session("query", *flags), "publish", *flags, "--wait")
+
+
+@pytest.fixture(params=["by_import", "by_serve", "by_kafka"])
+def route(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """Gives a workload's file and its true totals."""
+    directory = tmp_path_factory.mktemp("generated")
+
+    def generate(workload):
+        path, totals = directory / f"{workload}.htrace", directory / f"{workload}.json"
+        if not totals.exists():
+            totals.write_bytes(subprocess.check_output([ROOT / "tests/tools/make-capture", workload, path, "--mb=3"]))
+        return path, json.loads(totals.read_text())
+    return generate

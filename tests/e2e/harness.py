@@ -1,0 +1,181 @@
+"""Runs the real binary, and writes captures with an encoder of its own."""
+import hashlib
+import json
+import os
+import socket
+import struct
+import subprocess
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = ROOT / "build/fleetprof"
+DATA = Path(os.environ.get("FLEETPROF_TEST_DATA", ROOT.parent / "shared/data"))
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("FLEETPROF_")}
+SECOND = 10**9
+MIB = 1 << 20
+# The wall time of the boot of the devices in hand-made captures.
+BOOTED = 1_700_000_000
+
+
+def unavailable(reason):
+    if os.environ.get("FLEETPROF_TEST_REQUIRE_ALL") == "1":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def reference(name):
+    if not (DATA / name).exists():
+        unavailable(f"the reference data is not in {DATA}")
+    return DATA / name
+
+
+def run(*arguments, code=0, env=None, **options):
+    done = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, timeout=300,
+                          env={**ENVIRONMENT, **(env or {})}, **options)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def eventually(check, seconds=90):
+    """Returns the first result of `check` that is true."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def free_ports(count):
+    """The first of `count` free neighbours, below the range that the kernel hands out by itself."""
+    def is_free(port):
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                return False
+        return True
+    return next(first for first in range(21000, 30000, count) if all(map(is_free, range(first, first + count))))
+
+
+def fetch(url, body=None):
+    """The status and the body."""
+    try:
+        with urllib.request.urlopen(url, body, timeout=120) as reply:
+            return reply.status, reply.read()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, error.read()
+
+
+class Place:
+    """Where sessions can be queried: `where` is --data DIR or --url URL."""
+
+    def __init__(self, *where):
+        self.where = where
+
+    def sql(self, session, query):
+        answer = json.loads(run("sql", query, "--session", session, "--format", "json", *self.where).stdout)
+        return [tuple(row) for row in answer["rows"]]
+
+    def sessions(self):
+        return json.loads(run("sessions", "--format", "json", *self.where).stdout)["sessions"]
+
+    def digests(self, session):
+        """A hash of the rows of each table and view."""
+        return {name: hashlib.sha256(repr(self.sql(session, f"SELECT * FROM {name}")).encode()).hexdigest()
+                for name, in self.sql(session, "SELECT name FROM sqlite_master")}
+
+
+class Server(Place):
+    """A serve, worker or query process on a free port."""
+
+    def __init__(self, *arguments):
+        self.arguments = [str(argument) for argument in arguments]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen([BINARY, *self.arguments, "--listen", "127.0.0.1:0"],
+                                        stdout=subprocess.PIPE, env=ENVIRONMENT)
+        with self.process.stdout as said:
+            self.url = said.readline().decode().removeprefix("listening on ").strip()
+        assert self.url.startswith("http://127.0.0.1:")
+        self.where = ("--url", self.url)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        if self.process.returncode is None:
+            self.process.terminate()
+            assert self.process.wait(60) == 0
+
+    def get(self, path, status=200, **parameters):
+        code, body = fetch(f"{self.url}{path}?{urllib.parse.urlencode(parameters, doseq=True)}")
+        assert code == status, body
+        return json.loads(body)
+
+    def sql(self, session, query):
+        code, body = fetch(f"{self.url}/api/v1/sql?wait=30", json.dumps({"session": session, "sql": query}).encode())
+        assert code == 200 and json.loads(body)["complete"], body
+        return [tuple(row) for row in json.loads(body)["rows"]]
+
+    def append(self, *records):
+        code, body = fetch(f"{self.url}/api/v1/records", b"".join(blob(1, record) for record in records))
+        assert code == 200, body
+
+    def metrics(self):
+        """By series, as written."""
+        lines = fetch(f"{self.url}/metrics")[1].decode().split("\n")
+        return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines if line[:1] not in "#"}
+
+
+def varint(value):
+    value &= (1 << 64) - 1
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def number(field, value):
+    return varint(field << 3) + varint(value)
+
+
+def blob(field, value):
+    value = value.encode() if isinstance(value, str) else value
+    return varint(field << 3 | 2) + varint(len(value)) + value
+
+
+def segment(plugin, payload, second=1):
+    return blob(1, plugin) + blob(3, payload) + number(5, BOOTED + second)
+
+
+def gpu_memory(second, gpus, names=None):
+    """`gpus` maps a name to its total and a list of (pid, size), in MiB."""
+    payload = b"".join(blob(1, number(1, pid) + blob(2, name)) for pid, name in (names or {}).items())
+    for gpu, (total, contexts) in gpus.items():
+        listed = b"".join(blob(3, number(2, pid) + number(3, pid) + number(4, size * MIB)) for pid, size in contexts)
+        payload += blob(7, blob(1, gpu) + number(2, total * MIB) + listed)
+    return segment("memory-plugin", payload, second)
+
+
+def gpu_load(second, percent):
+    return segment("gpu-plugin", number(1, second * 1000) + number(2, percent), second)
+
+
+def capture(segments, finished=True):
+    body = b"".join(struct.pack("<I", len(each)) + each for each in segments)
+    header = struct.pack("<8sQ44xQQ", b"OHOSPROF", 1024 + len(body) * finished, SECOND, (BOOTED + 1) * SECOND)
+    return header.ljust(1024, b"\0") + body
+
+
+def record(session, sequence, segments, close=False, device="phone"):
+    clocks = number(1, SECOND) + number(2, (BOOTED + 1) * SECOND)
+    header = blob(1, session) + blob(2, "1") + blob(3, device) + blob(5, clocks)
+    return (number(1, 1) + blob(2, header) + number(3, sequence)
+            + b"".join(blob(4, blob(1, each)) for each in segments) + number(5, close))

@@ -1,0 +1,154 @@
+#include "parse/worker/partition_reader.h"
+
+#include <random>
+
+#include "ingest/log/embedded/embedded_log.h"
+#include "proto/hiprofiler/samplers.pb.h"
+#include "tests/support/fixtures.h"
+
+namespace fleetprof {
+namespace {
+
+// Drives a reader by hand over a list of records, with a real log for its entries and seals.
+class PartitionReaderTest : public testing::Test, private LogConsumer::Listener {
+ protected:
+  // Record n holds one GPU sample of the value n.
+  static std::vector<std::string> Session(const std::string& id, int records) {
+    std::vector<std::string> segments(records);
+    for (int n = 0; n < records; ++n)
+      segments[n] = MakeSegment("gpu-plugin",
+                                Encode<hiprofiler::GpuData>(fmt::format("boottime_ms: {} utilisation: {}", n + 1, n)));
+    return MakeRecords(MakeSessionHeader(id), segments, 30);
+  }
+
+  void Append(const std::string& record) { ASSERT_OK(log_->Append(std::vector<OutgoingRecord>{{"", record}})); }
+
+  // As after kill -9: open parts are gone, and reading goes on from the committed offset.
+  void Restart() {
+    consumer_.reset();
+    reader_.reset();
+    consumer_ = Unwrap(log_->Join(*this));
+    ASSERT_OK(consumer_->Poll(0));
+  }
+  void SetUp() override { Restart(); }
+  void Commit() { ASSERT_OK(consumer_->Commit(0, reader_->committable())); }
+  void ReadAll() {
+    while (reader_->progress().next_offset() < Unwrap(log_->ReadEndOffsets())[0]) ASSERT_OK(consumer_->Poll(0));
+  }
+
+  // "state: values" for each part.
+  Rows Parts(const std::string& id) {
+    pb::Selector selector;
+    selector.set_session_id(id);
+    Rows parts;
+    for (const pb::PartList::Entry& entry : Unwrap(store_->ListParts(selector))) {
+      const auto part = Unwrap(store_->ReadPart(PartKey(entry.part())));
+      const Rows values = RowsOf(Unwrap(SessionEngine().Run(*part, "SELECT group_concat(value) FROM gpu_utilisation")));
+      parts.push_back(pb::PartInfo::State_Name(entry.part().state()) + ": " + values[0]);
+    }
+    return parts;
+  }
+
+  ScratchDirectory directory_;
+  std::unique_ptr<Log> log_ = Unwrap(OpenEmbeddedLog(directory_.path() / "log"));
+  std::unique_ptr<Store> store_ = Unwrap(Store::Open(directory_.path() / "store", {}));
+  std::unique_ptr<PartitionReader> reader_;
+  std::unique_ptr<LogConsumer> consumer_;
+  pb::WorkerCounters counters_;
+
+ private:
+  absl::Status OnAssigned(Partition partition, std::optional<Offset> committed, Offset oldest) override {
+    reader_ = std::make_unique<PartitionReader>(partition, *log_, *store_);
+    return reader_->Start(committed, oldest);
+  }
+  void OnRevoked() override {}
+  absl::Status OnMessage(LogMessage message) override {
+    const auto bytes = std::make_shared<const std::string>(std::move(message.bytes));
+    absl::StatusOr<DecodedRecord> record = DecodeRecord(bytes);
+    return reader_->Apply({0, message.offset, message.receipt_ns}, record, *bytes, counters_);
+  }
+};
+
+TEST_F(PartitionReaderTest, ResendsAreDroppedAndLateRecordsAccepted) {
+  const std::vector<std::string> records = Session("s", 4);
+  for (const int n : {0, 0, 2, 0, 1, 3, 3, 1}) Append(records[n]);
+  ReadAll();
+  EXPECT_THAT(Parts("s"), ElementsAre("CLOSED: 0,2,1,3"));
+  EXPECT_EQ(counters_.duplicate_records(), 4);
+}
+
+TEST_F(PartitionReaderTest, TheCommitStaysAtTheOldestOpenPart) {
+  for (const std::string& record : {Session("done", 1)[0], Session("open", 2)[0], Session("later", 1)[0]})
+    Append(record);
+  ReadAll();
+  EXPECT_EQ(reader_->committable(), 1);
+  Append(Session("open", 2)[1]);
+  ReadAll();
+  EXPECT_EQ(reader_->committable(), 4);
+}
+
+TEST_F(PartitionReaderTest, ASealCountsOnlyIfNothingCameBeforeIt) {
+  const std::vector<std::string> records = Session("s", 4);
+  Append(records[0]);
+  ReadAll();
+  Append(records[1]);
+  ASSERT_OK(reader_->SealStaleParts({.silence = 0}));
+  ReadAll();
+  EXPECT_THAT(Parts("s"), ElementsAre("OPEN: 0,1"));
+  ASSERT_OK(reader_->SealStaleParts({.silence = 0}));
+  for (const std::string& record : records) Append(record);
+  ReadAll();
+  EXPECT_THAT(Parts("s"), ElementsAre("SEALED: 0,1", "CLOSED: 2,3"));
+}
+
+TEST_F(PartitionReaderTest, AnOldPartIsSealedEvenWhileRecordsFlow) {
+  const std::vector<std::string> records = Session("s", 3);
+  Append(records[0]);
+  ReadAll();
+  ASSERT_OK(reader_->SealStaleParts({}));
+  Append(records[1]);
+  ASSERT_OK(reader_->SealStaleParts({.max_age = 0}));
+  ReadAll();
+  EXPECT_THAT(Parts("s"), ElementsAre("SEALED: 0,1"));
+}
+
+TEST_F(PartitionReaderTest, OffsetsThatTheLogDroppedAreRememberedByTheNextOwner) {
+  ASSERT_OK(PartitionReader(0, *log_, *store_).Start(/*committed=*/3, /*oldest=*/8));
+  Restart();
+  ASSERT_EQ(reader_->progress().lost_size(), 1);
+  EXPECT_EQ(reader_->progress().lost(0).ShortDebugString(), "begin: 3 end: 8");
+}
+
+TEST_F(PartitionReaderTest, EachRecordCountsOnceThroughRandomResendsSealsAndRestarts) {
+  constexpr int kRecords = 12;
+  std::mt19937 random(1);
+  std::vector<std::vector<std::string>> sessions(6);
+  for (size_t i = 0; i < sessions.size(); ++i) sessions[i] = Session(std::to_string(i), kRecords);
+  std::vector<int> sent(sessions.size());
+  while (std::ranges::min(sent) < kRecords) {
+    const size_t i = random() % sessions.size();
+    switch (random() % 12) {
+      case 0: Restart(); break;
+      case 1: Commit(); break;
+      case 2: ASSERT_OK(reader_->SealStaleParts({.silence = 0})); break;
+      case 3: ReadAll(); break;
+      case 4: ASSERT_OK(consumer_->Poll(0)); break;
+      case 5: Append(sessions[i][random() % std::clamp(sent[i], 1, kRecords)]); break;
+      default: Append(sessions[i][std::min(sent[i]++, kRecords - 1)]);
+    }
+  }
+  ReadAll();
+  size_t parts = 0;
+  for (size_t i = 0; i < sessions.size(); ++i) {
+    std::string values;
+    for (const std::string& part : Parts(std::to_string(i))) {
+      values += part.substr(part.find(' ') + 1) + ',';
+      ++parts;
+    }
+    EXPECT_EQ(values, "0,1,2,3,4,5,6,7,8,9,10,11,");
+  }
+  EXPECT_GT(parts, sessions.size()) << "no seal took effect";
+}
+
+}  // namespace
+}  // namespace fleetprof

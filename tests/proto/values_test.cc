@@ -1,0 +1,69 @@
+#include <random>
+#include <set>
+
+#include "proto/record_view.h"
+#include "proto/sequence_set.h"
+#include "proto/support/text.h"
+#include "tests/support/fixtures.h"
+
+namespace fleetprof {
+namespace {
+
+TEST(Time, ParsesEveryWayOfWritingOne) {
+  const Nanos now = 1000 * kSecond;
+  EXPECT_EQ(Unwrap(ParseTime("1790000000.000000001", now)), 1'790'000'000'000'000'001);
+  EXPECT_EQ(Unwrap(ParseTime("1970-01-01T01:00:00.5+01:00", now)), kSecond / 2);
+  EXPECT_EQ(Unwrap(ParseTime("-10m", now)), 400 * kSecond);
+  EXPECT_EQ(Unwrap(ParseDuration("2d")), 172'800 * kSecond);
+  EXPECT_THAT(MessageOf(ParseTime("yesterday", now).status()), HasSubstr("'yesterday' is no time"));
+  EXPECT_FALSE(ParseTime("1790000000000", now).ok()) << "milliseconds must not pass for seconds";
+}
+
+TEST(Time, PrintsSecondsExactlyAndFloorsBelowZero) {
+  EXPECT_EQ(FormatSeconds(1'790'000'000'000'000'010), "1790000000.00000001");
+  EXPECT_EQ(FormatSeconds(-kSecond / 2), "-0.5");
+  EXPECT_EQ(FormatSeconds(100 * kSecond), "100");
+  EXPECT_EQ(FloorTo(-1, 10), -10);
+  EXPECT_EQ(FloorTo(20, 10), 20);
+}
+
+TEST(Text, ReplacesOnlyWhatIsNotUtf8) {
+  EXPECT_EQ(ValidUtf8("aé汉😀"), "aé汉😀");
+  EXPECT_EQ(ValidUtf8("a\xFF\xC0\x80\xED\xA0\x80\xE6\xB1"), "a��������");
+  EXPECT_EQ(Printable("\033[2J\n\xC2\x9B"), "\\x1b[2J\\n\\x9b");
+}
+
+TEST(SequenceSet, AgreesWithASetOfNumbers) {
+  std::mt19937 random(1);
+  SequenceSet ranges;
+  std::set<uint64_t> model;
+  for (int i = 0; i < 150; ++i) {
+    const uint64_t first = random() % 400;
+    const uint64_t last = first + (random() % 4);
+    ranges.Add(first, last);
+    for (uint64_t n = first; n <= last; ++n) model.insert(n);
+    const SequenceSet gaps(ranges.Gaps());
+    ASSERT_EQ(ranges.size(), model.size());
+    for (uint64_t n = 0; n < 410; ++n) {
+      ASSERT_EQ(ranges.Holds(n), model.contains(n));
+      ASSERT_EQ(gaps.Holds(n), !model.contains(n) && n < *model.rbegin());
+    }
+  }
+}
+
+TEST(Record, IsRefusedWithItsCause) {
+  const auto refusal = [](const std::string& text) {
+    return MessageOf(ParseRecord(Encode<pb::Record>(text)).status());
+  };
+  const std::string session = "session {id: 'a' instance: 'b' device: 'c'}";
+  EXPECT_EQ(refusal("format_version: 1 " + session), "");
+  EXPECT_THAT(refusal("format_version: 2 " + session), HasSubstr("format 2"));
+  EXPECT_THAT(refusal(session), HasSubstr("no format version"));
+  EXPECT_THAT(refusal("format_version: 1"), HasSubstr("session id is empty"));
+  EXPECT_THAT(refusal("format_version: 1 session {id: 'a\\000' instance: 'b' device: 'c'}"),
+              HasSubstr("not printable"));
+  EXPECT_THAT(refusal("format_version: 1 sequence: 9223372036854775808 " + session), HasSubstr("2^63"));
+}
+
+}  // namespace
+}  // namespace fleetprof
