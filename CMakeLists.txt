@@ -3,6 +3,7 @@ project(fleetprof VERSION 0.1.0 LANGUAGES C CXX)
 set(FLEETPROF_RELEASE_DATE "2026/12/25")
 
 option(FLEETPROF_TESTS "Build the tests" ON)
+option(FLEETPROF_FUZZ "Build for libFuzzer, with ASan and UBSan; needs Clang" OFF)
 option(FLEETPROF_UNITY "Compile each folder as one unit" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -36,6 +37,13 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
 # GCC takes the files of a unit for headers, and would object to their unnamed namespaces.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# Clang 19 objects to the inside of libstdc++ 12's stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
+if(FLEETPROF_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 # The sources of one folder are compiled as one unit. Reading the protobuf and Abseil headers is most of what a file
 # costs the compiler and clang-tidy, so this makes both several times faster. Local names must differ within a folder.
@@ -62,4 +70,7 @@ foreach(folder proto ingest store parse query app)
 endforeach()
 if(FLEETPROF_TESTS)
   add_subdirectory(tests)
+endif()
+if(FLEETPROF_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

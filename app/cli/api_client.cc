@@ -8,7 +8,28 @@
 
 namespace fleetprof {
 
+namespace {
+
 using Json = nlohmann::ordered_json;
+
+std::string SessionTarget(const pb::SessionHeader& session, std::string_view wait) {
+  return fmt::format("/api/v1/sessions/{}?wait={}", UrlEncode(SessionName(session)), wait);
+}
+
+std::optional<pb::PartInfo> WholeSession(const Json& session) {
+  const auto is_available = [](const Json& part) -> bool { return part.at("available"); };
+  if (session.at("state") != "closed" || !session.at("gaps").empty() ||
+      !std::ranges::all_of(session.at("parts"), is_available))
+    return std::nullopt;
+  pb::PartInfo whole;
+  whole.mutable_session()->set_device(session.at("device"));
+  for (const auto& [key, value] : session.at("labels").items())
+    AddLabel(*whole.mutable_session()->mutable_labels(), key, value);
+  for (const auto& [loss, count] : session.at("losses").items()) (*whole.mutable_losses())[loss] = count;
+  return whole;
+}
+
+}  // namespace
 
 Flags ApiClient::WhereFlags() {
   return {{"data", "DIR", "Read this data directory."}, {"url", "URL", "Ask this server.", BaseUrl(kDefaultAddress)}};
@@ -47,20 +68,28 @@ absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::strin
   return StatusOfReply({.status = reply.status, .body = answer[message]});
 }
 
-absl::Status ApiClient::AwaitSession(const pb::SessionHeader& session, Nanos timeout) {
-  const Nanos deadline = SaturatingAdd(SteadyNow(), timeout);
-  while (true) {
-    const absl::StatusOr<Json> answer =
-        Call(fmt::format("/api/v1/sessions/{}?wait=1s", UrlEncode(SessionName(session))));
-    if (answer.ok() && answer->at("complete") && answer->at("state") == "closed") return absl::OkStatus();
-    if (absl::IsUnknown(answer.status())) return answer.status();
-    if (SteadyNow() > deadline) {
-      const std::string why = answer.ok() ? answer->value(Json::json_pointer("/missing/0/message"), "it is still open")
-                                          : MessageOf(answer.status());
-      return Error(Code::kDeadlineExceeded, "the log has session {}, but it cannot be queried yet: {}", session.id(),
-                   why);
+std::optional<pb::PartInfo> ApiClient::FindWholeSession(const pb::SessionHeader& session) {
+  const absl::StatusOr<Json> answer = Call(SessionTarget(session, "0"));
+  // Whatever is wrong with the server, sending to it will say.
+  return answer.ok() ? WholeSession(*answer) : std::nullopt;
+}
+
+absl::StatusOr<pb::PartInfo> ApiClient::AwaitSession(const pb::SessionHeader& session, Nanos timeout) {
+  // Longer than a worker takes to restart or hand over.
+  constexpr Nanos kStallPatience = 30 * kSecond;
+  const Nanos start = SteadyNow();
+  Nanos last_change = start;
+  for (std::string obstacle;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    const absl::StatusOr<Json> answer = Call(SessionTarget(session, "1"));
+    if (!answer.ok() && !absl::IsUnavailable(answer.status())) return answer.status();
+    if (const std::optional<pb::PartInfo> whole = answer.ok() ? WholeSession(*answer) : std::nullopt) return *whole;
+    // A worker that is catching up changes this message with every record.
+    const std::string why = answer.ok() ? answer->value(Json::json_pointer("/missing/0/message"), "it is still open")
+                                        : MessageOf(answer.status());
+    if (std::exchange(obstacle, why) != why) last_change = SteadyNow();
+    if (SteadyNow() - start > timeout || SteadyNow() - last_change > kStallPatience) {
+      return Error(Code::kDeadlineExceeded, "the log has session {}, but it cannot be queried: {}", session.id(), why);
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
 }
 

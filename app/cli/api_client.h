@@ -24,8 +24,11 @@ class ApiClient {
   // A failure has the server's own message. A body makes it a POST.
   absl::StatusOr<nlohmann::ordered_json> Call(const std::string& target, const std::string& body = "");
 
-  // Returns once everything that was acknowledged before can be queried, or fails with what is missing.
-  absl::Status AwaitSession(const pb::SessionHeader& session, Nanos timeout);
+  // The session's device, labels and losses, if all of it is stored and can be queried.
+  std::optional<pb::PartInfo> FindWholeSession(const pb::SessionHeader& session);
+  // Waits for that, for a session whose records were all acknowledged. It gives up early if waiting cannot help, with
+  // kNotFound if the server sees only a part of the log, as a lone worker does.
+  absl::StatusOr<pb::PartInfo> AwaitSession(const pb::SessionHeader& session, Nanos timeout);
 
  private:
   std::string url_;

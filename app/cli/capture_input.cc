@@ -23,6 +23,26 @@ absl::StatusOr<std::vector<CapturePaths>> ChooseCaptures(const Arguments& argume
   return std::vector{joined};
 }
 
+// Returns whether the capture was damaged.
+bool WarnOfStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
+  if (stored.session().device() != header.device() || !HasLabels(stored.session().labels(), header.labels())) {
+    PrintWarning(fmt::format("{} keeps its device, {}, and its labels; use another --session to store it again",
+                             header.id(), stored.session().device()));
+  }
+  const auto count = [&](const Loss& loss) {
+    const auto found = stored.losses().find(std::string(loss.name));
+    return found == stored.losses().end() ? 0 : found->second;
+  };
+  for (const Loss* loss : losses::kAll) {
+    // The capture's report says more of these.
+    const bool reported =
+        loss == &losses::kUnknownPluginSegments || loss == &losses::kDamagedBytes || loss == &losses::kCaptureDamage;
+    if (count(*loss) != 0 && !reported)
+      PrintWarning(fmt::format("{}: {} {}. {}", header.id(), count(*loss), loss->name, loss->doc));
+  }
+  return count(losses::kCaptureDamage) != 0 || count(losses::kMalformedSegments) != 0;
+}
+
 }  // namespace
 
 Flags CaptureFlags() {
@@ -69,8 +89,9 @@ absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSin
   return any_damaged ? Exit::kPartial : Exit::kSuccess;
 }
 
-absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header,
-                                   const CaptureReport& report) {
+absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header, const CaptureReport& report,
+                                   const std::optional<pb::PartInfo>& stored) {
+  const bool stored_damage = stored && WarnOfStored(header, *stored);
   for (const auto& [plugin, segments] : report.segments_by_plugin) {
     if (FindPlugin(plugin) != nullptr || Envelope{.plugin = plugin}.is_config()) continue;
     const std::string what = plugin.empty() ? "cannot be read" : fmt::format("of {} have no decoder", plugin);
@@ -86,7 +107,15 @@ absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeade
   }
   FP_RETURN_IF_ERROR(PrintResult(
       fmt::format("{} {}: {} segments, {}\n", verb, SessionName(header), report.segments, FormatBytes(report.bytes))));
-  return report.damage.empty() && !report.segments_by_plugin.contains("") ? Exit::kSuccess : Exit::kPartial;
+  return stored_damage || !report.damage.empty() || report.segments_by_plugin.contains("") ? Exit::kPartial
+                                                                                           : Exit::kSuccess;
+}
+
+absl::StatusOr<Exit> ReportAlreadyStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
+  const bool damaged = WarnOfStored(header, stored);
+  if (damaged) PrintWarning(fmt::format("{}: the file is damaged; raw_segment says where", header.id()));
+  FP_RETURN_IF_ERROR(PrintResult(fmt::format("already stored: {}\n", SessionName(header))));
+  return damaged ? Exit::kPartial : Exit::kSuccess;
 }
 
 absl::StatusOr<CaptureReport> PublishCapture(const Capture& capture, const pb::SessionHeader& header, LogWriter& log) {

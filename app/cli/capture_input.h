@@ -20,8 +20,10 @@ absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const s
 using CaptureSink = std::function<absl::StatusOr<Exit>(const Capture& capture, const pb::SessionHeader& header)>;
 absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store);
 
-// Prints one line of result, and a warning for each damaged place.
-absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header, const CaptureReport& report);
+// Both print one line of result, and warnings. `stored` has the session's device, labels and losses, where known.
+absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header, const CaptureReport& report,
+                                   const std::optional<pb::PartInfo>& stored);
+absl::StatusOr<Exit> ReportAlreadyStored(const pb::SessionHeader& header, const pb::PartInfo& stored);
 
 // Sends a capture to a log, with progress.
 absl::StatusOr<CaptureReport> PublishCapture(const Capture& capture, const pb::SessionHeader& header, LogWriter& log);

@@ -25,7 +25,7 @@ class Importer {
       FP_ASSIGN_OR_RETURN(store_, Store::Open(std::get<0>(*claim_)->store(), options_));
     }
     FP_ASSIGN_OR_RETURN(const std::optional<pb::PartInfo> stored, FindWholeCopy(*store_, header));
-    return stored ? ReportStored(*stored, header) : Decode(capture, header);
+    return stored ? ReportAlreadyStored(header, *stored) : Decode(capture, header);
   }
 
  private:
@@ -37,36 +37,20 @@ class Importer {
       return absl::OkStatus();
     };
     FP_ASSIGN_OR_RETURN(const pb::PartInfo part, ImportSession(source, *store_, pipeline_));
-    for (const Loss* loss : losses::kAll) {
-      const auto count = part.losses().find(std::string(loss->name));
-      const bool reported =
-          loss == &losses::kUnknownPluginSegments || loss == &losses::kDamagedBytes || loss == &losses::kCaptureDamage;
-      if (count != part.losses().end() && !reported)
-        PrintWarning(fmt::format("{}: {} {}. {}", header.id(), count->second, loss->name, loss->doc));
-    }
-    FP_ASSIGN_OR_RETURN(const Exit exit, ReportCapture("imported", header, report));
-    return WasDamaged(part) ? Exit::kPartial : exit;
-  }
-
-  static bool WasDamaged(const pb::PartInfo& part) {
-    return !part.damage().empty() || part.losses().contains(std::string(losses::kMalformedSegments.name));
-  }
-
-  static absl::StatusOr<Exit> ReportStored(const pb::PartInfo& stored, const pb::SessionHeader& header) {
-    if (stored.session().device() != header.device() || !HasLabels(stored.session().labels(), header.labels())) {
-      PrintWarning(fmt::format("{} keeps its device, {}, and its labels; use another --session to store it again",
-                               header.id(), stored.session().device()));
-    }
-    if (WasDamaged(stored)) PrintWarning(fmt::format("{}: the file is damaged; raw_segment says where", header.id()));
-    FP_RETURN_IF_ERROR(PrintResult(fmt::format("already stored: {}\n", SessionName(header))));
-    return WasDamaged(stored) ? Exit::kPartial : Exit::kSuccess;
+    return ReportCapture("imported", header, report, part);
   }
 
   static absl::StatusOr<Exit> Forward(const Capture& capture, const pb::SessionHeader& header, const std::string& url) {
+    ApiClient api(url);
+    if (const std::optional<pb::PartInfo> stored = api.FindWholeSession(header))
+      return ReportAlreadyStored(header, *stored);
     HttpLogWriter log(url);
     FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, log));
-    FP_RETURN_IF_ERROR(ApiClient(url).AwaitSession(header, kForwardPatience));
-    return ReportCapture("imported", header, report);
+    const absl::StatusOr<pb::PartInfo> stored = api.AwaitSession(header, kForwardPatience);
+    // A worker of a cluster holds the directory, and the session goes to whichever owns its partition.
+    if (absl::IsNotFound(stored.status())) return ReportCapture("published", header, report, std::nullopt);
+    FP_RETURN_IF_ERROR(stored.status());
+    return ReportCapture("imported", header, report, *stored);
   }
 
   const std::string path_;

@@ -30,6 +30,8 @@ class Publisher {
   }
 
   absl::StatusOr<Exit> Publish(const Capture& capture, const pb::SessionHeader& header) {
+    if (const auto stored = api_ ? api_->FindWholeSession(header) : std::nullopt)
+      return ReportAlreadyStored(header, *stored);
     FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, *log_));
     return Conclude(header, report);
   }
@@ -60,8 +62,11 @@ class Publisher {
 
  private:
   absl::StatusOr<Exit> Conclude(const pb::SessionHeader& header, const CaptureReport& report) {
-    if (arguments_.Switch("wait")) FP_RETURN_IF_ERROR(api_->AwaitSession(header, wait_timeout_));
-    return ReportCapture("published", header, report);
+    std::optional<pb::PartInfo> stored;
+    if (arguments_.Switch("wait")) {
+      FP_ASSIGN_OR_RETURN(stored, api_->AwaitSession(header, wait_timeout_));
+    }
+    return ReportCapture("published", header, report, stored);
   }
 
   const Arguments& arguments_;
@@ -88,7 +93,7 @@ Command PublishCommand() {
             {{"url", "URL", "A server that appends to its log.", BaseUrl(kDefaultAddress)}},
             KafkaFlags(),
             {{"wait", "", "Return only once the data can be queried.", "", Flag::Kind::kSwitch},
-             {"wait-timeout", "TIME", "How long --wait waits.", "10m"},
+             {"wait-timeout", "TIME", "How long --wait waits while the workers make progress.", "10m"},
              {"follow", "", "Keep reading a file or pipe that is still being written.", "", Flag::Kind::kSwitch},
              {"idle-timeout", "TIME", "With --follow, a file that has not grown for this long is finished.", "1m"}}}),
       Publish};

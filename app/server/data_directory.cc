@@ -50,6 +50,15 @@ absl::Status DataDirectory::AnnounceServer(const std::string& url) {
   return ReplaceFile(path_ / kServerFile, url + '\n');
 }
 
+absl::Status DataDirectory::BindToLog(const std::string& log) {
+  const std::filesystem::path file = path_ / "log.name";
+  const absl::StatusOr<std::string> bound = ReadFile(file);
+  if (!bound.ok() || Trim(*bound).empty()) return ReplaceFile(file, log + '\n');
+  if (Trim(*bound) == log) return absl::OkStatus();
+  return Error(Code::kFailedPrecondition, "{} was filled from {}, and cannot follow {}; use another --data",
+               path_.string(), Trim(*bound), log);
+}
+
 absl::StatusOr<std::string> DataDirectory::WorkerId() {
   const std::filesystem::path file = path_ / "worker.id";
   if (const absl::StatusOr<std::string> kept = ReadFile(file); kept.ok() && !Trim(*kept).empty())

@@ -27,6 +27,8 @@ class DataDirectory {
 
   // From now on, other commands forward their work to this server.
   absl::Status AnnounceServer(const std::string& url);
+  // Offsets mean something only in one log, so a directory keeps to the first that it was used with.
+  absl::Status BindToLog(const std::string& log);
   // Made at first use, so that a worker is the same one after a restart, at whatever address.
   absl::StatusOr<std::string> WorkerId();
 

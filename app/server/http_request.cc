@@ -26,16 +26,11 @@ std::string PercentDecode(std::string_view text, bool plus_is_space) {
 }  // namespace
 
 HttpRequest HttpRequest::Make(std::string method, std::string_view target, std::string body) {
-  const auto take_until = [](std::string_view& text, char separator) {
-    const std::string_view head = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(head.size() + 1, text.size()));
-    return head;
-  };
   HttpRequest request{
-      .method = std::move(method), .path = PercentDecode(take_until(target, '?'), false), .body = std::move(body)};
+      .method = std::move(method), .path = PercentDecode(TakeUntil(target, '?'), false), .body = std::move(body)};
   while (!target.empty()) {
-    std::string_view value = take_until(target, '&');
-    const std::string_view name = take_until(value, '=');
+    std::string_view value = TakeUntil(target, '&');
+    const std::string_view name = TakeUntil(value, '=');
     if (!name.empty()) request.parameters.emplace(PercentDecode(name, true), PercentDecode(value, true));
   }
   return request;

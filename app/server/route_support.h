@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "app/server/router.h"
+#include "proto/support/json_writer.h"
 #include "query/cluster/query_service.h"
-#include "query/export/json_writer.h"
 
 namespace fleetprof {
 

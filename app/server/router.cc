@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "query/export/json_writer.h"
+#include "proto/support/json_writer.h"
 
 namespace fleetprof {
 namespace {

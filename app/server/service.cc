@@ -31,9 +31,11 @@ absl::Status Service::OpenLog() {
     kafka_ = log.get();
     log_ = std::move(log);
     if (spec_.directory) {
+      FP_RETURN_IF_ERROR(spec_.directory->BindToLog("the Kafka group " + spec_.kafka->group()));
       FP_ASSIGN_OR_RETURN(worker_id_, spec_.directory->WorkerId());
     }
   } else if (spec_.embedded_log) {
+    FP_RETURN_IF_ERROR(spec_.directory->BindToLog("its embedded log"));
     FP_ASSIGN_OR_RETURN(log_, OpenEmbeddedLog(spec_.directory->log()));
   }
   return absl::OkStatus();

@@ -31,6 +31,8 @@ struct Decoded {
   virtual ~Decoded() = default;
 
   Envelope envelope;
+  // Of the segment in its capture.
+  uint64_t offset = 0;
   // What the envelope and the message point into, for a plugin that holds events back.
   std::shared_ptr<const std::string> bytes;
 };

@@ -2,17 +2,22 @@
 
 #include <algorithm>
 
-// One line for each folder here, naming the function that it defines.
+// One line for each plugin, naming the function that its folder defines.
 #define FP_FOR_EACH_PLUGIN(X) \
   X(CountersPlugin)           \
   X(CpuPlugin)                \
   X(DiskioPlugin)             \
+  X(FfrtPlugin)               \
+  X(FtracePlugin)             \
   X(GpuPlugin)                \
   X(HidumpPlugin)             \
   X(HilogPlugin)              \
+  X(HisyseventPlugin)         \
   X(MemoryPlugin)             \
+  X(NativehookPlugin)         \
   X(NetworkPlugin)            \
-  X(ProcessPlugin)
+  X(ProcessPlugin)            \
+  X(XpowerPlugin)
 
 #define FP_DECLARE_PLUGIN(Make) Plugin Make();
 #define FP_MAKE_PLUGIN(Make) Make(),

@@ -21,6 +21,7 @@ DecodedSegment DecodeSegment(const SegmentView& source, const SharedBytes& owner
   } else if (const absl::Status read = ReadWire([&] { segment.message = plugin->decode(*envelope); }); read.ok()) {
     segment.plugin = plugin;
     segment.message->bytes = owner;
+    segment.message->offset = source.offset;
   } else {
     segment.reason = "malformed payload: " + MessageOf(read);
     segment.loss = &losses::kMalformedSegments;

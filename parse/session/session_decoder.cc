@@ -1,6 +1,7 @@
 #include "parse/session/session_decoder.h"
 
 #include "parse/plugins/registry.h"
+#include "parse/trackers/raw_segments.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -18,19 +19,6 @@ DecodedSegment Orphan(std::string_view data, uint64_t offset) {
 }
 
 }  // namespace
-
-const Table& RawSegmentTable() {
-  static const Table table("raw_segment", "Whatever was not decoded, kept whole.",
-                           {
-                               Column::Id(),
-                               Column::Int("offset", "Where it lay in the capture, in unpacked bytes."),
-                               Column::Symbol("plugin", "The plugin that it names, if it can be read that far."),
-                               Column::Symbol("reason", "Why it was not decoded."),
-                               Column::Int("size", "Bytes."),
-                               Column::Blob("data", "The segment with its envelope, or the bytes that were skipped."),
-                           });
-  return table;
-}
 
 SessionDecoder::SessionDecoder(PartWriter& part)
     : session_(part), appliers_(Plugins().size()), has_sent_data_(Plugins().size()) {}
@@ -90,11 +78,7 @@ void SessionDecoder::GiveUpFragments() {
 }
 
 void SessionDecoder::KeepRaw(const DecodedSegment& segment) {
-  PartWriter& part = session_.part;
-  const Symbol plugin = segment.plugin_name.empty() ? Symbol{} : part.Intern(segment.plugin_name);
-  part.table(RawSegmentTable())
-      .Append(segment.source.offset, plugin, part.Intern(segment.reason), segment.source.data.size(),
-              segment.source.data);
+  KeepRawBytes(session_.part, segment.source.offset, segment.plugin_name, segment.reason, segment.source.data);
   if (segment.loss == nullptr) return;
   session_.stats.Lose(*segment.loss);
   session_.stats.Count(

@@ -8,8 +8,6 @@
 
 namespace fleetprof {
 
-const Table& RawSegmentTable();
-
 // The ordered step: turns the decoded records of one part into its rows. The rows depend only on the segments and
 // their order. Every call, the constructor too, needs the part's lock.
 class SessionDecoder {

@@ -1,9 +1,10 @@
 #include "parse/session/session_schema.h"
 
+#include "parse/described/event_table.h"
 #include "parse/plugins/registry.h"
-#include "parse/session/session_decoder.h"
 #include "parse/session/smartperf_views.h"
 #include "parse/trackers/measures.h"
+#include "parse/trackers/raw_segments.h"
 #include "store/schema/core_tables.h"
 
 namespace fleetprof {
@@ -11,7 +12,7 @@ namespace {
 
 Schema Assemble() {
   Schema schema = CoreSchema();
-  schema.tables.insert(schema.tables.end(), {&ThreadTable(), &RawSegmentTable()});
+  schema.tables.insert(schema.tables.end(), {&ThreadTable(), &RawSegmentTable(), &EventTable()});
   SessionInfo::Declare(schema);
   ClockTracker::Declare(schema);
   Stats::Declare(schema);

@@ -64,9 +64,14 @@ void ClockTracker::AddSnapshot(const Snapshot& snapshot) {
     part_.table(SnapshotTable()).Append(clock, snapshot[clock], part_.Intern(kClockNames[clock]));
   }
   if (const Nanos real = snapshot[static_cast<size_t>(Clock::kReal)]; real != 0) {
-    part_.info().set_anchor(pb::PartInfo::SNAPSHOT);
-    part_.info().set_unix_offset_ns(WrappingSub(real, boot));
+    NoteWallTime(boot, real);
   }
+}
+
+void ClockTracker::NoteWallTime(Nanos ts, Nanos unix_ns) {
+  if (part_.info().anchor() == pb::PartInfo::SNAPSHOT) return;
+  part_.info().set_anchor(pb::PartInfo::SNAPSHOT);
+  part_.info().set_unix_offset_ns(WrappingSub(unix_ns, ts));
 }
 
 void ClockTracker::AnchorOn(Clock clock, Nanos time) {

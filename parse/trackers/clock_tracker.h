@@ -29,6 +29,8 @@ class ClockTracker {
 
   // Only the first with a boot time counts. Until then, times pass through unchanged.
   void AddSnapshot(const Snapshot& snapshot);
+  // Ties a session that has no snapshot to Unix time. No row changes.
+  void NoteWallTime(Nanos ts, Nanos unix_ns);
 
   // For a time that becomes a row's ts: converts it, and widens the session's range and trace_range.
   Nanos Stamp(Clock clock, Nanos time) {
@@ -37,7 +39,8 @@ class ClockTracker {
     return ts;
   }
   Nanos Stamp(const Envelope& envelope) { return Stamp(ClockOf(envelope), envelope.time); }
-  // The same for memory samples, which SmartPerf counts towards trace_range only if nothing else does.
+  // The same for memory samples and for events without a table, which count towards trace_range only if nothing else
+  // does.
   Nanos StampAside(Clock clock, Nanos time) {
     if (!any_stamp_) [[unlikely]] {
       AnchorOn(clock, time);

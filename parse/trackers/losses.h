@@ -33,10 +33,33 @@ inline constexpr Loss kUnorderedSamples{
     "unordered_samples",
     "Samples that were earlier than the one before. They are stored, with NULL for dur and rates."};
 inline constexpr Loss kLogLinesLost{"log_lines_lost", "Log lines that the device numbered but did not send."};
+inline constexpr Loss kKernelEventsLost{"kernel_events_lost",
+                                        "Trace events that the kernel says it overwrote or dropped."};
+inline constexpr Loss kKernelEventGaps{"kernel_event_gaps",
+                                       "Batches before which the kernel missed an unknown number of trace events."};
+inline constexpr Loss kLateEvents{"late_events",
+                                  "Events that came after their reorder window. Trace events that depend on order are "
+                                  "in `event`; the rest are in their tables."};
+inline constexpr Loss kUnreadableLines{"unreadable_lines",
+                                       "Lines of a text trace that are no event. They are in raw_segment."};
+inline constexpr Loss kSlicesOverLimit{
+    "slices_over_limit",
+    "Slices that were nested too deep to store, or open among too many to be matched with their end."};
+inline constexpr Loss kUnsupportedEvents{
+    "unsupported_events", "nativehook events of kinds that have no table, such as file descriptors and threads."};
+inline constexpr Loss kUnmatchedReleases{"unmatched_releases",
+                                         "Releases of memory whose allocation was not traced. They have no row."};
+inline constexpr Loss kUnseenReleases{
+    "unseen_releases",
+    "Allocations whose address was used again without a release, or that were among too many live ones to be matched."};
+inline constexpr Loss kUndefinedStacks{"undefined_stacks",
+                                       "Uses of a stack or frame id that the device did not define."};
 
 inline constexpr std::array kAll = {
-    &kRejectedRecords, &kDamagedBytes, &kCaptureDamage,  &kMalformedSegments, &kUnknownPluginSegments,
-    &kOrphanFragments, &kEmptySamples, &kInvalidSamples, &kUnorderedSamples,  &kLogLinesLost,
+    &kRejectedRecords,   &kDamagedBytes,      &kCaptureDamage,  &kMalformedSegments, &kUnknownPluginSegments,
+    &kOrphanFragments,   &kEmptySamples,      &kInvalidSamples, &kUnorderedSamples,  &kLogLinesLost,
+    &kKernelEventsLost,  &kKernelEventGaps,   &kLateEvents,     &kUnreadableLines,   &kSlicesOverLimit,
+    &kUnsupportedEvents, &kUnmatchedReleases, &kUnseenReleases, &kUndefinedStacks,
 };
 
 }  // namespace losses

@@ -1,5 +1,6 @@
 #include "parse/trackers/process_tracker.h"
 
+#include "proto/support/text.h"
 #include "store/schema/core_tables.h"
 
 namespace fleetprof {
@@ -119,6 +120,8 @@ void ProcessTracker::Join(Itid itid, Ipid ipid) {
 
 void ProcessTracker::Rename(Itid itid, std::string_view name) {
   ThreadState& thread = threads_[itid];
+  name = Trim(name);  // As SmartPerf does; command lines often end in a space.
+  if (name.empty() || thread.name == name) return;
   thread.name = name;
   thread.name_symbol = part_.Intern(name);
   thread_table_.Set(itid, slots().thread_name, thread.name_symbol.id);

@@ -63,6 +63,11 @@ class ProcessTracker {
     threads_[itid].name_is_suggested = true;
   }
 
+  void NameIfKnownAndUnnamed(int32_t tid, std::string_view name) {
+    const auto found = newest_thread_.find(tid);
+    if (found != newest_thread_.end() && name_of(found->second).empty()) NameThread(found->second, name);
+  }
+
   // A thread that has exited runs on for a moment; it is dead after its last switch.
   void NoteExit(Itid itid, Nanos ts);
   void NoteDeath(Itid itid) { threads_[itid].dead = itid != kIdleThread; }

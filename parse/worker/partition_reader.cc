@@ -26,11 +26,15 @@ OutgoingRecord MakeSeal(const OpenPart& part, bool whatever_follows) {
 }  // namespace
 
 absl::Status PartitionReader::Start(std::optional<Offset> committed, Offset oldest) {
+  // Without a committed offset, which Kafka forgets after a week unused, the entries tell how far the group has read.
+  Offset entries_end = 0;
   FP_RETURN_IF_ERROR(log_.ReadEnded(partition_, [&](const pb::EndedEntry& entry) {
+    entries_end = std::max(entries_end, entry.has_part() ? entry.part().last_offset() + 1 : entry.lost().end());
     if (entry.has_lost()) NoteLoss(entry.lost());
     return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
   }));
-  if (committed && *committed < oldest) FP_RETURN_IF_ERROR(RecordLoss(*committed, oldest));
+  if (const Offset unread = committed.value_or(entries_end); unread < oldest)
+    FP_RETURN_IF_ERROR(RecordLoss(unread, oldest));
   Advance(std::max(committed.value_or(oldest), oldest));
   return absl::OkStatus();
 }

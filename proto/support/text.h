@@ -18,6 +18,12 @@ std::string Hex(std::string_view bytes);
 std::string RandomHex(size_t digits);
 
 std::string_view Trim(std::string_view text);
+// Takes what stands before the first separator off the front, and the separator with it.
+inline std::string_view TakeUntil(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(head.size() == text.size() ? head.size() : head.size() + 1);
+  return head;
+}
 
 // The whole text as a decimal number, or nothing.
 std::optional<int64_t> ParseInt(std::string_view text);

@@ -39,6 +39,11 @@ class Wire {
     const protozero::data_view view = reader_.get_view();
     return {view.data(), view.size()};
   }
+  // The bits of a value of 32 or 64.
+  int64_t Fixed() {
+    Expect(!is_varint() && !is_bytes());
+    return is_fixed64() ? reader_.get_sfixed64() : reader_.get_fixed32();
+  }
   Wire Message() { return Wire(Bytes()); }
   void Skip() { reader_.skip(); }
 

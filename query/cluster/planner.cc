@@ -42,7 +42,7 @@ bool IsCaughtUp(const Witnesses& witnesses, const EndOffsets& ends) {
 // Looks for the nodes anew each time, since one that is just starting may be the one that is awaited.
 absl::StatusOr<Nodes> AwaitNodes(const Cluster& cluster, const EndOffsets& ends, Nanos deadline) {
   for (Nanos pause = kMillisecond;; pause = std::min(2 * pause, 100 * kMillisecond)) {
-    FP_ASSIGN_OR_RETURN(const Nodes nodes, cluster.nodes());
+    FP_ASSIGN_OR_RETURN(Nodes nodes, cluster.nodes());
     if (SteadyNow() >= deadline) return nodes;
     const auto answers = InParallel(nodes.size(), [&](size_t i) { return nodes[i]->Progress({}); });
     Witnesses witnesses;
@@ -127,21 +127,32 @@ void GroupSessions(std::map<std::string, PlannedPart> parts, const pb::Selector&
   }
 }
 
+std::pair<Nanos, Offset> ArrivalOf(const PlannedSession& session) {
+  return {session.parts.front().info.first_receipt_ns(), session.parts.front().info.first_offset()};
+}
+
+bool Supersedes(const PlannedSession& newer, const PlannedSession& older) {
+  const std::optional<TimeRange> own = newer.span();
+  const std::optional<TimeRange> other = older.span();
+  return newer.header().device() == older.header().device() && ArrivalOf(newer) > ArrivalOf(older) && own && other &&
+         own->Overlaps(other->from, other->to);
+}
+
 // A session lies in one partition, so trouble in the others cannot touch it.
 void KeepOneSession(Plan& plan) {
   if (plan.sessions.empty()) return;
-  PlannedSession newest = std::move(*std::ranges::max_element(plan.sessions, {}, [](const PlannedSession& session) {
-    return std::pair(session.parts.front().info.first_receipt_ns(), session.parts.front().info.first_offset());
-  }));
+  PlannedSession newest = std::move(*std::ranges::max_element(plan.sessions, {}, ArrivalOf));
   if (plan.sessions.size() > 1) {
     plan.coverage.warnings.push_back(fmt::format("{} sessions have the id {}; this is the newest, {}",
                                                  plan.sessions.size(), newest.header().id(),
                                                  SessionName(newest.header())));
   }
+  // Of an imported session the partition is not known, and a newer instance may be waiting in any.
+  const bool was_imported = newest.parts.back().info.partition() == kNoPartition;
   std::erase_if(plan.coverage.missing, [&](const Coverage::Missing& missing) {
-    return missing.partition && std::ranges::none_of(newest.parts, [&](const PlannedPart& part) {
-             return part.info.partition() == missing.partition;
-           });
+    return !was_imported && missing.partition && std::ranges::none_of(newest.parts, [&](const PlannedPart& part) {
+      return part.info.partition() == missing.partition;
+    });
   });
   plan.sessions.clear();
   plan.sessions.push_back(std::move(newest));
@@ -154,6 +165,22 @@ pb::PartRef PlannedPart::ref() const {
   ref.set_key(PartKey(info));
   ref.set_last_offset(info.last_offset());
   return ref;
+}
+
+std::optional<TimeRange> PlannedSession::span() const {
+  std::optional<TimeRange> span;
+  for (const PlannedPart& part : parts) {
+    if (!part.info.has_start_ns()) continue;
+    const TimeRange own{part.info.start_ns(), part.info.end_ns()};
+    span = span ? TimeRange{std::min(span->from, own.from), std::max(span->to, own.to)} : own;
+  }
+  return span;
+}
+
+pb::PartInfo::State PlannedSession::state() const {
+  // A record that comes after the closing one opens a part, but not the session.
+  const auto is_closed = [](const PlannedPart& part) { return part.info.state() == pb::PartInfo::CLOSED; };
+  return std::ranges::any_of(parts, is_closed) ? pb::PartInfo::CLOSED : parts.back().info.state();
 }
 
 absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& selector, Nanos wait) {
@@ -189,10 +216,29 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
   return plan;
 }
 
+void DropSupersededInstances(Plan& plan) {
+  std::vector<PlannedSession> kept;
+  for (const PlannedSession& session : plan.sessions) {
+    const auto id_of = [](const PlannedSession& other) -> const std::string& { return other.header().id(); };
+    const auto instances = std::ranges::equal_range(plan.sessions, session.header().id(), {}, id_of);
+    if (std::ranges::any_of(instances, [&](const PlannedSession& other) { return Supersedes(other, session); })) {
+      plan.coverage.warnings.push_back(
+          fmt::format("session {} is left out: a newer instance covers its time", SessionName(session.header())));
+    } else {
+      kept.push_back(session);
+    }
+  }
+  plan.sessions = std::move(kept);
+}
+
 void NoteSessionLosses(Plan& plan) {
   Coverage& coverage = plan.coverage;
   for (const PlannedSession& session : plan.sessions) {
     const std::string name = SessionName(session.header());
+    if (session.state() == pb::PartInfo::SEALED) {
+      coverage.warnings.push_back(
+          fmt::format("session {} went silent before its closing record, so it may be cut short", name));
+    }
     for (const pb::SequenceRange& gap : session.sequences.Gaps()) {
       coverage.missing.push_back(
           {"records", fmt::format("session {} lacks records {} to {}", name, gap.first(), gap.last())});

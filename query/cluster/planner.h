@@ -22,6 +22,9 @@ struct PlannedSession {
   SequenceSet sequences;
 
   const pb::SessionHeader& header() const { return parts.front().info.session(); }
+  // In Unix time; nothing if it has no row with a time.
+  std::optional<TimeRange> span() const;
+  pb::PartInfo::State state() const;
 };
 
 struct Plan {
@@ -35,6 +38,9 @@ struct Plan {
 // Notes the log's end, gives the workers up to `wait` to read that far, and finds the selected sessions and who holds
 // their parts. A session id without an instance means its newest instance. Fails only if no node can be found at all.
 absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& selector, Nanos wait);
+
+// A capture that grew and was sent again has two instances, and its samples must not count twice.
+void DropSupersededInstances(Plan& plan);
 
 // For answers that read the sessions' data: adds their missing parts, gaps and damage.
 void NoteSessionLosses(Plan& plan);

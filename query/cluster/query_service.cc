@@ -99,7 +99,10 @@ absl::StatusOr<Answer<pb::SqlResult>> QueryService::Sql(const Scope& scope, cons
 absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::Series(
     const Scope& scope, std::vector<pb::SeriesRequest> requests) const {
   FP_ASSIGN_OR_RETURN(Plan plan, Sessions(scope));
-  if (scope.selector.session_id().empty()) NoteSessionLosses(plan);
+  if (scope.selector.session_id().empty()) {
+    DropSupersededInstances(plan);
+    NoteSessionLosses(plan);
+  }
   std::vector<const PlannedPart*> parts;
   for (const PlannedSession& session : plan.sessions) {
     for (const PlannedPart& part : session.parts) {

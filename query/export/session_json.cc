@@ -34,16 +34,13 @@ void WriteCounts(const PlannedSession& session, Counts counts_of, JsonWriter& js
 }
 
 void WriteTotals(const PlannedSession& session, JsonWriter& json) {
-  std::optional<TimeRange> span;
+  const std::optional<TimeRange> span = session.span();
   uint64_t bytes = 0;
   uint64_t stored_bytes = 0;
   for (const PlannedPart& part : session.parts) {
     const pb::PartInfo& info = part.info;
     bytes += info.segment_bytes();
     stored_bytes += info.stored_bytes();
-    if (!info.has_start_ns()) continue;
-    span = span ? TimeRange{std::min(span->from, info.start_ns()), std::max(span->to, info.end_ns())}
-                : TimeRange{info.start_ns(), info.end_ns()};
   }
   span ? json.Key("start").Seconds(span->from).Key("end").Seconds(span->to)
        : json.Key("start").Null().Key("end").Null();
@@ -77,9 +74,6 @@ void WriteLabels(const Labels& labels, JsonWriter& json) {
 void WriteSession(const PlannedSession& session, JsonWriter& json) {
   const pb::PartInfo& first = session.parts.front().info;
   const pb::PartInfo& last = session.parts.back().info;
-  // A record that comes after the closing one opens a part, but not the session.
-  const bool closed = std::ranges::any_of(
-      session.parts, [](const PlannedPart& part) { return part.info.state() == pb::PartInfo::CLOSED; });
   json.Key("id")
       .Text(first.session().id())
       .Key("instance")
@@ -87,7 +81,7 @@ void WriteSession(const PlannedSession& session, JsonWriter& json) {
       .Key("device")
       .Text(first.session().device());
   WriteLabels(first.session().labels(), json);
-  json.Key("state").Text(NameOf(kStates, closed ? pb::PartInfo::CLOSED : last.state()));
+  json.Key("state").Text(NameOf(kStates, session.state()));
   WriteTotals(session, json);
   json.Key("anchor").Text(NameOf(kAnchors, first.anchor())).Key("unix_offset_ns").Int(first.unix_offset_ns());
   json.Key("first_received").Seconds(first.first_receipt_ns()).Key("last_received").Seconds(last.last_receipt_ns());

@@ -1,8 +1,8 @@
 // Metadata as the API shows it. Each writes members into an object that the caller has opened.
 #pragma once
 
+#include "proto/support/json_writer.h"
 #include "query/cluster/planner.h"
-#include "query/export/json_writer.h"
 
 namespace fleetprof {
 

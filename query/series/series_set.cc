@@ -9,8 +9,9 @@ namespace {
 
 void SortByTime(std::vector<Sample>& samples) { std::ranges::stable_sort(samples, {}, &Sample::time); }
 
-// Adds up samples of equal time.
-void SumEqualTimes(std::vector<Sample>& samples, bool is_real) {
+// Makes one sample of those that have the same time.
+template <typename Combine>
+void CombineEqualTimes(std::vector<Sample>& samples, Combine combine) {
   SortByTime(samples);
   size_t kept = 0;
   for (const Sample& sample : samples) {
@@ -18,8 +19,7 @@ void SumEqualTimes(std::vector<Sample>& samples, bool is_real) {
       samples[kept++] = sample;
       continue;
     }
-    int64_t& sum = samples[kept - 1].value;
-    sum = is_real ? RealCell(RealOf(sum) + RealOf(sample.value)) : WrappingAdd(sum, sample.value);
+    samples[kept - 1].value = combine(samples[kept - 1].value, sample.value);
   }
   samples.resize(kept);
 }
@@ -123,11 +123,17 @@ absl::Status SeriesSet::AddSum(const PartReader& part, const std::vector<const T
   std::vector<Sample> samples;
   for (const TrackInfo* track : tracks) {
     const TrackReader reader(part, *track);
+    std::vector<Sample> own;
     for (size_t chunk = 0; chunk < reader.chunks(); ++chunk) {
       if (wanted.Overlaps(reader.range(chunk).from, reader.range(chunk).to))
-        FP_RETURN_IF_ERROR(reader.Read(chunk, samples));
+        FP_RETURN_IF_ERROR(reader.Read(chunk, own));
     }
-    SumEqualTimes(samples, track->is_real);
+    // Two samples of one track are two readings of one thing, and must not be added.
+    CombineEqualTimes(own, [](int64_t /*earlier*/, int64_t later) { return later; });
+    samples.insert(samples.end(), own.begin(), own.end());
+    CombineEqualTimes(samples, [&](int64_t a, int64_t b) {
+      return track->is_real ? RealCell(RealOf(a) + RealOf(b)) : WrappingAdd(a, b);
+    });
   }
   return AddSamples(samples, part.info(), entry);
 }

@@ -36,14 +36,14 @@ void PutPacked(std::string_view bytes, std::string& out) {
 void ByteReader::Packed(size_t size, std::string& out) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), &ZSTD_freeDCtx);
   out.resize(size);
-  const uint64_t stored = Varint();
-  if (!ok_ || stored > rest_.size()) return Fail();
-  if (stored == size) {
+  const uint64_t packed_size = Varint();
+  if (!ok_ || packed_size > rest_.size()) return Fail();
+  if (packed_size == size) {
     rest_.copy(out.data(), size);
-  } else if (ZSTD_decompressDCtx(context.get(), out.data(), size, rest_.data(), stored) != size) {
+  } else if (ZSTD_decompressDCtx(context.get(), out.data(), out.size(), rest_.data(), packed_size) != size) {
     Fail();
   }
-  rest_.remove_prefix(stored);
+  rest_.remove_prefix(packed_size);
 }
 
 }  // namespace fleetprof

@@ -59,7 +59,10 @@ size_t PartWriter::head_bytes() const {
 
 size_t PartWriter::fixed_bytes() const {
   constexpr size_t kLabelledBytes = 200;
-  size_t bytes = decoder_bytes_ + dictionary_.memory_bytes() + ((gauges_.size() + processes_.size()) * kLabelledBytes);
+  // What a part with one record was measured to take, beyond what is counted here.
+  constexpr size_t kEmptyPartBytes = size_t{16} << 10;
+  size_t bytes = kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() +
+                 ((gauges_.size() + processes_.size()) * kLabelledBytes);
   for (const TrackGroup& group : groups_) bytes += group.fixed_bytes();
   return bytes;
 }
@@ -98,6 +101,10 @@ pb::DeviceInfo PartWriter::DescribeDevice() const {
   for (const GaugeTrack& track : gauges_) {
     const TrackGroup*& group = newest[track.gauge];
     if (group == nullptr || track.group->latest_ts() > group->latest_ts()) group = track.group;
+  }
+  // A GPU without processes says that there are none, which must replace an earlier session's list.
+  if (const auto total = newest.find(tracks::FindGauge(tracks::kGpuMemory, tracks::kBytes)); total != newest.end()) {
+    newest.emplace(tracks::FindGauge(tracks::kGpuProcessMemory, tracks::kBytes), total->second);
   }
   for (const auto& [gauge, group] : newest) {
     pb::GaugeSet& set = *device.add_gauge_sets();

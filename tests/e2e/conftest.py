@@ -7,8 +7,12 @@ from harness import ROOT, Place, Server, free_ports, run, unavailable
 
 
 def kafka_script(name, directory, *arguments):
-    return subprocess.run([ROOT / "deploy/kafka" / name, "--dir", directory, *map(str, arguments)],
-                          capture_output=True, text=True, timeout=900)
+    return subprocess.run(
+        [ROOT / "deploy/kafka" / name, "--dir", directory, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
 
 
 def run_kafka(directory, nodes):
@@ -47,6 +51,7 @@ def manage_servers():
     def start_one(*arguments):
         started.append(Server(*arguments))
         return started[-1]
+
     yield start_one
     try:
         for server in started:
@@ -109,4 +114,5 @@ def generated(tmp_path_factory):
         if not totals.exists():
             totals.write_bytes(subprocess.check_output([ROOT / "tests/tools/make-capture", workload, path, "--mb=3"]))
         return path, json.loads(totals.read_text())
+
     return generate

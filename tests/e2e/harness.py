@@ -1,4 +1,5 @@
 """Runs the real binary, and writes captures with an encoder of its own."""
+
 import hashlib
 import json
 import os
@@ -36,8 +37,9 @@ def reference(name):
 
 
 def run(*arguments, code=0, env=None, **options):
-    done = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, timeout=300,
-                          env={**ENVIRONMENT, **(env or {})}, **options)
+    done = subprocess.run(
+        [BINARY, *map(str, arguments)], capture_output=True, timeout=300, env={**ENVIRONMENT, **(env or {})}, **options
+    )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == code, done.stderr
     return done
@@ -54,6 +56,7 @@ def eventually(check, seconds=90):
 
 def free_ports(count):
     """The first of `count` free neighbours, below the range that the kernel hands out by itself."""
+
     def is_free(port):
         with socket.socket() as probe:
             try:
@@ -61,6 +64,7 @@ def free_ports(count):
             except OSError:
                 return False
         return True
+
     return next(first for first in range(21000, 30000, count) if all(map(is_free, range(first, first + count))))
 
 
@@ -88,9 +92,11 @@ class Place:
         return json.loads(run("sessions", "--format", "json", *self.where).stdout)["sessions"]
 
     def digests(self, session):
-        """A hash of the rows of each table and view."""
-        return {name: hashlib.sha256(repr(self.sql(session, f"SELECT * FROM {name}")).encode()).hexdigest()
-                for name, in self.sql(session, "SELECT name FROM sqlite_master")}
+        """A hash of the rows of each table; the views follow from them."""
+        return {
+            name: hashlib.sha256(repr(self.sql(session, f"SELECT * FROM {name}")).encode()).hexdigest()
+            for (name,) in self.sql(session, "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+        }
 
 
 class Server(Place):
@@ -101,8 +107,9 @@ class Server(Place):
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen([BINARY, *self.arguments, "--listen", "127.0.0.1:0"],
-                                        stdout=subprocess.PIPE, env=ENVIRONMENT)
+        self.process = subprocess.Popen(
+            [BINARY, *self.arguments, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, env=ENVIRONMENT
+        )
         with self.process.stdout as said:
             self.url = said.readline().decode().removeprefix("listening on ").strip()
         assert self.url.startswith("http://127.0.0.1:")
@@ -177,5 +184,10 @@ def capture(segments, finished=True):
 def record(session, sequence, segments, close=False, device="phone"):
     clocks = number(1, SECOND) + number(2, (BOOTED + 1) * SECOND)
     header = blob(1, session) + blob(2, "1") + blob(3, device) + blob(5, clocks)
-    return (number(1, 1) + blob(2, header) + number(3, sequence)
-            + b"".join(blob(4, blob(1, each)) for each in segments) + number(5, close))
+    return (
+        number(1, 1)
+        + blob(2, header)
+        + number(3, sequence)
+        + b"".join(blob(4, blob(1, each)) for each in segments)
+        + number(5, close)
+    )

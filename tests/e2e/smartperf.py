@@ -1,4 +1,5 @@
 """Compares a session with SmartPerf's export of the same capture."""
+
 import gzip
 import sqlite3
 from collections import Counter
@@ -31,8 +32,11 @@ class Comparison:
         assert (extra[:5], lacking[:5]) == ([], []), f"{len(extra)} rows too many, {len(lacking)} too few: {query}"
 
     def filled_tables(self):
-        return {name for name, in self.theirs("SELECT name FROM sqlite_master")
-                if self.theirs(f"SELECT 1 FROM {name} LIMIT 1")}
+        return {
+            name
+            for (name,) in self.theirs("SELECT name FROM sqlite_master")
+            if self.theirs(f"SELECT 1 FROM {name} LIMIT 1")
+        }
 
     def same_columns(self, tables):
         for table in tables:

@@ -1,4 +1,5 @@
 """The routes of one server."""
+
 import http.client
 import json
 
@@ -17,7 +18,7 @@ def test_an_open_session_can_be_queried_and_says_what_it_lacks(server):
 
     server.append(record("s", 1, [gpu_load(2, 20)]), record("s", 3, [], close=True))
     assert server.sql("s", "SELECT sum(value) FROM gpu_utilisation") == [(60,)]
-    series, = server.get("/api/v1/counters/series", session="s", name="gpu.utilisation")["series"]
+    (series,) = server.get("/api/v1/counters/series", session="s", name="gpu.utilisation")["series"]
     assert series["points"] == [[BOOTED + 1, 10], [BOOTED + 2, 20], [BOOTED + 3, 30]]
     assert server.get("/api/v1/sessions/s")["state"] == "closed"
 
@@ -27,6 +28,7 @@ def test_a_silent_session_is_sealed_and_can_go_on(start, tmp_path):
     first = record("s", 0, [gpu_load(1, 10)])
     server.append(first)
     eventually(lambda: server.get("/api/v1/sessions/s")["state"] == "sealed")
+    assert "may be cut short" in run("sql", "SELECT 1", "--session", "s", *server.where).stderr
     server.append(first, record("s", 1, [gpu_load(2, 20)], close=True))
     assert server.sql("s", "SELECT value FROM gpu_utilisation") == [(10,), (20,)]
     assert "it has 2 parts" in run("sql", "SELECT 1", "--session", "s", *server.where).stderr
@@ -35,18 +37,35 @@ def test_a_silent_session_is_sealed_and_can_go_on(start, tmp_path):
 def test_counters_and_their_aggregates(server):
     values = [(second, second * 7 % 50) for second in range(1, 200)]
     server.append(record("s", 0, [gpu_load(*value) for value in values], close=True))
-    counter, = server.get("/api/v1/counters", device="phone")["counters"]
+    (counter,) = server.get("/api/v1/counters", device="phone")["counters"]
     loads = [load for _, load in values]
-    assert counter == {"device": "phone", "name": "gpu.utilisation", "unit": "percent", "labels": {},
-                       "start": BOOTED + 1, "end": BOOTED + 199, "count": 199, "min": 0, "max": 49,
-                       "mean": sum(loads) / 199, "last": loads[-1]}
+    assert counter == {
+        "device": "phone",
+        "name": "gpu.utilisation",
+        "unit": "percent",
+        "labels": {},
+        "start": BOOTED + 1,
+        "end": BOOTED + 199,
+        "count": 199,
+        "min": 0,
+        "max": 49,
+        "mean": sum(loads) / 199,
+        "last": loads[-1],
+    }
     for step in 50, 1000:
-        for name, aggregate in {"min": min, "max": max, "sum": sum, "count": len, "last": lambda v: v[-1],
-                                "mean": lambda v: sum(v) / len(v)}.items():
-            series, = server.get("/api/v1/counters/series", name="gpu.utilisation", step=step, agg=name)["series"]
+        for name, aggregate in {
+            "min": min,
+            "max": max,
+            "sum": sum,
+            "count": len,
+            "last": lambda v: v[-1],
+            "mean": lambda v: sum(v) / len(v),
+        }.items():
+            (series,) = server.get("/api/v1/counters/series", name="gpu.utilisation", step=step, agg=name)["series"]
             assert series["points"] == [
                 [BOOTED + first, aggregate([load for second, load in values if first <= second < first + step])]
-                for first in range(0, 200, step)]
+                for first in range(0, 200, step)
+            ]
 
 
 def test_lists_are_filtered_and_paged(server):
@@ -60,6 +79,7 @@ def test_lists_are_filtered_and_paged(server):
             if page["next"] is None:
                 return found
             filters["after"] = page["next"]
+
     assert pages("/api/v1/devices", "devices", "name") == [["d0", "d1"], ["d2"]]
     assert pages("/api/v1/sessions", "sessions", "id", device="d0") == [["s 0é", "s 3é"], ["s 6é"]]
     assert pages("/api/v1/sessions", "sessions", "id", **{"from": BOOTED + 2, "to": BOOTED + 3}) == [["s 1é", "s 2é"]]
@@ -67,22 +87,26 @@ def test_lists_are_filtered_and_paged(server):
     assert server.get("/api/v1/sessions/s%203%C3%A9")["device"] == "d0"
 
 
-@pytest.mark.parametrize("target, body, status, cause", [
-    ("/nowhere", None, 404, "no route /nowhere"),
-    ("/api/v1/sessions/nobody", None, 404, "no session 'nobody'"),
-    ("/api/v1/sessions?devise=x", None, 400, "no parameter 'devise'"),
-    ("/api/v1/sessions?from=soon", None, 400, "'soon' is no time"),
-    ("/api/v1/sessions?limit=0", None, 400, "limit is '0'"),
-    ("/api/v1/counters/series", None, 400, "name is required"),
-    ("/api/v1/gpu/memory?by=colour", None, 400, "by is 'colour'"),
-    ("/api/v1/gpu/memory?step=1&agg=median", None, 400, "agg is 'median'"),
-    ("/api/v1/sql", None, 405, "takes POST"),
-    ("/api/v1/sql", b"[1]", 400, "must be JSON"),
-    ("/api/v1/records", b"OHOSPROF", 400, "RecordBatch"),
-    ("/api/v1/records", blob(1, record("s", 0, [])) + blob(1, b"junk"), 400, "record 1 of the batch"),
-    ("/api/v1/records", blob(1, record("s", 0, [bytes(MIB)])), 400, "fragment large segments"),
-    ("/api/v1/records", bytes(17 * MIB), 413, "16 MiB"),
-], ids=lambda value: value if isinstance(value, str) else "")
+@pytest.mark.parametrize(
+    "target, body, status, cause",
+    [
+        ("/nowhere", None, 404, "no route /nowhere"),
+        ("/api/v1/sessions/nobody", None, 404, "no session 'nobody'"),
+        ("/api/v1/sessions?devise=x", None, 400, "no parameter 'devise'"),
+        ("/api/v1/sessions?from=soon", None, 400, "'soon' is no time"),
+        ("/api/v1/sessions?limit=0", None, 400, "limit is '0'"),
+        ("/api/v1/counters/series", None, 400, "name is required"),
+        ("/api/v1/gpu/memory?by=colour", None, 400, "by is 'colour'"),
+        ("/api/v1/gpu/memory?step=1&agg=median", None, 400, "agg is 'median'"),
+        ("/api/v1/sql", None, 405, "takes POST"),
+        ("/api/v1/sql", b"[1]", 400, "must be JSON"),
+        ("/api/v1/records", b"OHOSPROF", 400, "RecordBatch"),
+        ("/api/v1/records", blob(1, record("s", 0, [])) + blob(1, b"junk"), 400, "record 1 of the batch"),
+        ("/api/v1/records", blob(1, record("s", 0, [bytes(MIB)])), 400, "fragment large segments"),
+        ("/api/v1/records", bytes(17 * MIB), 413, "16 MiB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
 def test_errors_name_their_cause_and_store_nothing(server, target, body, status, cause):
     code, reply = fetch(server.url + target, body)
     assert code == status and cause in json.loads(reply)["error"]["message"]

@@ -1,4 +1,5 @@
 """The command line as a user meets it."""
+
 import csv
 import io
 import os
@@ -17,28 +18,37 @@ def path(tmp_path):
 
 def test_formats_keep_text_as_text(path, tmp_path):
     run("import", path, "--data", tmp_path / "d")
-    query = ["sql", "SELECT 'a,\"b\"' || char(10, 27) AS t, NULL AS n, '' AS e, 1 << 62 AS i, 2.0 AS r",
-             "--session", "run", "--data", tmp_path / "d"]
+    query = [
+        "sql",
+        "SELECT 'a,\"b\"' || char(10, 27) AS t, NULL AS n, '' AS e, 1 << 62 AS i, 2.0 AS r",
+        "--session",
+        "run",
+        "--data",
+        tmp_path / "d",
+    ]
     text = run(*query, "--format", "csv").stdout
     assert text == 't,n,e,i,r\r\n"a,""b""\n\x1b",,"",4611686018427387904,2.0\r\n'
     assert list(csv.reader(io.StringIO(text, newline="")))[1][0] == 'a,"b"\n\x1b'
     assert run(*query).stdout.splitlines()[1].split() == ['a,"b"\\n\\x1b', "NULL", "4611686018427387904", "2.0"]
 
 
-@pytest.mark.parametrize("arguments, code, cause", [
-    ("", 2, "Usage"),
-    ("frobnicate", 2, "frobnicate"),
-    ("import run.htrace", 2, "--data is required"),
-    ("import run.htrace --data d --label nokey", 2, "KEY=VALUE"),
-    ("import run.htrace --data d --session a@b", 2, "may not contain '@'"),
-    ("import absent.htrace --data d", 1, "absent.htrace: No such file"),
-    ("sql q --session s --data d --url u", 2, "not both"),
-    ("sql q --session s --data d --format xml", 2, "table, csv or json"),
-    ("sql q --session s --data d", 1, "no store in d"),
-    ("worker --data d", 2, "--brokers is required"),
-    ("query --brokers b --listen nonsense", 2, "HOST:PORT"),
-    ("topics create --brokers b -X no.such.property=1", 1, "no.such.property"),
-])
+@pytest.mark.parametrize(
+    "arguments, code, cause",
+    [
+        ("", 2, "Usage"),
+        ("frobnicate", 2, "frobnicate"),
+        ("import run.htrace", 2, "--data is required"),
+        ("import run.htrace --data d --label nokey", 2, "KEY=VALUE"),
+        ("import run.htrace --data d --session a@b", 2, "may not contain '@'"),
+        ("import absent.htrace --data d", 1, "absent.htrace: No such file"),
+        ("sql q --session s --data d --url u", 2, "not both"),
+        ("sql q --session s --data d --format xml", 2, "table, csv or json"),
+        ("sql q --session s --data d", 1, "no store in d"),
+        ("worker --data d", 2, "--brokers is required"),
+        ("query --brokers b --listen nonsense", 2, "HOST:PORT"),
+        ("topics create --brokers b -X no.such.property=1", 1, "no.such.property"),
+    ],
+)
 def test_mistakes_name_their_cause_and_leave_nothing(path, arguments, code, cause):
     done = run(*arguments.split(), code=code, cwd=path.parent)
     assert cause in done.stderr and done.stdout == ""
@@ -52,14 +62,36 @@ def test_an_unknown_plugin_is_only_a_warning(path, tmp_path):
 
 def test_flags_outrank_variables_which_outrank_the_config_file(path, tmp_path):
     config = tmp_path / "fleetprof.toml"
-    config.write_bytes(f'\ufeffdata = "{tmp_path}/d"\r\ndevice = "top"\r\nlisten = "unused:1"\r\n'
-                       '[import]\r\ndevice = "section"\r\nlabel = { build = 7, team = "gpu" }\r\n'.encode())
+    config.write_bytes(
+        f'\ufeffdata = "{tmp_path}/d"\r\ndevice = "top"\r\nlisten = "unused:1"\r\n'
+        '[import]\r\ndevice = "section"\r\nlabel = { build = 7, team = "gpu" }\r\n'.encode()
+    )
     run("import", path, "--config", config, "--session", "a")
-    run("import", path, "--session", "b", env={"FLEETPROF_CONFIG": str(config), "FLEETPROF_DEVICE": "variable",
-                                               "FLEETPROF_LABEL": "x=1,y=2"})
-    run("import", "--label", "z=3", path, "--config", config, "--session", "c", "--device", "flag", env={"FLEETPROF_DEVICE": "no"})
+    run(
+        "import",
+        path,
+        "--session",
+        "b",
+        env={"FLEETPROF_CONFIG": str(config), "FLEETPROF_DEVICE": "variable", "FLEETPROF_LABEL": "x=1,y=2"},
+    )
+    run(
+        "import",
+        "--label",
+        "z=3",
+        path,
+        "--config",
+        config,
+        "--session",
+        "c",
+        "--device",
+        "flag",
+        env={"FLEETPROF_DEVICE": "no"},
+    )
     assert [(each["device"], each["labels"]) for each in Place("--data", tmp_path / "d").sessions()] == [
-        ("section", {"build": "7", "team": "gpu"}), ("variable", {"x": "1", "y": "2"}), ("flag", {"z": "3"})]
+        ("section", {"build": "7", "team": "gpu"}),
+        ("variable", {"x": "1", "y": "2"}),
+        ("flag", {"z": "3"}),
+    ]
     listed = run("sessions", "--data", tmp_path / "d", "--label", "y=2", "--format", "csv").stdout
     assert [row["id"] for row in csv.DictReader(io.StringIO(listed))] == ["b"]
 
@@ -80,21 +112,35 @@ def test_a_killed_servers_open_sessions_can_be_read_from_its_directory(server, t
     assert Place("--data", tmp_path / "served").sql("open", "SELECT value FROM gpu_utilisation") == [(10,)]
 
 
-def test_a_file_that_is_imported_and_published_is_stored_once(start, path, tmp_path):
-    run("import", path, "--data", tmp_path / "d")
+def test_a_file_that_is_imported_and_published_is_stored_once_and_keeps_its_device(start, path, tmp_path):
+    run("import", path, "--data", tmp_path / "d", "--device", "pixel")
     server = start("serve", "--data", tmp_path / "d")
-    run("publish", path, "--wait", *server.where)
+    for command in ["publish", path, *server.where], ["import", path, "--data", tmp_path / "d"]:
+        again = run(*command)
+        assert "already stored" in again.stdout and "keeps its device, pixel" in again.stderr
+    assert [(each["device"], len(each["parts"])) for each in server.sessions()] == [("pixel", 1)]
+
+
+def test_a_malformed_payload_is_reported_by_every_route(route, path):
+    path.write_bytes(capture([segment("hilog-plugin", b"\x0a\x7f")]))
+    assert "1 malformed_segments" in route.load(path, "malformed", code=3).stderr
+
+
+def test_a_directory_keeps_to_its_log(server, topics, tmp_path):
     server.stop()
-    assert "already stored" in run("import", path, "--data", tmp_path / "d").stdout
-    session, = Place("--data", tmp_path / "d").sessions()
-    assert len(session["parts"]) == 1
+    refused = run("worker", "--data", tmp_path / "served", "--listen", "127.0.0.1:0", *topics, code=1)
+    assert "was filled from its embedded log" in refused.stderr
 
 
 def test_long_work_shows_progress_on_a_terminal(server):
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
-    with open(ours, "rb", buffering=0) as terminal, subprocess.Popen(
-            [BINARY, "publish", "-", "--follow", *server.where], stdin=subprocess.PIPE, stderr=theirs, env=ENVIRONMENT) as process:
+    with (
+        open(ours, "rb", buffering=0) as terminal,
+        subprocess.Popen(
+            [BINARY, "publish", "-", "--follow", *server.where], stdin=subprocess.PIPE, stderr=theirs, env=ENVIRONMENT
+        ) as process,
+    ):
         os.close(theirs)
         process.stdin.write(capture([gpu_load(1, 10)]))
         process.stdin.flush()

@@ -1,4 +1,5 @@
 """Kills, resends and garbage, on the embedded log and on real Kafka."""
+
 import random
 import subprocess
 import time
@@ -17,7 +18,10 @@ def fleet_records(sessions=5, each=40):
     for s in range(sessions):
         for n in range(each):
             contexts = [(rng.randrange(1, 200), rng.randrange(100)) for _ in range(300)]
-            segments = [gpu_memory(n, {"g": (n, contexts)}, {pid: f"p{pid}" for pid, _ in contexts}), gpu_load(n + 1, s)]
+            segments = [
+                gpu_memory(n, {"g": (n, contexts)}, {pid: f"p{pid}" for pid, _ in contexts}),
+                gpu_load(n + 1, s),
+            ]
             records.append((n * (s + 1), record(f"s{s}", n, segments, close=n == each - 1)))
     return [each for _, each in sorted(records, key=lambda pair: pair[0])]
 
@@ -60,7 +64,11 @@ def test_log_messages_that_are_no_records_are_listed_and_the_worker_goes_on(star
     worker, query = start("worker", "--data", tmp_path / "d", *flags), start("query", *flags)
 
     def produce(message):
-        subprocess.run(["kcat", "-P", "-b", brokers, "-t", f"{flags[3]}.segments", "-K:"], input=b"key:" + message + b"\n", check=True)
+        subprocess.run(
+            ["kcat", "-P", "-b", brokers, "-t", f"{flags[3]}.segments", "-K:"],
+            input=b"key:" + message + b"\n",
+            check=True,
+        )
 
     text = random.Random(1).randbytes(2 * MIB).hex()
     large = segment("hilog-plugin", blob(1, blob(2, text) + number(3, 1)))
@@ -70,8 +78,12 @@ def test_log_messages_that_are_no_records_are_listed_and_the_worker_goes_on(star
     produce(number(1, 2))
     query.append(record("s", 1, [segment("future-plugin", b"")]))
     starts = range(0, len(large), 900_000)
-    query.append(*(record("s", 2 + n, []) + blob(4, blob(1, large[at:at + 900_000]) + number(3, len(large)) + number(4, at))
-                   for n, at in enumerate(starts)))
+    query.append(
+        *(
+            record("s", 2 + n, []) + blob(4, blob(1, large[at:at + 900_000]) + number(3, len(large)) + number(4, at))
+            for n, at in enumerate(starts)
+        )
+    )
     query.append(record("s", 2 + len(starts), [gpu_load(2, 20)], close=True))
 
     assert query.sql("s", "SELECT value FROM gpu_utilisation") == [(10,), (20,)]
@@ -94,6 +106,7 @@ def test_workers_share_the_partitions_and_answers_name_what_a_lost_one_held(star
     def loads():
         answer = query.get("/api/v1/counters/series", name="gpu.utilisation", wait=30)
         return [value for series in answer["series"] for _, value in series["points"]], answer["missing"]
+
     assert loads() == (list(range(16)), [])
     assert all(0 < worker.metrics()["fleetprof_records_total"] < 16 for worker in workers)
 
@@ -124,3 +137,12 @@ def test_serve_on_three_kafka_nodes(three_brokers, start, generated, tmp_path):
     path, truth = generated("log")
     run("publish", path, "--wait", *server.where)
     assert server.sql("log", "SELECT count(*) FROM log") == [(truth["log_lines"],)]
+
+
+def test_a_file_sent_to_kafka_again_is_dropped_by_the_worker(start, topics, generated, tmp_path):
+    path, truth = generated("log")
+    for _ in range(2):
+        run("publish", path, *topics)
+    worker, query = start("worker", "--data", tmp_path / "d", *topics), start("query", *topics)
+    assert query.sql("log", "SELECT count(*) FROM log") == [(truth["log_lines"],)]
+    assert 2 * worker.metrics()["fleetprof_duplicate_records_total"] == worker.metrics()["fleetprof_records_total"]

@@ -121,7 +121,7 @@ TEST(Capture, ReadsRawSectionsAndCapturesThatFollowACutOne) {
   WrapPayload("plugin", std::string(2000, 'z'), last_field_is_data);
   const std::string cut = Section(Framed({SomeSegments()[1], last_field_is_data})).substr(0, 2000);
   const size_t whole = 1024 + Framed({SomeSegments()[1]}).size();
-const Pieces pieces = ReadPieces(cut + Section(Framed(SomeSegments())) + Section("PERFILE2...", 1));
+  const Pieces pieces = ReadPieces(cut + Section(Framed(SomeSegments())) + Section("PERFILE2...", 1));
   ASSERT_EQ(pieces.segments.size(), 8);
   EXPECT_EQ(std::vector(pieces.segments.begin() + 1, pieces.segments.end() - 1), SomeSegments());
   hiprofiler::ProfilerPluginData raw;

@@ -119,8 +119,9 @@ TEST(CountersPlugin, ReadsSingleMessagesAndListsOfAnyLength) {
     EXPECT_THAT(session.Query("SELECT name FROM track"), ElementsAre("busy", "counter.3"));
     EXPECT_THAT(session.Query("SELECT * FROM slice_table JOIN slice_object_table USING (slice_id)"),
                 ElementsAre("2000000000|3000000000|9|1|draw"));
-    EXPECT_THAT(session.Query("SELECT value FROM meta WHERE name IN ('tool_version', 'tool_publish_time') ORDER BY name DESC"),
-                ElementsAre(kVersion, kReleaseDate));
+    EXPECT_THAT(
+        session.Query("SELECT value FROM meta WHERE name IN ('tool_version', 'tool_publish_time') ORDER BY name DESC"),
+        ElementsAre(kVersion, kReleaseDate));
   }
 }
 

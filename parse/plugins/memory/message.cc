@@ -23,16 +23,12 @@ Mapping ReadOldMapping(Wire wire) {
       default: wire.Skip();
     }
   }
-  const auto take_until = [&](char separator) {
-    const std::string_view word = line.substr(0, line.find(separator));
-    line = Trim(line.substr(std::min(word.size() + 1, line.size())));
-    return word;
-  };
+  const auto take_until = [&](char separator) { return TakeUntil(line = Trim(line), separator); };
   mapping.start = take_until('-');
   mapping.end = take_until(' ');
   mapping.permission = take_until(' ');
   for (int skipped = 0; skipped < 3; ++skipped) take_until(' ');  // Offset, device and inode.
-  mapping.path = line;
+  mapping.path = Trim(line);
   mapping.reside = 100.0 * static_cast<double>(mapping.rss) / static_cast<double>(mapping.size);
   return mapping;
 }

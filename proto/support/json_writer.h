@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <string>
@@ -32,7 +34,10 @@ class JsonWriter {
 
   JsonWriter& Key(std::string_view name);
   JsonWriter& Text(std::string_view text);
-  JsonWriter& Int(std::integral auto value) { return Literal(std::to_string(value)); }
+  JsonWriter& Int(std::integral auto value) {
+    std::array<char, 24> digits{};
+    return Literal({digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr});
+  }
   // Infinity and NaN become null.
   JsonWriter& Real(double value);
   JsonWriter& Bool(bool value) { return Literal(value ? "true" : "false"); }
@@ -40,6 +45,14 @@ class JsonWriter {
   JsonWriter& Seconds(Nanos nanos) { return Literal(FormatSeconds(nanos)); }
 
   std::string Take() { return std::move(out_) + '\n'; }
+  std::string_view text() const { return out_; }
+  // Lets another value follow, with nothing in between.
+  void NextDocument() { needs_comma_ = false; }
+  // Keeps the memory.
+  void Clear() {
+    out_.clear();
+    NextDocument();
+  }
 
  private:
   JsonWriter& Literal(std::string_view text);

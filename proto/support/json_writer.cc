@@ -1,5 +1,6 @@
-#include "query/export/json_writer.h"
+#include "proto/support/json_writer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "proto/support/text.h"
@@ -33,7 +34,9 @@ JsonWriter& JsonWriter::Key(std::string_view name) {
 
 JsonWriter& JsonWriter::Text(std::string_view text) {
   Literal("\"");
-  for (const char c : ValidUtf8(text)) {
+  const bool is_ascii = std::ranges::all_of(text, [](char c) { return static_cast<uint8_t>(c) < 0x80; });
+  const std::string mended = is_ascii ? "" : ValidUtf8(text);
+  for (const char c : is_ascii ? text : mended) {
     if (c == '"' || c == '\\') out_ += '\\';
     if (static_cast<uint8_t>(c) < 0x20) {
       out_ += fmt::format("\\u{:04x}", c);

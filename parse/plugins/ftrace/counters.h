@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "parse/plugins/ftrace/event.h"
+#include "proto/support/text_map.h"
+
+namespace fleetprof::ftrace {
+
+// The events that set a value, which become tracks. Their order matters only within a track.
+class Counters {
+ public:
+  explicit Counters(Session& session);
+
+  // Idle states, frequencies, clocks and GPU memory.
+  void Write(Nanos ts, const Event& event, const Arguments& arguments);
+  // For a C marker.
+  void SetProcessCounter(Nanos ts, Ipid ipid, std::string_view name, int64_t value);
+
+  size_t memory_bytes() const { return key_bytes_; }
+
+ private:
+  struct GpuMemory {
+    TrackSlot track;
+    int64_t bytes;
+  };
+
+  // `owner` is the ipid for the process family, and otherwise the CPU.
+  void Set(Nanos ts, std::string_view family, int64_t owner, std::string_view name, std::string_view unit,
+           int64_t value);
+  void SetGpuMemory(Nanos ts, const Arguments& arguments);
+
+  Session& session_;
+  TrackGroup& group_;
+  TextMap<LazyTrack> tracks_;
+  std::string key_;
+  size_t key_bytes_ = 0;
+  // By process, or kNull for the total, and then by GPU.
+  absl::flat_hash_map<Ipid, std::map<uint32_t, GpuMemory>> gpu_memory_;
+};
+
+}  // namespace fleetprof::ftrace

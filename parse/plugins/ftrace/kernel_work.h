@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+
+#include "parse/plugins/ftrace/event.h"
+#include "parse/trackers/args_tracker.h"
+#include "parse/trackers/slice_tracker.h"
+
+namespace fleetprof::ftrace {
+
+// What the kernel does on its own account: interrupts, work items and fences.
+class KernelWork {
+ public:
+  KernelWork(Session& session, SliceTracker& slices, ArgsTracker& args);
+
+  void AddSymbol(uint64_t address, std::string_view name);
+
+  // These return false if the event's other half was not traced.
+  bool WriteInterrupt(Nanos ts, const Event& event, const Arguments& arguments);
+  bool WriteWorkItem(Nanos ts, Kind kind, Itid itid, const Arguments& arguments);
+  // False if it has no timeline.
+  bool WriteFence(Nanos ts, Kind kind, const Arguments& arguments);
+
+  size_t memory_bytes() const { return symbol_bytes_ + (timelines_.capacity() * 64); }
+
+ private:
+  struct OpenInterrupt {
+    RowId row = kNull;
+    Nanos ts = 0;
+  };
+
+  PartWriter& part_;
+  SliceTracker& slices_;
+  ArgsTracker& args_;
+  TableWriter& interrupts_;
+  const size_t dur_slot_;
+  const size_t argset_slot_;
+  // By CPU; then irq, softirq and ipi.
+  absl::flat_hash_map<uint32_t, std::array<OpenInterrupt, 3>> open_;
+  std::map<uint64_t, std::string> symbols_;
+  size_t symbol_bytes_ = 0;
+  TextMap<Nanos> timelines_;
+};
+
+}  // namespace fleetprof::ftrace

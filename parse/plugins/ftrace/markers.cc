@@ -1,0 +1,121 @@
+#include "parse/plugins/ftrace/markers.h"
+
+#include "parse/plugins/ftrace/text_body.h"
+#include "proto/support/text.h"
+
+namespace fleetprof::ftrace {
+namespace {
+
+constexpr size_t kAbsent = std::string_view::npos;
+constexpr std::string_view kChainStart = "H:[";
+
+// A letter and digits. Real names hold bars too, so less would not do.
+bool IsLevel(std::string_view field) {
+  return field.size() >= 2 && field[0] >= 'A' && field[0] <= 'Z' && field.find_first_not_of("0123456789", 1) == kAbsent;
+}
+
+// Splits "name|number|rest", or else "name number".
+bool ReadNameAndNumber(std::string_view text, Marker& marker) {
+  for (size_t bar = text.find('|'); bar != kAbsent; bar = text.find('|', bar + 1)) {
+    std::string_view rest = text.substr(bar + 1);
+    if (const std::optional<int64_t> value = ParseNumber(Trim(TakeUntil(rest, '|')))) {
+      marker.name = text.substr(0, bar);
+      marker.value = *value;
+      marker.rest = rest;
+      return true;
+    }
+  }
+  const size_t space = text.rfind(' ');
+  const std::optional<int64_t> value = space == kAbsent ? std::nullopt : ParseNumber(text.substr(space + 1));
+  marker.name = text.substr(0, space);
+  marker.value = value.value_or(0);
+  return value.has_value();
+}
+
+// From "H:[chain,span,parent]#C##name".
+void ReadChain(std::string_view name, SliceDetail& detail) {
+  const size_t end = name.find("]#");
+  if (!name.starts_with(kChainStart) || end == kAbsent) return;
+  std::string_view ids = name.substr(kChainStart.size(), end - kChainStart.size());
+  detail.chain_id = TakeUntil(ids, ',');
+  detail.span_id = TakeUntil(ids, ',');
+  detail.parent_span_id = ids;
+  if (const std::string_view role = name.substr(end + 2, 3); role == "C##" || role == "S##")
+    detail.flag = role.substr(0, 1);
+}
+
+// Takes the level off the front of `rest`, if it is one.
+bool ReadLevel(std::string_view& rest, SliceDetail& detail) {
+  const std::string_view field = TakeUntil(rest, '|');
+  if (!IsLevel(field)) return false;
+  detail.level = field.substr(0, 1);
+  detail.tag = field.substr(1);
+  return true;
+}
+
+}  // namespace
+
+std::optional<Marker> Marker::Parse(std::string_view text) {
+  text = Trim(text.substr(0, text.find('\0')));
+  if (text.empty() || (text.size() > 1 && text[1] != '|')) return std::nullopt;
+  Marker marker{.phase = TakeUntil(text, '|')[0]};
+  const std::optional<int64_t> pid = ParseInt(TakeUntil(text, '|'));
+  if ((!pid && marker.phase != 'E') || pid.value_or(0) < 0 || pid > INT32_MAX) return std::nullopt;
+  marker.pid = static_cast<int32_t>(pid.value_or(0));
+  if (marker.phase == 'G' || marker.phase == 'H') marker.category = TakeUntil(text, '|');
+  marker.name = text;
+  if (marker.phase == 'B' || marker.phase == 'E') return marker;
+  const bool has_number = std::string_view("SFCGH").find(marker.phase) != kAbsent;
+  return has_number && ReadNameAndNumber(text, marker) ? std::optional(marker) : std::nullopt;
+}
+
+bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
+  ProcessTracker& processes = session_.processes;
+  if (marker.phase == 'B' || marker.phase == 'E') {
+    if (marker.pid != 0) processes.Process(marker.pid, ts);
+    const Itid itid = processes.Thread(event.tid, marker.pid);
+    if (marker.phase == 'E') return slices_.End(itid, ts, SliceTracker::Kind::kMarker);
+    processes.NameThread(itid, event.comm);
+    Begin(ts, itid, marker.name);
+    return true;
+  }
+  const Ipid ipid = processes.Process(marker.pid, ts);
+  if (marker.phase == 'S' || marker.phase == 'G') return BeginAsync(ts, processes.Thread(event.tid), ipid, marker);
+  if (marker.phase != 'C') return slices_.EndAsync({ipid, marker.value, WithoutChain(marker.name)}, ts);
+  counters_.SetProcessCounter(ts, ipid, WithoutChain(marker.name), marker.value);
+  return true;
+}
+
+void Markers::Begin(Nanos ts, Itid itid, std::string_view name) {
+  const RowId row = slices_.Begin(itid, ts, SliceTracker::Kind::kMarker, {}, session_.part.Intern(name));
+  const size_t bar = name.find('|');
+  if (row == kNull || (bar == kAbsent && !name.starts_with(kChainStart))) return;
+  SliceDetail detail;
+  ReadChain(name, detail);
+  for (std::string_view rest = bar == kAbsent ? "" : name.substr(bar + 1); !rest.empty() && detail.level.empty();) {
+    if (ReadLevel(rest, detail)) detail.arguments = rest;
+  }
+  if (!detail.level.empty() || !detail.chain_id.empty()) slices_.SetDetail(row, detail);
+}
+
+bool Markers::BeginAsync(Nanos ts, Itid emitter, Ipid ipid, const Marker& marker) {
+  SliceDetail detail;
+  if (std::string_view rest = marker.rest; ReadLevel(rest, detail)) {
+    detail.category = TakeUntil(rest, '|');
+    detail.arguments = rest;
+  }
+  const SliceTracker::AsyncKey key{ipid, marker.value, WithoutChain(marker.name)};
+  const size_t split = key.name.find("$$");
+  const std::string_view category = split == kAbsent ? marker.category : key.name.substr(0, split);
+  const Symbol name = session_.part.Intern(split == kAbsent ? key.name : key.name.substr(split + 2));
+  return slices_.BeginAsync(key, ts, emitter, category.empty() ? Symbol{} : session_.part.Intern(category), name,
+                            /*nests=*/marker.phase == 'G', detail) != kNull;
+}
+
+// The ids differ between a slice's two ends, so they cannot be part of its key.
+std::string_view Markers::WithoutChain(std::string_view name) {
+  const size_t end = name.starts_with(kChainStart) ? name.find("]#") : kAbsent;
+  return end == kAbsent ? name : name_.assign("H:").append(name.substr(end + 2));
+}
+
+}  // namespace fleetprof::ftrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "parse/plugins/ftrace/counters.h"
+#include "parse/trackers/slice_tracker.h"
+
+namespace fleetprof::ftrace {
+
+// What programs write to trace_marker:
+//   B|pid|name[|I30[|args]]   E[|pid]   C|pid|name|value   S|pid|name|cookie[|I30[|category[|args]]] F|pid|name|cookie
+//   G|pid|category|name|cookie   H|pid|category|name|cookie   and, in old versions, a space before the number
+struct Marker {
+  char phase = 0;
+  // 0 if it has none.
+  int32_t pid = 0;
+  std::string_view name;
+  int64_t value = 0;
+  // What follows the number, without its bar.
+  std::string_view rest;
+  std::string_view category;
+
+  // Nothing if the text is no marker.
+  static std::optional<Marker> Parse(std::string_view text);
+};
+
+class Markers {
+ public:
+  Markers(Session& session, SliceTracker& slices, Counters& counters)
+      : session_(session), slices_(slices), counters_(counters) {}
+
+  // False if it ends a slice that is not open, or begins an async one that is.
+  bool Write(Nanos ts, const Event& event, const Marker& marker);
+
+ private:
+  void Begin(Nanos ts, Itid itid, std::string_view name);
+  bool BeginAsync(Nanos ts, Itid emitter, Ipid ipid, const Marker& marker);
+  // Valid until the next call.
+  std::string_view WithoutChain(std::string_view name);
+
+  Session& session_;
+  SliceTracker& slices_;
+  Counters& counters_;
+  std::string name_;
+};
+
+}  // namespace fleetprof::ftrace

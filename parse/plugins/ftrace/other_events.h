@@ -1,0 +1,20 @@
+#pragma once
+
+#include "parse/plugins/ftrace/event.h"
+#include "proto/support/json_writer.h"
+
+namespace fleetprof::ftrace {
+
+// Writes any event to the table `event`, with named fields.
+class OtherEvents {
+ public:
+  explicit OtherEvents(PartWriter& part) : part_(part) {}
+
+  void Write(const Event& event, Nanos ts);
+
+ private:
+  PartWriter& part_;
+  JsonWriter json_;
+};
+
+}  // namespace fleetprof::ftrace

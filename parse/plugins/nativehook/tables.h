@@ -1,0 +1,11 @@
+#pragma once
+
+#include "store/schema/table.h"
+
+namespace fleetprof::nativehook {
+
+const Table& HookTable();
+const Table& FrameTable();
+const Table& StatisticTable();
+
+}  // namespace fleetprof::nativehook

@@ -1,0 +1,93 @@
+// hisysevent-plugin, xpower-plugin and ffrt-profiler, whose reports go to the table `event` by their descriptions.
+#include "parse/described/event_table.h"
+#include "parse/described/layout.h"
+#include "parse/plugins/plugin.h"
+#include "parse/plugins/wire_shapes.h"
+
+namespace fleetprof {
+namespace {
+
+struct ReportsMessage : Decoded {
+  struct Report {
+    // Unset if the envelope has it.
+    std::optional<Nanos> time;
+    Cell tid = kNull;
+    // Where its text in `json` ends.
+    size_t end = 0;
+  };
+  std::string_view source;
+  std::vector<Report> reports;
+  JsonWriter json;
+  Clock configured_clock = Clock::kUnknown;
+
+  void Add(const FieldLayout& layout, std::string_view message, Report report) {
+    json.NextDocument();
+    WriteDescribed(layout, message, json);
+    report.end = json.text().size();
+    reports.push_back(report);
+  }
+
+  // The fields that place an event are the varints before its first text.
+  static Report PlaceOfFfrtEvent(Wire wire) {
+    const auto [seconds, nanos, unused, pid, tid] = ReadInts<5>(wire);
+    return {FromTimespec(seconds, nanos), tid};
+  }
+
+  void Read() {
+    static const FieldLayout system_event = ParseLayout("context$ id");
+    static const FieldLayout ffrt_event = ParseLayout(
+        "tv_sec tv_nsec 4=pid tid process_name$ thread_name$ trace( cpu trace_type$ label$ cookie ) raw( type payload# "
+        ")");
+    static const FieldLayout power_report = ParseLayout(
+#include "parse/plugins/reports/xpower_fields.inc"
+    );
+    source = envelope.plugin.substr(0, envelope.plugin.find('-'));
+    if (source == "xpower") return Add(power_report, envelope.payload, {});
+    for (Wire wire(envelope.payload); wire.Next();) {
+      if (envelope.is_config() && wire.field() == 4) {
+        configured_clock = ClockOfPayload(wire.Int());
+      } else if (envelope.is_config() || wire.field() != 1) {
+        wire.Skip();
+      } else if (const std::string_view item = wire.Bytes(); source == "ffrt") {
+        Add(ffrt_event, item, PlaceOfFfrtEvent(Wire(item)));
+      } else {
+        Add(system_event, item, {});
+      }
+    }
+  }
+};
+
+class ReportsWriter final : public ApplierOf<ReportsMessage> {
+ public:
+  explicit ReportsWriter(Session& session) : session_(session) {}
+
+ private:
+  void Write(ReportsMessage& message) override {
+    if (message.configured_clock != Clock::kUnknown) ffrt_clock_ = message.configured_clock;
+    if (message.source != "xpower") {
+      session_.stats.Count(message.source == "ffrt" ? "trace_ffrt" : "trace_hisys_event", StatType::kReceived,
+                           std::ssize(message.reports));
+    }
+    const Symbol source = session_.part.Intern(message.source);
+    size_t start = 0;
+    for (const ReportsMessage::Report& report : message.reports) {
+      const Nanos ts =
+          report.time ? session_.clocks.Stamp(ffrt_clock_, *report.time) : session_.clocks.Stamp(message.envelope);
+      session_.part.table(EventTable())
+          .Append(ts, source, source, kNull, report.tid, message.json.text().substr(start, report.end - start),
+                  std::nullopt);
+      start = report.end;
+    }
+  }
+
+  Session& session_;
+  Clock ffrt_clock_ = Clock::kReal;
+};
+
+}  // namespace
+
+Plugin HisyseventPlugin() { return MakePlugin<ReportsWriter>({"hisysevent-plugin"}, {}); }
+Plugin XpowerPlugin() { return MakePlugin<ReportsWriter>({"xpower-plugin"}, {}); }
+Plugin FfrtPlugin() { return MakePlugin<ReportsWriter>({"ffrt-profiler", "ffrt-profiler_config"}, {}); }
+
+}  // namespace fleetprof

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "store/write/part_writer.h"
+
+namespace fleetprof {
+
+// Fills the table args. A set may grow at any time.
+class ArgsTracker {
+ public:
+  explicit ArgsTracker(PartWriter& part);
+
+  static void Declare(Schema& schema);
+
+  Cell NewSet() { return sets_++; }
+  void AddInt(Cell set, std::string_view key, int64_t value) { Add(set, key, kInt, value); }
+  void AddBool(Cell set, std::string_view key, bool value) { Add(set, key, kBool, value ? 1 : 0); }
+  void AddText(Cell set, std::string_view key, std::string_view value) { Add(set, key, kText, part_.Intern(value).id); }
+
+ private:
+  enum Datatype : uint8_t { kInt = 0, kText = 1, kBool = 3 };
+
+  void Add(Cell set, std::string_view key, Datatype type, Cell value) {
+    table_.Append(part_.Intern(key).id, static_cast<int>(type), value, set);
+  }
+
+  PartWriter& part_;
+  TableWriter& table_;
+  Cell sets_ = 0;
+};
+
+}  // namespace fleetprof

@@ -1,0 +1,158 @@
+#include "parse/trackers/slice_tracker.h"
+
+#include <algorithm>
+
+namespace fleetprof {
+namespace {
+
+// Constants of the format: they decide which rows exist.
+constexpr size_t kMaxDepth = 512;
+constexpr size_t kMaxAsyncBytes = size_t{32} << 20;
+constexpr size_t kAsyncEntryBytes = 128;
+
+const Table& SliceDetailTable() {
+  static const Table table(
+      "__slice_detail", "The columns of callstack that most rows lack.",
+      {Column::Symbol("chain", ""), Column::Symbol("span", ""), Column::Symbol("parent_span", ""),
+       Column::Symbol("flag", ""), Column::Symbol("level", ""), Column::Symbol("tag", ""),
+       Column::Symbol("category", ""), Column::Symbol("arguments", ""), Column::Int("emitter", "")});
+  return table;
+}
+
+const Table& CallstackTable() {
+  const auto detail = [](const char* name, const char* column, const char* doc) {
+    return Column::Lookup(name, "detail_row", SliceDetailTable(), column, doc);
+  };
+  static const Table table("callstack", "Slices: markers, binder transactions and work items.",
+                           {
+                               Column::Id(),
+                               Column::Time(),
+                               Column::Int("dur", "ns; NULL if it never ended."),
+                               Column::Int("callid", "The thread's itid; for an async slice, the main thread's."),
+                               Column::Symbol("cat", "'binder', 'workqueue', or an async slice's category."),
+                               Column::Symbol("name", "Its name."),
+                               Column::Int("depth", "Slices open around it on its thread."),
+                               Column::Int("cookie", "Of an async slice."),
+                               Column::Int("parent_id", "The slice around it."),
+                               Column::Int("argsetid", "args.argset."),
+                               detail("chainId", "chain", "Of a distributed trace."),
+                               detail("spanId", "span", "Of a distributed trace."),
+                               detail("parentSpanId", "parent_span", "Of a distributed trace."),
+                               detail("flag", "flag", "C for its client, S for its server."),
+                               detail("trace_level", "level", "The marker's level letter."),
+                               detail("trace_tag", "tag", "The marker's tag numbers."),
+                               detail("custom_category", "category", "The marker's category."),
+                               detail("custom_args", "arguments", "The marker's arguments."),
+                               detail("child_callid", "emitter", "The itid that began an async slice."),
+                               Column::Hidden(Column::Int("detail_row", "")),
+                           });
+  return table;
+}
+
+}  // namespace
+
+SliceTracker::SliceTracker(PartWriter& part, ProcessTracker& processes, Stats& stats)
+    : part_(part),
+      processes_(processes),
+      stats_(stats),
+      table_(part.table(CallstackTable())),
+      dur_slot_(CallstackTable().SlotOf("dur")) {}
+
+void SliceTracker::Declare(Schema& schema) {
+  schema.tables.insert(schema.tables.end(), {&CallstackTable(), &SliceDetailTable()});
+}
+
+SliceTracker::Stack& SliceTracker::StackOf(Itid itid) {
+  if (itid >= std::ssize(stacks_)) stacks_.resize(itid + 1);
+  return stacks_[itid];
+}
+
+RowId SliceTracker::AppendRow(Itid itid, Nanos ts, Cell dur, Symbol category, Symbol name, Cell argset) {
+  const std::vector<OpenSlice>& open = StackOf(itid).open;
+  if (open.size() < kMaxDepth)
+    return table_.Append(ts, dur, itid, category, name, open.size(), kNull, open.empty() ? kNull : open.back().row,
+                         argset, kNull);
+  stats_.Lose(losses::kSlicesOverLimit);
+  return kNull;
+}
+
+RowId SliceTracker::Begin(Itid itid, Nanos ts, Kind kind, Symbol category, Symbol name, Cell argset) {
+  const RowId row = AppendRow(itid, ts, kNull, category, name, argset);
+  if (row == kNull) {
+    stacks_[itid].overflow += kind == Kind::kMarker ? 1 : 0;
+  } else {
+    stacks_[itid].open.push_back({row, ts, kind, argset});
+    ++open_count_;
+  }
+  return row;
+}
+
+RowId SliceTracker::Instant(Itid itid, Nanos ts, Symbol category, Symbol name, Cell argset) {
+  return AppendRow(itid, ts, 0, category, name, argset);
+}
+
+SliceTracker::OpenSlice* SliceTracker::Innermost(Itid itid, Kind kind) {
+  std::vector<OpenSlice>& open = StackOf(itid).open;
+  const auto found = std::ranges::find(open.rbegin(), open.rend(), kind, &OpenSlice::kind);
+  return found == open.rend() ? nullptr : &*found;
+}
+
+bool SliceTracker::End(Itid itid, Nanos ts, Kind kind) {
+  Stack& stack = StackOf(itid);
+  if (kind == Kind::kMarker && stack.overflow != 0) {
+    --stack.overflow;
+    return true;
+  }
+  const OpenSlice* slice = Innermost(itid, kind);
+  if (slice == nullptr) return false;
+  table_.Set(slice->row, dur_slot_, WrappingSub(ts, slice->ts));
+  stack.open.erase(stack.open.begin() + (slice - stack.open.data()));
+  --open_count_;
+  processes_.NoteClosedSlice(itid);
+  return true;
+}
+
+const std::string& SliceTracker::Encode(const AsyncKey& key) {
+  const std::array numbers = {key.ipid, key.cookie};
+  return key_.assign(reinterpret_cast<const char*>(numbers.data()), sizeof(numbers)).append(key.name);
+}
+
+RowId SliceTracker::BeginAsync(const AsyncKey& key, Nanos ts, Itid emitter, Symbol category, Symbol name, bool nests,
+                               const SliceDetail& detail) {
+  if (!nests && async_.contains(Encode(key))) return kNull;
+  const RowId row =
+      table_.Append(ts, kNull, processes_.MainThread(key.ipid), category, name, 0, key.cookie, kNull, kNull, kNull);
+  SetDetail(row, detail, emitter);
+  if (async_bytes_ > kMaxAsyncBytes) {
+    // Programs that never end their async slices must not keep later ones from being matched.
+    for (const auto& [unused, forgotten] : async_) stats_.Lose(losses::kSlicesOverLimit, forgotten.size());
+    async_ = decltype(async_)();
+    async_bytes_ = 0;
+  }
+  async_[Encode(key)].push_back({row, ts});
+  async_bytes_ += kAsyncEntryBytes + key.name.size();
+  return row;
+}
+
+bool SliceTracker::EndAsync(const AsyncKey& key, Nanos ts) {
+  const auto found = async_.find(Encode(key));
+  if (found == async_.end()) return false;
+  table_.Set(found->second.back().row, dur_slot_, WrappingSub(ts, found->second.back().ts));
+  found->second.pop_back();
+  if (found->second.empty()) async_.erase(found);
+  async_bytes_ -= kAsyncEntryBytes + key.name.size();
+  return true;
+}
+
+void SliceTracker::SetDetail(RowId row, const SliceDetail& detail, Itid emitter) {
+  static const size_t detail_slot = CallstackTable().SlotOf("detail_row");
+  const auto text = [&](std::string_view value) { return value.empty() ? Symbol{} : part_.Intern(value); };
+  const std::array texts = {text(detail.chain_id), text(detail.span_id),  text(detail.parent_span_id),
+                            text(detail.flag),     text(detail.level),    text(detail.tag),
+                            text(detail.category), text(detail.arguments)};
+  table_.Set(
+      row, detail_slot,
+      std::apply([&](auto... symbols) { return part_.table(SliceDetailTable()).Append(symbols..., emitter); }, texts));
+}
+
+}  // namespace fleetprof

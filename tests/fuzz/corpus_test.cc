@@ -1,0 +1,24 @@
+#include "parse/plugins/registry.h"
+#include "proto/support/files.h"
+#include "tests/fuzz/targets.h"
+#include "tests/support/fixtures.h"
+
+namespace fleetprof {
+namespace {
+
+TEST(FuzzCorpus, CoversEveryDecoderAndReplaysWithoutACrash) {
+  std::vector<std::string_view> targets = {"container", kTextTracePlugin};
+  for (const Plugin& plugin : Plugins()) targets.push_back(plugin.names.front());
+  for (const std::string_view target : targets) {
+    size_t inputs = 0;
+    for (const auto& file :
+         std::filesystem::directory_iterator(std::filesystem::path(FLEETPROF_FUZZ_CORPUS) / target)) {
+      RunFuzzTarget(target, Unwrap(ReadFile(file.path())));
+      ++inputs;
+    }
+    EXPECT_GT(inputs, 0) << target;
+  }
+}
+
+}  // namespace
+}  // namespace fleetprof

@@ -1,0 +1,81 @@
+#include "tests/fuzz/targets.h"
+
+#include "ingest/capture/capture_file.h"
+#include "parse/session/session_decoder.h"
+#include "proto/support/text.h"
+#include "store/store.h"
+
+namespace fleetprof {
+namespace {
+
+class MemorySource final : public ByteSource {
+ public:
+  explicit MemorySource(std::string_view bytes) : rest_(bytes) {}
+
+  absl::StatusOr<size_t> Read(std::span<char> buffer) override {
+    const size_t size = rest_.copy(buffer.data(), buffer.size());
+    rest_.remove_prefix(size);
+    return size;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+// Blocks are coded and written as usual, into a database that nothing reads.
+struct ScratchStore {
+  std::filesystem::path path = std::filesystem::temp_directory_path() / ("fleetprof-fuzz-" + RandomHex(12));
+  std::unique_ptr<Database> database = Database::Open(path, /*read_only=*/false).value();
+  ColumnCache cache{1 << 20};
+  WriteQueue queue{1 << 20};
+
+  ~ScratchStore() {
+    std::error_code ignored;
+    database.reset();
+    std::filesystem::remove_all(path, ignored);
+  }
+};
+
+void FuzzContainer(std::string_view input) {
+  // A small archive can unpack to more than a run has time for.
+  constexpr uint64_t kEnoughBytes = 1 << 20;
+  const auto file = CaptureFile::Open(std::make_unique<MemorySource>(input));
+  for (uint64_t offset = 0; file.ok() && offset < kEnoughBytes;) {
+    const absl::StatusOr<std::optional<SegmentView>> segment = (*file)->Next();
+    if (!segment.ok() || !*segment) return;
+    FP_CHECK((*segment)->offset >= offset && (*segment)->offset <= (*file)->position());
+    offset = (*segment)->offset;
+  }
+}
+
+void FuzzPlugin(std::string_view plugin, std::string_view input) {
+  constexpr std::string_view kSeparator = "\xFF\xFE";
+  static ScratchStore store;
+  PartWriter part({}, std::make_shared<Generation>(1, *store.database, store.cache, store.queue));
+  SessionDecoder decoder(part);
+  pb::WorkerCounters counters;
+  while (!input.empty()) {
+    const std::string_view payload = input.substr(0, input.find(kSeparator));
+    input.remove_prefix(std::min(payload.size() + kSeparator.size(), input.size()));
+    const bool is_config = payload.starts_with('\xFD');
+    const auto segment = std::make_shared<std::string>();
+    WrapPayload(fmt::format("{}{}", plugin, is_config ? "_config" : ""), payload.substr(is_config ? 1 : 0), *segment);
+    DecodedRecord record;
+    record.segments.push_back(DecodeSegment({.data = *segment}, segment));
+    decoder.Apply(record, counters);
+  }
+  decoder.Finish(counters);
+  part.Snapshot();
+  // Text that is not UTF-8 would make the catalog entry unreadable.
+  FP_CHECK(pb::PartInfo().ParseFromString(part.Describe().SerializeAsString()));
+  FP_CHECK(pb::DeviceInfo().ParseFromString(part.DescribeDevice().SerializeAsString()));
+  FP_CHECK(part.generation()->AwaitWrites().ok());
+}
+
+}  // namespace
+
+void RunFuzzTarget(std::string_view target, std::string_view input) {
+  target == "container" ? FuzzContainer(input) : FuzzPlugin(target, input);
+}
+
+}  // namespace fleetprof
