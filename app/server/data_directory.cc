@@ -63,7 +63,7 @@ absl::StatusOr<std::string> DataDirectory::WorkerId() {
   const std::filesystem::path file = path_ / "worker.id";
   if (const absl::StatusOr<std::string> kept = ReadFile(file); kept.ok() && !Trim(*kept).empty())
     return ValidUtf8(Trim(*kept));
-  const std::string id = RandomHex(16);
+  std::string id = RandomHex(16);
   FP_RETURN_IF_ERROR(ReplaceFile(file, id + '\n'));
   return id;
 }

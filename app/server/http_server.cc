@@ -37,7 +37,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(tcp::socket socket, Router& router, asio::thread_pool& pool)
       : stream_(std::move(socket)), router_(router), pool_(pool) {}
 
-  void ReadHeader(error_code error = {}) {
+  void ReadHeader(error_code error) {
     if (error) return;
     http::request_parser<http::string_body>& parser = parser_.emplace();
     parser.body_limit(kMaxBodyBytes);
@@ -105,7 +105,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void OnSent(error_code error) {
     if (std::exchange(response_, {}).keep_alive()) return ReadHeader(error);
-    stream_.socket().shutdown(tcp::socket::shutdown_send, error);
+    error = stream_.socket().shutdown(tcp::socket::shutdown_send, error);
     stream_.expires_after(std::chrono::seconds(2));
     Discard(error);
   }
@@ -153,8 +153,8 @@ struct HttpServer::State {
         pause.expires_after(std::chrono::milliseconds(100));
         return pause.async_wait([this, &router](error_code) { Accept(router); });
       }
-      socket.set_option(tcp::no_delay(true), error);
-      std::make_shared<Connection>(std::move(socket), router, pool)->ReadHeader();
+      error = socket.set_option(tcp::no_delay(true), error);
+      std::make_shared<Connection>(std::move(socket), router, pool)->ReadHeader(error);
       Accept(router);
     });
   }

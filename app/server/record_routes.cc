@@ -19,9 +19,10 @@ absl::StatusOr<HttpReply> AppendRecords(LogWriter& log, const HttpRequest& reque
   for (std::string& bytes : *batch.mutable_records()) {
     const absl::StatusOr<RecordView> record = ParseRecord(bytes);
     FP_RETURN_IF_ERROR(Within(fmt::format("record {} of the batch", records.size()), record.status()));
-    if (record->seal)
+    if (record->seal) {
       return Error(Code::kInvalidArgument, "record {} of the batch is a seal, which only workers write",
                    records.size());
+    }
     records.push_back({record->session.id(), std::move(bytes)});
   }
   FP_RETURN_IF_ERROR(log.Append(records));

@@ -66,9 +66,9 @@ absl::StatusOr<Nodes> Service::FindNodes() {
   Nodes nodes;
   if (node_) nodes.push_back(node_);
   if (!spec_.queries_cluster) return nodes;
-  absl::StatusOr<std::vector<pb::WorkerAnnouncement>> workers = kafka_->ReadWorkers();
+  const absl::StatusOr<std::vector<pb::WorkerAnnouncement>> workers = kafka_->ReadWorkers();
   const std::lock_guard lock(mutex_);
-  if (workers.ok()) known_workers_ = *std::move(workers);
+  if (workers.ok()) known_workers_ = *workers;
   if (!known_workers_) return workers.status();
   // A worker whose directory was replaced has two announcements of one address.
   std::set<std::string> urls;

@@ -23,10 +23,10 @@ bool StartsWithAnyCase(std::string_view text, std::string_view lower) {
 }
 
 // The line at `at`, with its end; without one at the end of the input or at the length limit.
-std::string_view PeekLine(Lookahead& input, size_t at) {
+std::string_view PeekLine(Lookahead& input, size_t at, char line_end) {
   for (size_t searched = 0;;) {
     const std::string_view rest = input.Buffered().substr(at, kMaxLineBytes + 1);
-    if (const size_t end = rest.find('\n', searched); end != std::string_view::npos) return rest.substr(0, end + 1);
+    if (const size_t end = rest.find(line_end, searched); end != std::string_view::npos) return rest.substr(0, end + 1);
     searched = rest.size();
     if (searched > kMaxLineBytes || input.Peek(at + searched + 1).size() == at + searched) {
       return input.Buffered().substr(at, searched);
@@ -36,25 +36,27 @@ std::string_view PeekLine(Lookahead& input, size_t at) {
 
 class TextReader final : public SegmentReader {
  public:
-  TextReader(Lookahead& input, bool is_html, bool growing) : input_(input), is_html_(is_html), growing_(growing) {}
+  TextReader(Lookahead& input, char line_end, bool is_html, bool growing)
+      : input_(input), line_end_(line_end), is_html_(is_html), growing_(growing) {}
 
   std::optional<SegmentView> Next() override {
     lines_.clear();
     uint64_t offset = 0;
     while (lines_.size() < kSegmentBytes) {
-      if (growing_ && !lines_.empty() && input_.Buffered().find('\n') == std::string_view::npos) break;
+      if (growing_ && !lines_.empty() && input_.Buffered().find(line_end_) == std::string_view::npos) break;
       if (lines_.empty()) offset = input_.position();
-      const std::string_view line = PeekLine(input_, 0);
+      const std::string_view line = PeekLine(input_, 0, line_end_);
       if (line.empty()) break;
       const bool too_long = in_long_line_ || line.size() > kMaxLineBytes;
       const bool is_damage = too_long && (!is_html_ || state_ == State::kInTrace);
       if (is_damage && !lines_.empty()) break;
-      in_long_line_ = too_long && !line.ends_with('\n');
+      in_long_line_ = too_long && !line.ends_with(line_end_);
       input_.Take(line.size());
       if (is_damage) return SegmentView{.data = line, .offset = offset, .damage = "a line is over the limit of 64 KiB"};
       lines_ += is_html_ ? TraceTextOf(line) : line;
     }
     if (lines_.empty()) return std::nullopt;
+    if (line_end_ != '\n') std::ranges::replace(lines_, line_end_, '\n');
     WrapPayload(kTextTracePlugin, lines_, segment_);
     return SegmentView{.data = segment_, .offset = offset};
   }
@@ -79,6 +81,7 @@ class TextReader final : public SegmentReader {
   }
 
   Lookahead& input_;
+  const char line_end_;
   const bool is_html_;
   const bool growing_;
   State state_ = State::kOutside;
@@ -92,16 +95,18 @@ class TextReader final : public SegmentReader {
 
 std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing) {
   const size_t start = input.Peek(kByteOrderMark.size()) == kByteOrderMark ? kByteOrderMark.size() : 0;
+  const std::string_view first = PeekLine(input, start, '\n');
+  const char line_end = !first.ends_with('\n') && first.find('\r') != std::string_view::npos ? '\r' : '\n';
   // Tools print a few lines of their own first.
   for (size_t at = start; at < kSniffBytes;) {
-    const std::string_view whole = PeekLine(input, at);
+    const std::string_view whole = PeekLine(input, at, line_end);
     const std::string_view line = Trim(whole);
     // A NUL means a binary format, whose markers might pass for lines.
     if (whole.empty() || whole.find('\0') != std::string_view::npos) break;
     const bool is_html = StartsWithAnyCase(line, "<!doctype html") || StartsWithAnyCase(line, "<html");
     if (is_html || line.starts_with("# tracer") || line.starts_with("# TRACE") || ParseTraceLine(line)) {
       input.Take(start);
-      return std::make_unique<TextReader>(input, is_html, growing);
+      return std::make_unique<TextReader>(input, line_end, is_html, growing);
     }
     at += whole.size();
   }

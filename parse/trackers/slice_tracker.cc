@@ -69,9 +69,10 @@ SliceTracker::Stack& SliceTracker::StackOf(Itid itid) {
 
 RowId SliceTracker::AppendRow(Itid itid, Nanos ts, Cell dur, Symbol category, Symbol name, Cell argset) {
   const std::vector<OpenSlice>& open = StackOf(itid).open;
-  if (open.size() < kMaxDepth)
+  if (open.size() < kMaxDepth) {
     return table_.Append(ts, dur, itid, category, name, open.size(), kNull, open.empty() ? kNull : open.back().row,
                          argset, kNull);
+  }
   stats_.Lose(losses::kSlicesOverLimit);
   return kNull;
 }

@@ -28,7 +28,7 @@ class Worker::Membership final : public LogConsumer::Listener {
       next_upkeep = SteadyNow() + kUpkeepInterval;
       FP_RETURN_IF_ERROR(Commit(*consumer));
       for (const auto& [partition, reader] : worker_.readers_) {
-        const auto seal = [this, &reader = *reader] { return reader.SealStaleParts(worker_.options_.seals); };
+        const auto seal = [this, &owned = *reader] { return owned.SealStaleParts(worker_.options_.seals); };
         worker_.pipeline_.Submit(partition, {.apply = [this, seal] { failure_.Attempt(seal); }});
       }
       if (SteadyNow() - joined > kProbation) worker_.SetHealth(absl::OkStatus());

@@ -73,6 +73,7 @@ def test_every_packing_is_the_same_session(load, place, tmp_path):
     "content",
     [
         TEXT.encode(),
+        TEXT.replace("\n", "\r").encode(),
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
         TEXT.replace("(   20)", "").split("#\n")[1].rstrip().encode(),
@@ -81,7 +82,7 @@ def test_every_packing_is_the_same_session(load, place, tmp_path):
         f'<script class="trace-data" type="application/text">\n{TEXT}  </script>\n'
         '<script class="trace-data" type="application/text">\n{"traceEvents": []}  </script>\n'.encode(),
     ],
-    ids=["clean", "crlf-bom", "utf-16", "pipe-without-tgid", "atrace", "html"],
+    ids=["clean", "cr", "crlf-bom", "utf-16", "pipe-without-tgid", "atrace", "html"],
 )
 def test_text_traces(load, place, content):
     assert load(content).stderr == ""

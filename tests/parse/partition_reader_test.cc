@@ -15,9 +15,10 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
   // Record n holds one GPU sample of the value n.
   static std::vector<std::string> Session(const std::string& id, int records) {
     std::vector<std::string> segments(records);
-    for (int n = 0; n < records; ++n)
+    for (int n = 0; n < records; ++n) {
       segments[n] = MakeSegment("gpu-plugin",
                                 Encode<hiprofiler::GpuData>(fmt::format("boottime_ms: {} utilisation: {}", n + 1, n)));
+    }
     return MakeRecords(MakeSessionHeader(id), segments, 30);
   }
 

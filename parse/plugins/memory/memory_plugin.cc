@@ -118,9 +118,10 @@ class MemoryWriter final : public ApplierOf<Message> {
         continue;
       }
       LazyTrack& track = file.tracks[key];
-      if (!track)
+      if (!track) {
         track = part_.DefineTrack(system_group_,
                                   {fmt::format("{}{}", file.prefix, file.names[key]), file.unit, file.family});
+      }
       system_group_.Add(*track, value);
     }
   }

@@ -28,9 +28,10 @@ uint64_t EndOf(uint64_t address, uint64_t size) { return address + std::min(size
 
 void LiveBytes::Add(Nanos ts, Ipid ipid, std::string_view kind, int64_t bytes) {
   auto& [track, total] = totals_[{ipid, kind}];
-  if (!track)
+  if (!track) {
     track = part_.DefineTrack(
         group_, {.name = "native.live", .unit = tracks::kBytes, .ipid = ipid, .labels = {{"kind", kind}}});
+  }
   total = WrappingAdd(total, bytes);
   group_.BeginFrame(ts);
   group_.Add(*track, total);

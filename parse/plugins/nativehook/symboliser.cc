@@ -4,7 +4,7 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <cstring>
+#include <cstdlib>
 
 namespace fleetprof::nativehook {
 namespace {
@@ -12,16 +12,16 @@ namespace {
 template <typename ElfSymbol, typename Visit>
 void ForEachFunction(std::string_view table, Visit visit) {
   for (ElfSymbol symbol{}; table.size() >= sizeof(symbol); table.remove_prefix(sizeof(symbol))) {
-    std::memcpy(&symbol, table.data(), sizeof(symbol));
+    table.copy(reinterpret_cast<char*>(&symbol), sizeof(symbol));
     if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0) visit(symbol);
   }
 }
 
 std::string Demangle(const char* name) {
-  // The demangler's output can grow exponentially with the number of back references in a name.
-  constexpr std::ptrdiff_t kMaxBackReferences = 24;
+  // The demangler's output can double with each back reference, and each of those ends in an underscore.
+  constexpr std::ptrdiff_t kMaxBackReferences = 40;
   const std::string_view mangled = name;
-  if (!mangled.starts_with("_Z") || std::ranges::count(mangled, '_') > 2 * kMaxBackReferences) return name;
+  if (!mangled.starts_with("_Z") || std::ranges::count(mangled, '_') > kMaxBackReferences) return name;
   int status = 0;
   const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(name, nullptr, nullptr, &status),
                                                           &std::free);

@@ -140,9 +140,10 @@ class ProcessWriter final : public ApplierOf<ProcessMessage> {
     for (size_t i = 0; i < kCounters.size(); ++i) {
       const Cell value = process.*kCounters[i].value;
       if (value == kNull) continue;
-      if (!state.counters[i])
+      if (!state.counters[i]) {
         state.counters[i] =
             session_.part.DefineTrack(group_, {.name = kCounters[i].name, .unit = kCounters[i].unit, .ipid = ipid});
+      }
       group_.Add(*state.counters[i], value);
     }
     if (process.threads == kNull) return;
