@@ -44,9 +44,8 @@ absl::Status Service::OpenLog() {
 void Service::AddRoutes() {
   // A lone worker of a cluster answers for its store, and cannot vouch for the log.
   const bool covers_log = spec_.queries_cluster || spec_.embedded_log;
-  queries_ = std::make_unique<QueryService>(
-      Cluster{[this] { return FindNodes(); },
-              [this, covers_log] { return covers_log ? log_->ReadEndOffsets() : EndOffsets(); }});
+  queries_ = std::make_unique<QueryService>(Cluster{
+      [this] { return FindNodes(); }, [this, covers_log] { return covers_log ? ReadEndOffsets() : EndOffsets(); }});
   AddSessionRoutes(router_, *queries_);
   AddSeriesRoutes(router_, *queries_);
   AddSqlRoute(router_, *queries_);
@@ -56,17 +55,34 @@ void Service::AddRoutes() {
   HealthSources health{.devices = covers_log ? queries_.get() : nullptr};
   health.readiness = [this] {
     if (worker_) FP_RETURN_IF_ERROR(worker_->health());
-    return log_ ? log_->ReadEndOffsets().status() : absl::OkStatus();
+    return log_ ? ReadEndOffsets().status() : absl::OkStatus();
   };
   if (worker_) health.worker = [this] { return DescribeWorker(); };
   AddHealthRoutes(router_, health);
+}
+
+absl::Status Service::RecentLogFailure() {
+  const std::lock_guard lock(mutex_);
+  return SteadyNow() < next_log_attempt_ ? log_failure_ : absl::OkStatus();
+}
+
+absl::StatusOr<EndOffsets> Service::ReadEndOffsets() {
+  constexpr Nanos kPauseAfterFailure = 5 * kSecond;
+  FP_RETURN_IF_ERROR(RecentLogFailure());
+  absl::StatusOr<EndOffsets> ends = log_->ReadEndOffsets();
+  if (ends.ok()) return ends;
+  const std::lock_guard lock(mutex_);
+  log_failure_ = ends.status();
+  next_log_attempt_ = SteadyNow() + kPauseAfterFailure;
+  return ends;
 }
 
 absl::StatusOr<Nodes> Service::FindNodes() {
   Nodes nodes;
   if (node_) nodes.push_back(node_);
   if (!spec_.queries_cluster) return nodes;
-  const absl::StatusOr<std::vector<pb::WorkerAnnouncement>> workers = kafka_->ReadWorkers();
+  const absl::Status failure = RecentLogFailure();
+  const auto workers = failure.ok() ? kafka_->ReadWorkers() : failure;
   const std::lock_guard lock(mutex_);
   if (workers.ok()) known_workers_ = *workers;
   if (!known_workers_) return workers.status();
@@ -78,10 +94,10 @@ absl::StatusOr<Nodes> Service::FindNodes() {
   return nodes;
 }
 
-WorkerHealth Service::DescribeWorker() const {
+WorkerHealth Service::DescribeWorker() {
   return {.counters = worker_->counters(),
           .progress = worker_->progress(),
-          .end_offsets = log_->ReadEndOffsets().value_or(EndOffsets()),
+          .end_offsets = ReadEndOffsets().value_or(EndOffsets()),
           .store_bytes = store_->SizeOnDisk(),
           .open_parts = store_->open_parts().size(),
           .open_part_bytes = store_->open_parts().memory_bytes()};

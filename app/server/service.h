@@ -45,7 +45,10 @@ class Service {
   absl::Status OpenLog();
   void AddRoutes();
   absl::StatusOr<Nodes> FindNodes();
-  WorkerHealth DescribeWorker() const;
+  absl::StatusOr<EndOffsets> ReadEndOffsets();
+  // For a while after Kafka failed to answer, that failure, so that not every request waits for a time-out.
+  absl::Status RecentLogFailure();
+  WorkerHealth DescribeWorker();
 
   ServiceSpec spec_;
   std::unique_ptr<Log> log_;
@@ -59,6 +62,8 @@ class Service {
   Router router_;
 
   std::mutex mutex_;
+  absl::Status log_failure_;
+  Nanos next_log_attempt_ = 0;
   // The last list that Kafka gave, for while it is down.
   std::optional<std::vector<pb::WorkerAnnouncement>> known_workers_;
 };

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import create_topics
+from conftest import create_topics, kafka_script
 from harness import MIB, blob, eventually, fetch, gpu_load, gpu_memory, number, record, run, segment
 
 QUICK_HANDOVER = ["-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=300"]
@@ -130,13 +130,18 @@ def test_missing_and_mismatched_topics_are_explained(brokers, topics):
     assert "4 partitions, not 5" in run("topics", "create", *topics, "--partitions", 5, code=1).stderr
 
 
-def test_serve_on_three_kafka_nodes(three_brokers, start, generated, tmp_path):
+def test_serve_on_three_kafka_nodes_still_answers_when_they_are_gone(three_brokers, start, generated, tmp_path):
     assert len(three_brokers.split(",")) == 3
     flags = create_topics(three_brokers, 3)
     server = start("serve", "--data", tmp_path / "d", *flags)
     path, truth = generated("log")
     run("publish", path, "--wait", *server.where)
     assert server.sql("log", "SELECT count(*) FROM log") == [(truth["log_lines"],)]
+
+    kafka_script("stop", tmp_path / "kafka", "--wipe")
+    partial = run("sql", "SELECT count(*) FROM log", "--session", "log", *server.where, code=3)
+    assert partial.stdout.split()[1] == str(truth["log_lines"]) and "incomplete: Kafka at" in partial.stderr
+    assert fetch(f"{server.url}/readyz")[0] == 503
 
 
 def test_a_file_sent_to_kafka_again_is_dropped_by_the_worker(start, topics, generated, tmp_path):

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "ingest/log/embedded/embedded_log.h"
+#include "parse/worker/importer.h"
 #include "proto/hiprofiler/samplers.pb.h"
 #include "tests/support/fixtures.h"
 
@@ -118,6 +119,28 @@ TEST_F(PartitionReaderTest, OffsetsThatTheLogDroppedAreRememberedByTheNextOwner)
   Restart();
   ASSERT_EQ(reader_->progress().lost_size(), 1);
   EXPECT_EQ(reader_->progress().lost(0).ShortDebugString(), "begin: 3 end: 8");
+}
+
+TEST_F(PartitionReaderTest, WithoutACommittedOffsetTheLossStartsAfterTheLastEndedPart) {
+  for (const std::string& record : Session("s", 2)) Append(record);
+  ReadAll();
+  PartitionReader successor(0, *log_, *store_);
+  ASSERT_OK(successor.Start(/*committed=*/std::nullopt, /*oldest=*/8));
+  ASSERT_EQ(successor.progress().lost_size(), 1);
+  EXPECT_EQ(successor.progress().lost(0).ShortDebugString(), "begin: 2 end: 8");
+}
+
+TEST_F(PartitionReaderTest, APartFromTheLogReplacesItsImportedCopy) {
+  const std::vector<std::string> records = Session("s", 2);
+  Pipeline pipeline(1);
+  const auto source = [&](const auto& emit) {
+    return emit(records[0]).ok() ? emit(records[1]) : absl::UnknownError("");
+  };
+  ASSERT_OK(ImportSession(source, *store_, pipeline).status());
+  for (const std::string& record : records) Append(record);
+  ReadAll();
+  EXPECT_THAT(Parts("s"), ElementsAre("CLOSED: 0,1"));
+  EXPECT_EQ(counters_.duplicate_records(), 0);
 }
 
 TEST_F(PartitionReaderTest, EachRecordCountsOnceThroughRandomResendsSealsAndRestarts) {

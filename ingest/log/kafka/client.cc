@@ -1,6 +1,7 @@
 #include "ingest/log/kafka/client.h"
 
 #include <array>
+#include <span>
 
 #include "proto/time.h"
 
@@ -83,12 +84,25 @@ absl::StatusOr<int32_t> KafkaClient::CountPartitions(const std::string& topic) c
   return metadata->topics[0].partition_cnt;
 }
 
+absl::Status KafkaClient::ResolveOffsets(rd_kafka_topic_partition_list_t& list) const {
+  const std::string action = fmt::format("read the offsets of {}", list.elems[0].topic);
+  FP_RETURN_IF_ERROR(Check(action, rd_kafka_offsets_for_times(get(), &list, kTimeoutMs)));
+  for (const rd_kafka_topic_partition_t& entry : std::span(list.elems, list.cnt)) {
+    // An entry that no broker answered for is left as it was.
+    FP_RETURN_IF_ERROR(Check(action, entry.err == RD_KAFKA_RESP_ERR_NO_ERROR && entry.offset < 0
+                                         ? RD_KAFKA_RESP_ERR__TIMED_OUT
+                                         : entry.err));
+  }
+  return absl::OkStatus();
+}
+
+// Not rd_kafka_query_watermark_offsets, which in this librdkafka outlasts its time-out while the broker is down.
 absl::StatusOr<std::pair<Offset, Offset>> KafkaClient::Watermarks(const std::string& topic, Partition partition) const {
-  std::pair<Offset, Offset> marks;
-  FP_RETURN_IF_ERROR(Check(
-      "read the offsets of " + topic,
-      rd_kafka_query_watermark_offsets(get(), topic.c_str(), partition, &marks.first, &marks.second, kTimeoutMs)));
-  return marks;
+  const PartitionList oldest = ListOfOne(topic, partition, RD_KAFKA_OFFSET_BEGINNING);
+  const PartitionList end = ListOfOne(topic, partition, RD_KAFKA_OFFSET_END);
+  FP_RETURN_IF_ERROR(ResolveOffsets(*oldest));
+  FP_RETURN_IF_ERROR(ResolveOffsets(*end));
+  return std::pair(oldest->elems[0].offset, end->elems[0].offset);
 }
 
 }  // namespace fleetprof

@@ -55,6 +55,8 @@ class KafkaClient {
 
   // kFailedPrecondition if the topic does not exist.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic) const;
+  // Replaces RD_KAFKA_OFFSET_BEGINNING and _END in a list, which may not be empty, by what they stand for.
+  absl::Status ResolveOffsets(rd_kafka_topic_partition_list_t& list) const;
   // The oldest offset, and the one after the newest.
   absl::StatusOr<std::pair<Offset, Offset>> Watermarks(const std::string& topic, Partition partition) const;
 

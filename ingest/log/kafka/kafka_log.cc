@@ -42,14 +42,10 @@ class ConnectedLog final : public KafkaLog {
     for (Partition partition = 0; partition < partitions; ++partition) {
       rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = RD_KAFKA_OFFSET_END;
     }
-    const std::string action = "read the end offsets of " + topic;
-    FP_RETURN_IF_ERROR(
-        client->Check(action, rd_kafka_offsets_for_times(client->get(), list.get(), KafkaClient::kTimeoutMs)));
+    FP_RETURN_IF_ERROR(client->ResolveOffsets(*list));
     EndOffsets ends;
-    for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt)) {
-      FP_RETURN_IF_ERROR(client->Check(action, entry.err));
+    for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt))
       ends[entry.partition] = entry.offset;
-    }
     return ends;
   }
 
