@@ -74,6 +74,9 @@ absl::StatusOr<Capture> Capture::Open(const std::vector<std::filesystem::path>& 
   for (const std::filesystem::path& path : paths) {
     FP_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
     const absl::StatusOr<uint64_t> size = CheckAndHash(file, *hash);
+    // A writer that is stopped as it starts a new piece leaves one without data.
+    const bool is_blank = size.status() == NoSegments() || file.size() == 0;
+    if (is_blank && (!capture.files_.empty() || &path != &paths.back())) continue;
     FP_RETURN_IF_ERROR(Within(path.string(), size.status()));
     capture.size_ += *size;
     capture.files_.push_back(std::move(file));

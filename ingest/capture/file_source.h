@@ -19,6 +19,7 @@ class InputFile {
 
   // Reads from the start up to the size that the file had when it was opened, so that all readers see the same bytes.
   std::unique_ptr<ByteSource> Read() const;
+  uint64_t size() const { return size_; }
 
  private:
   InputFile(std::shared_ptr<const int> descriptor, uint64_t size) : descriptor_(std::move(descriptor)), size_(size) {}

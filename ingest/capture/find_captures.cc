@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "ingest/capture/file_source.h"
@@ -13,14 +14,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The file's name without its extensions, made fit for a session id.
+std::string FitForId(const std::string& text) {
+  std::string name = Printable(text).substr(0, 150);
+  std::replace(name.begin(), name.end(), '@', '_');
+  return name.empty() ? "capture" : ValidUtf8(name);
+}
+
+// The file's name without its extensions.
 std::string NameOf(const fs::path& path) {
   if (path == kStandardInput) return "stdin";
   fs::path stem = path.stem();
   if (const fs::path outer = path.extension(); outer == ".gz" || outer == ".zst" || outer == ".zip") stem = stem.stem();
-  std::string name = Printable(stem.string()).substr(0, 150);
-  std::replace(name.begin(), name.end(), '@', '_');
-  return name.empty() ? "capture" : ValidUtf8(name);
+  return FitForId(stem.string());
 }
 
 struct Piece {
@@ -66,6 +71,18 @@ std::vector<CapturePaths> JoinPieces(const std::vector<CapturePaths>& files) {
   return captures;
 }
 
+// Devices all give their capture the same name, so captures of one name are told apart by their folders.
+std::vector<CapturePaths> WithDistinctNames(std::vector<CapturePaths> captures) {
+  std::map<std::string, std::set<fs::path>> folders_by_name;
+  for (const CapturePaths& capture : captures) folders_by_name[capture.name].insert(capture.files[0].parent_path());
+  for (CapturePaths& capture : captures) {
+    const std::string folder = capture.files[0].parent_path().filename();
+    if (folders_by_name[capture.name].size() > 1 && !folder.empty())
+      capture.name = FitForId(folder + '-' + capture.name);
+  }
+  return captures;
+}
+
 absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code error;
@@ -96,7 +113,7 @@ absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::st
     FP_ASSIGN_OR_RETURN(const std::vector<fs::path> found, ListFolder(path));
     for (const fs::path& file : found) files.push_back({NameOf(file), {file}, /*found_in_folder=*/true});
   }
-  return JoinPieces(files);
+  return WithDistinctNames(JoinPieces(files));
 }
 
 }  // namespace fleetprof

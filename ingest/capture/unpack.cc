@@ -216,8 +216,16 @@ bool IsZlib(Lookahead& input) {
   return result == Z_OK || result == Z_STREAM_END;
 }
 
+// `atrace -z` prints a line or two before its compressed trace.
+void SkipAtracePreamble(Lookahead& input) {
+  constexpr std::string_view kEnd = "TRACE:\n\x78\x9C";
+  if (input.Peek(4) != "TRAC" && input.Peek(4) != "capt") return;
+  if (const size_t end = input.Peek(64).find(kEnd); end != std::string_view::npos) input.Take(end + kEnd.size() - 2);
+}
+
 // Null, leaving `input` alone, if it is not packed.
 std::unique_ptr<ByteSource> MakeUnpacker(std::unique_ptr<Lookahead>& input, const Lookahead& file) {
+  SkipAtracePreamble(*input);
   const std::string start(input->Peek(4));
   if (start.starts_with("\x1F\x8B") || IsZlib(*input)) return std::make_unique<Inflater>(std::move(input), file);
   // The second is a skippable frame, with which pzstd starts.

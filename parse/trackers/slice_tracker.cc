@@ -78,6 +78,9 @@ RowId SliceTracker::AppendRow(Itid itid, Nanos ts, Cell dur, Symbol category, Sy
 }
 
 RowId SliceTracker::Begin(Itid itid, Nanos ts, Kind kind, Symbol category, Symbol name, Cell argset) {
+  // A call fails without a reply, and a thread neither waits for two calls nor serves two at one depth.
+  if (kind == Kind::kMarker || kind == Kind::kBinderCall) AbandonInnermost(itid, Kind::kBinderCall);
+  if (kind == Kind::kBinderReply) AbandonInnermost(itid, kind);
   const RowId row = AppendRow(itid, ts, kNull, category, name, argset);
   if (row == kNull) {
     stacks_[itid].overflow += kind == Kind::kMarker ? 1 : 0;
@@ -98,7 +101,16 @@ SliceTracker::OpenSlice* SliceTracker::Innermost(Itid itid, Kind kind) {
   return found == open.rend() ? nullptr : &*found;
 }
 
+void SliceTracker::AbandonInnermost(Itid itid, Kind kind) {
+  std::vector<OpenSlice>& open = StackOf(itid).open;
+  if (open.empty() || open.back().kind != kind) return;
+  open.pop_back();
+  --open_count_;
+}
+
 bool SliceTracker::End(Itid itid, Nanos ts, Kind kind) {
+  // A thread that waits for a reply writes no marker, so its call has failed.
+  if (kind == Kind::kMarker) AbandonInnermost(itid, Kind::kBinderCall);
   Stack& stack = StackOf(itid);
   if (kind == Kind::kMarker && stack.overflow != 0) {
     --stack.overflow;

@@ -71,6 +71,8 @@ class SliceTracker {
   };
 
   Stack& StackOf(Itid itid);
+  // If the innermost slice is of that kind, it keeps a NULL dur and stops being a parent.
+  void AbandonInnermost(Itid itid, Kind kind);
   RowId AppendRow(Itid itid, Nanos ts, Cell dur, Symbol category, Symbol name, Cell argset);
   const std::string& Encode(const AsyncKey& key);
 

@@ -73,6 +73,7 @@ def test_every_packing_is_the_same_session(load, place, tmp_path):
     "content",
     [
         TEXT.encode(),
+        b"capturing trace... done\nTRACE:\n" + zlib.compress(TEXT.encode()),
         TEXT.replace("\n", "\r").encode(),
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
@@ -82,7 +83,7 @@ def test_every_packing_is_the_same_session(load, place, tmp_path):
         f'<script class="trace-data" type="application/text">\n{TEXT}  </script>\n'
         '<script class="trace-data" type="application/text">\n{"traceEvents": []}  </script>\n'.encode(),
     ],
-    ids=["clean", "cr", "crlf-bom", "utf-16", "pipe-without-tgid", "atrace", "html"],
+    ids=["clean", "atrace-z", "cr", "crlf-bom", "utf-16", "pipe-without-tgid", "atrace", "html"],
 )
 def test_text_traces(load, place, content):
     assert load(content).stderr == ""
@@ -101,6 +102,8 @@ def test_a_folder_with_split_and_concatenated_captures(place, tmp_path):
         "a_20260101_100000_9.htrace": capture(SEGMENTS[:1]),
         "a_20260101_100500_10.htrace": capture(SEGMENTS[1:2]),
         "a_20260102_080000_1.htrace": capture(SEGMENTS[2:3]),
+        "a_20260101_101000_11.htrace": capture([]),
+        "both.htrace": capture(SEGMENTS[5:6]),
         "README": b"notes",
         ".hidden": b"",
         "deeper/both.htrace.gz": gzip.compress(capture(SEGMENTS[3:4]) + capture(SEGMENTS[4:5])),
@@ -111,7 +114,8 @@ def test_a_folder_with_split_and_concatenated_captures(place, tmp_path):
     assert {each["id"]: samples(place, each["id"]) for each in place.sessions()} == {
         "a_20260101_100000_9": [1, 2],
         "a_20260102_080000_1": [3],
-        "both": [4, 5],
+        "deeper-both": [4, 5],
+        "in-both": [6],
     }
 
 

@@ -42,6 +42,28 @@ TEST(FtracePlugin, ReadsEveryFormOfMarker) {
   EXPECT_THAT(session.Query("SELECT fields ->> 'buf' FROM event"), ElementsAre("hello\n"));
 }
 
+TEST(FtracePlugin, ReadsAndroidsMarkers) {
+  ImportedSession session(
+      {TextTrace("a-5 [000] 1.0: print: G|5|track|work|7\na-5 [000] 2.0: print: I|5|dump TRACE:\n"
+                 "a-5 [000] 3.0: print: N|5|track|point\na-5 [000] 4.0: print: H|5|track|7\n")});
+  EXPECT_THAT(session.Query("SELECT cat, name, dur FROM callstack"),
+              ElementsAre("track|work|3000000000", "NULL|dump TRACE:|0", "track|point|0"));
+}
+
+TEST(FtracePlugin, ABinderCallWithoutAReplyIsNobodysParent) {
+  ImportedSession session(
+      {CpuBatch(0, Mark(1, 5, "B|5|f") + TraceEvent(2, 5, 113, Num(1, 1)) + TraceEvent(3, 5, 113, Num(1, 2)) +
+                       Mark(4, 5, "E|5") + Mark(5, 5, "B|5|g"))});
+  EXPECT_THAT(session.Query("SELECT name, depth, dur FROM callstack"),
+              ElementsAre("f|0|3", "binder transaction|1|NULL", "binder transaction|1|NULL", "g|0|NULL"));
+}
+
+TEST(ReportsPlugin, ASystemEventHasItsOwnTimeNameAndThread) {
+  ImportedSession session(
+      {MakeSegment("hisysevent-plugin", Sub(1, Sub(1, R"({"name_":"JANK","time_":1000005000,"tid_":9})")))});
+  EXPECT_THAT(session.Query("SELECT ts, name, tid FROM event"), ElementsAre("5000000000|JANK|9"));
+}
+
 TEST(FtracePlugin, BinaryAndTextGiveTheSameRows) {
   const std::string fence = Sub(1, "drv") + Sub(2, "line") + Num(3, 1) + Num(4, 2);
   ImportedSession binary({CpuBatch(

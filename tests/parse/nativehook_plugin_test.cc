@@ -70,6 +70,24 @@ TEST(NativehookPlugin, InternedStacksServeEventsAndStatistics) {
       ElementsAre("70", "0"));
 }
 
+TEST(NativehookPlugin, SizesInAStackAreNoFramesAndScriptFramesAreFoundByTheirIds) {
+  ImportedSession session =
+      ImportHooks(Hook(0, 13, Num(1, 3) + Sub(2, Sub(3, "onClick"))) +
+                  Hook(0, 14, Num(1, 1) + Num(3, (int64_t{-1} << 40) | 64) + Num(3, (int64_t{-2} << 40) | 3)) +
+                  Hook(1, 3, At(7, 64) + Num(7, 1)));
+  EXPECT_THAT(session.Query(kFrameRows), ElementsAre("1|0|onClick||NULL"));
+}
+
+TEST(NativehookPlugin, AnEventKeepsTheMeaningThatItsIdsHadAtTheTime) {
+  const auto allocate = [](int n, const std::string& symbol) {
+    return Hook(0, 13, Num(1, 1) + Sub(2, Sub(3, symbol))) + Hook(0, 14, Num(1, 1) + Num(2, 1)) +
+           Hook(n, 3, At(7, n) + Num(7, 1));
+  };
+  EXPECT_THAT(ImportHooks(allocate(1, "old") + allocate(2, "new"))
+                  .Query("SELECT data FROM native_hook h JOIN data_dict d ON d.id = last_symbol_id ORDER BY h.id"),
+              ElementsAre("old", "new"));
+}
+
 TEST(NativehookPlugin, RawAddressesAreNamedFromTheDevicesSymbolTables) {
   const Elf64_Sym symbol{.st_name = 1, .st_info = STT_FUNC, .st_value = 0x5100, .st_size = 0x20};
   const std::string table = Num(1, 1) + Num(2, 0x5000) + Num(3, 0x1000) + Num(4, sizeof(symbol)) +

@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kAbsent = std::string_view::npos;
 constexpr std::string_view kChainStart = "H:[";
 
+bool IsOnThread(const Marker& marker) { return std::string_view("BEIN").find(marker.phase) != kAbsent; }
+
 // A letter and digits. Real names hold bars too, so less would not do.
 bool IsLevel(std::string_view field) {
   return field.size() >= 2 && field[0] >= 'A' && field[0] <= 'Z' && field.find_first_not_of("0123456789", 1) == kAbsent;
@@ -62,26 +64,37 @@ std::optional<Marker> Marker::Parse(std::string_view text) {
   const std::optional<int64_t> pid = ParseInt(TakeUntil(text, '|'));
   if ((!pid && marker.phase != 'E') || pid.value_or(0) < 0 || pid > INT32_MAX) return std::nullopt;
   marker.pid = static_cast<int32_t>(pid.value_or(0));
-  if (marker.phase == 'G' || marker.phase == 'H') marker.category = TakeUntil(text, '|');
+  if (marker.phase == 'G' || marker.phase == 'H' || marker.phase == 'N') marker.category = TakeUntil(text, '|');
   marker.name = text;
-  if (marker.phase == 'B' || marker.phase == 'E') return marker;
+  if (IsOnThread(marker)) return marker;
+  // Android's H has no name.
+  if (const std::optional<int64_t> cookie = marker.phase == 'H' ? ParseNumber(text) : std::nullopt) {
+    marker.value = *cookie;
+    return marker;
+  }
   const bool has_number = std::string_view("SFCGH").find(marker.phase) != kAbsent;
   return has_number && ReadNameAndNumber(text, marker) ? std::optional(marker) : std::nullopt;
 }
 
 bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
   ProcessTracker& processes = session_.processes;
-  if (marker.phase == 'B' || marker.phase == 'E') {
+  if (IsOnThread(marker)) {
     if (marker.pid != 0) processes.Process(marker.pid, ts);
     const Itid itid = processes.Thread(event.tid, marker.pid);
     if (marker.phase == 'E') return slices_.End(itid, ts, SliceTracker::Kind::kMarker);
     processes.NameThread(itid, event.comm);
-    Begin(ts, itid, marker.name);
+    if (marker.phase == 'B') {
+      Begin(ts, itid, marker.name);
+    } else {
+      const Symbol category = marker.category.empty() ? Symbol{} : session_.part.Intern(marker.category);
+      slices_.Instant(itid, ts, category, session_.part.Intern(marker.name), kNull);
+    }
     return true;
   }
   const Ipid ipid = processes.Process(marker.pid, ts);
   if (marker.phase == 'S' || marker.phase == 'G') return BeginAsync(ts, processes.Thread(event.tid), ipid, marker);
-  if (marker.phase != 'C') return slices_.EndAsync({ipid, marker.value, WithoutChain(marker.name)}, ts);
+  if (marker.phase == 'H') return slices_.EndAsync({ipid, marker.value, marker.category}, ts);
+  if (marker.phase == 'F') return slices_.EndAsync({ipid, marker.value, WithoutChain(marker.name)}, ts);
   counters_.SetProcessCounter(ts, ipid, WithoutChain(marker.name), marker.value);
   return true;
 }
@@ -104,12 +117,14 @@ bool Markers::BeginAsync(Nanos ts, Itid emitter, Ipid ipid, const Marker& marker
     detail.category = TakeUntil(rest, '|');
     detail.arguments = rest;
   }
-  const SliceTracker::AsyncKey key{ipid, marker.value, WithoutChain(marker.name)};
-  const size_t split = key.name.find("$$");
-  const std::string_view category = split == kAbsent ? marker.category : key.name.substr(0, split);
-  const Symbol name = session_.part.Intern(split == kAbsent ? key.name : key.name.substr(split + 2));
-  return slices_.BeginAsync(key, ts, emitter, category.empty() ? Symbol{} : session_.part.Intern(category), name,
-                            /*nests=*/marker.phase == 'G', detail) != kNull;
+  const std::string_view whole = WithoutChain(marker.name);
+  const size_t split = whole.find("$$");
+  const std::string_view category = split == kAbsent ? marker.category : whole.substr(0, split);
+  const Symbol name = session_.part.Intern(split == kAbsent ? whole : whole.substr(split + 2));
+  const bool is_on_track = marker.phase == 'G';
+  return slices_.BeginAsync({ipid, marker.value, is_on_track ? marker.category : whole}, ts, emitter,
+                            category.empty() ? Symbol{} : session_.part.Intern(category), name, /*nests=*/is_on_track,
+                            detail) != kNull;
 }
 
 // The ids differ between a slice's two ends, so they cannot be part of its key.

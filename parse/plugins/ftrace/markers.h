@@ -7,7 +7,8 @@ namespace fleetprof::ftrace {
 
 // What programs write to trace_marker:
 //   B|pid|name[|I30[|args]]   E[|pid]   C|pid|name|value   S|pid|name|cookie[|I30[|category[|args]]] F|pid|name|cookie
-//   G|pid|category|name|cookie   H|pid|category|name|cookie   and, in old versions, a space before the number
+//   G|pid|category|name|cookie   H|pid|category[|name]|cookie   I|pid|name   N|pid|category|name
+// Old versions have a space before the number.
 struct Marker {
   char phase = 0;
   // 0 if it has none.

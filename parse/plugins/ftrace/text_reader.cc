@@ -133,8 +133,7 @@ void Message::ReadText() {
     const std::string_view line = Trim(TakeUntil(rest, '\n'));
     if (const std::optional<uint64_t> lost = LostEventsOf(line)) {
       lost_events += *lost;
-    } else if (line.empty() || line.starts_with('#') || line.ends_with("TRACE:") ||
-               line.starts_with("capturing trace...")) {
+    } else if (line.empty() || line.starts_with('#') || line == "TRACE:" || line.starts_with("capturing trace...")) {
       continue;
     } else if (const std::optional<TraceLine> parsed = ParseTraceLine(line)) {
       batch.events.push_back({parsed->time,

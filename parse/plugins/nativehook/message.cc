@@ -90,7 +90,7 @@ void ReadItem(Wire wire, Message& message) {
       wire.Skip();
     } else if (field >= static_cast<uint32_t>(Definition::Kind::kFile) &&
                field <= static_cast<uint32_t>(Definition::Kind::kStack)) {
-      message.definitions.push_back(ReadDefinition(field, wire.Message()));
+      message.definitions.emplace_back(ReadDefinition(field, wire.Message())).position = message.events.size();
     } else {
       event = ReadHookEvent(field, wire.Bytes());
       message.unsupported_events += event ? 0 : 1;

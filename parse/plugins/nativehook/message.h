@@ -61,6 +61,8 @@ struct Definition {
   std::vector<uint64_t> numbers;
   bool numbers_are_addresses = false;
   std::string_view elf_symbols;
+  // How many of its message's events came before it.
+  size_t position = 0;
 };
 
 struct Message : Decoded {

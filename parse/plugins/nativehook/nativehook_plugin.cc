@@ -44,7 +44,6 @@ class HookWriter final : public ApplierOf<Message> {
       clock_ = message.clock;
       statistics_interval_ = message.statistics_interval;
     }
-    for (const Definition& definition : message.definitions) stacks_.Define(definition);
     if (message.unsupported_events != 0) {
       session_.stats.Count("other", StatType::kNotSupported, message.unsupported_events);
       session_.stats.Lose(losses::kUnsupportedEvents, message.unsupported_events);
@@ -54,8 +53,22 @@ class HookWriter final : public ApplierOf<Message> {
       if (event.kind == Event::Kind::kTag) event.ts = last_time_;
       last_time_ = event.ts;
     }
-    SortByTs(message.events);
-    window_.Add({0, std::move(message.events), message.bytes, message.envelope.payload.size()},
+    size_t held = 0;
+    for (const Definition& definition : message.definitions) {
+      // The events before it must still see the old meaning.
+      if (stacks_.Redefines(definition)) {
+        Hold(message, std::exchange(held, definition.position), definition.position);
+        Finish();
+      }
+      stacks_.Define(definition);
+    }
+    Hold(message, held, message.events.size());
+  }
+
+  void Hold(const Message& message, size_t first, size_t end) {
+    std::vector<Event> events(message.events.data() + first, message.events.data() + end);
+    SortByTs(events);
+    window_.Add({0, std::move(events), message.bytes, message.envelope.payload.size()},
                 [this](const Event& event, bool is_late) { Release(event, is_late); });
   }
 

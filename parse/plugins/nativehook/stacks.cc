@@ -12,6 +12,12 @@ using DefinitionKind = Definition::Kind;
 // A constant of the format: beyond it stacks are forgotten, and written again at their next use.
 constexpr size_t kMaxInlineChains = 1'000'000;
 
+// The top bits of a stack's entry can mark it as no address: an allocation's size, with which statistics mode tells
+// stacks apart, or the id of an ArkTS frame.
+constexpr int kTagShift = 40;
+constexpr uint64_t kSizeTag = 0xFFFFFF;
+constexpr uint64_t kScriptFrameTag = 0xFFFFFE;
+
 bool IsRuntime(std::string_view file) {
   constexpr std::array<std::string_view, 6> kRuntimes = {
       "/system/lib/libc++.so",          "/system/lib64/libc++.so",
@@ -21,6 +27,18 @@ bool IsRuntime(std::string_view file) {
 }
 
 }  // namespace
+
+bool Stacks::Redefines(const Definition& definition) const {
+  if (definition.kind == DefinitionKind::kMapping) return symboliser_.Remaps(definition);
+  const auto found = meanings_.find({definition.kind, definition.pid, definition.id});
+  if (found == meanings_.end()) return false;
+  const Meaning& old = found->second;
+  const Frame& frame = definition.frame;
+  return old.text != (definition.kind == DefinitionKind::kFrame ? frame.symbol : definition.text) ||
+         old.numbers != definition.numbers ||
+         std::tie(old.frame.ip, old.frame.symbol_id, old.frame.file_id) !=
+             std::tie(frame.ip, frame.symbol_id, frame.file_id);
+}
 
 void Stacks::Define(const Definition& definition) {
   if (definition.kind == DefinitionKind::kMapping) return symboliser_.AddMapping(definition);
@@ -95,9 +113,10 @@ Callchain Stacks::OfStackId(const Event& event) {
   if (!is_new) return chain->second;
   std::vector<NamedFrame> frames;
   for (const uint64_t number : stack->numbers) {
-    if (stack->numbers_are_addresses) {
+    if (number >> kTagShift == kSizeTag) continue;
+    if (stack->numbers_are_addresses && number >> kTagShift != kScriptFrameTag) {
       frames.push_back(NameAddress(event.pid, number));
-    } else if (const Meaning* frame = Find(DefinitionKind::kFrame, event.pid, number)) {
+    } else if (const Meaning* frame = Find(DefinitionKind::kFrame, event.pid, static_cast<uint32_t>(number))) {
       frames.push_back(Name(event.pid, frame->frame, frame->text, frame->file));
     } else {
       session_.stats.Lose(losses::kUndefinedStacks);

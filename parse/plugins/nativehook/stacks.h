@@ -21,6 +21,8 @@ class Stacks {
  public:
   explicit Stacks(Session& session) : session_(session) {}
 
+  // Whether it would change what an id or address means.
+  bool Redefines(const Definition& definition) const;
   void Define(const Definition& definition);
   Callchain Of(const Event& event);
   // Empty if it was not defined.

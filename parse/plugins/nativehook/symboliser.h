@@ -22,6 +22,11 @@ class Symboliser {
     uint64_t function_start = 0;
   };
 
+  // Whether another file was mapped at its start.
+  bool Remaps(const Definition& mapping) const {
+    const auto found = mappings_.find({mapping.pid, mapping.numbers[0]});
+    return found != mappings_.end() && found->second.file_id != mapping.id;
+  }
   void AddMapping(const Definition& mapping);
   void AddSymbols(const Definition& table);
   // Nothing if no mapping covers it.

@@ -3,6 +3,7 @@
 #include "parse/described/layout.h"
 #include "parse/plugins/plugin.h"
 #include "parse/plugins/wire_shapes.h"
+#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
@@ -12,6 +13,8 @@ struct ReportsMessage : Decoded {
     // Unset if the envelope has it.
     std::optional<Nanos> time;
     Cell tid = kNull;
+    // Empty if it has none but its source.
+    std::string_view name;
     // Where its text in `json` ends.
     size_t end = 0;
   };
@@ -33,6 +36,20 @@ struct ReportsMessage : Decoded {
     return {FromTimespec(seconds, nanos), tid};
   }
 
+  // A system event is a JSON text, which starts with members that place it.
+  static Report PlaceOfSystemEvent(Wire wire) {
+    const std::string_view text = ReadNamedNumber(wire, 2, 1).name;
+    const auto member = [&](std::string_view key, const char* ends) {
+      const size_t at = text.find(key);
+      const std::string_view rest = at == std::string_view::npos ? "" : text.substr(at + key.size());
+      return rest.substr(0, rest.find_first_of(ends));
+    };
+    Report report{.tid = ParseInt(member(R"("tid_":)", ",}")).value_or(kNull), .name = member(R"("name_":")", "\"")};
+    if (const std::optional<int64_t> ms = ParseInt(member(R"("time_":)", ",}")))
+      report.time = WrappingMul(*ms, kMillisecond);
+    return report;
+  }
+
   void Read() {
     static const FieldLayout system_event = ParseLayout("context$ id");
     static const FieldLayout ffrt_event = ParseLayout(
@@ -51,7 +68,7 @@ struct ReportsMessage : Decoded {
       } else if (const std::string_view item = wire.Bytes(); source == "ffrt") {
         Add(ffrt_event, item, PlaceOfFfrtEvent(Wire(item)));
       } else {
-        Add(system_event, item, {});
+        Add(system_event, item, PlaceOfSystemEvent(Wire(item)));
       }
     }
   }
@@ -63,7 +80,7 @@ class ReportsWriter final : public ApplierOf<ReportsMessage> {
 
  private:
   void Write(ReportsMessage& message) override {
-    if (message.configured_clock != Clock::kUnknown) ffrt_clock_ = message.configured_clock;
+    if (message.configured_clock != Clock::kUnknown) clock_ = message.configured_clock;
     if (message.source != "xpower") {
       session_.stats.Count(message.source == "ffrt" ? "trace_ffrt" : "trace_hisys_event", StatType::kReceived,
                            std::ssize(message.reports));
@@ -72,16 +89,16 @@ class ReportsWriter final : public ApplierOf<ReportsMessage> {
     size_t start = 0;
     for (const ReportsMessage::Report& report : message.reports) {
       const Nanos ts =
-          report.time ? session_.clocks.Stamp(ffrt_clock_, *report.time) : session_.clocks.Stamp(message.envelope);
+          report.time ? session_.clocks.Stamp(clock_, *report.time) : session_.clocks.Stamp(message.envelope);
       session_.part.table(EventTable())
-          .Append(ts, source, source, kNull, report.tid, message.json.text().substr(start, report.end - start),
-                  std::nullopt);
+          .Append(ts, source, report.name.empty() ? source : session_.part.Intern(report.name), kNull, report.tid,
+                  message.json.text().substr(start, report.end - start), std::nullopt);
       start = report.end;
     }
   }
 
   Session& session_;
-  Clock ffrt_clock_ = Clock::kReal;
+  Clock clock_ = Clock::kReal;
 };
 
 }  // namespace
