@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
+#include <thread>
 
 #include "app/cli/stop_signals.h"
 #include "app/cli/terminal.h"
@@ -25,6 +27,16 @@ void RaiseDescriptorLimit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Leaving a Kafka group can take minutes while Kafka is down, and a query may run for one. Ending at any moment is
+// safe, so an orderly stop gets only this long.
+void ExitAfterGrace() {
+  std::thread([] {
+    std::this_thread::sleep_for(std::chrono::seconds(10));
+    LogWarning("not waiting any longer for Kafka or for running requests");
+    std::_Exit(0);
+  }).detach();
 }
 
 }  // namespace
@@ -69,6 +81,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec) {
   FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}\n", server->url())));
   signals.Wait();
   LogInfo("stopping");
+  ExitAfterGrace();
   return Exit::kSuccess;
 }
 

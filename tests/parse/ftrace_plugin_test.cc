@@ -42,6 +42,12 @@ TEST(FtracePlugin, ReadsEveryFormOfMarker) {
   EXPECT_THAT(session.Query("SELECT fields ->> 'buf' FROM event"), ElementsAre("hello\n"));
 }
 
+TEST(FtracePlugin, AMarkerWithoutAPhaseIsInvalid) {
+  ImportedSession session({CpuBatch(0, Mark(1, 5, "|") + Mark(2, 5, "||5|name"))});
+  EXPECT_THAT(session.Query("SELECT event_name, count FROM stat WHERE stat_type = 'invalid_data' AND count"),
+              ElementsAre("tracing_mark_write|2"));
+}
+
 TEST(FtracePlugin, ReadsAndroidsMarkers) {
   ImportedSession session(
       {TextTrace("a-5 [000] 1.0: print: G|5|track|work|7\na-5 [000] 2.0: print: I|5|dump TRACE:\n"

@@ -60,7 +60,8 @@ bool ReadLevel(std::string_view& rest, SliceDetail& detail) {
 std::optional<Marker> Marker::Parse(std::string_view text) {
   text = Trim(text.substr(0, text.find('\0')));
   if (text.empty() || (text.size() > 1 && text[1] != '|')) return std::nullopt;
-  Marker marker{.phase = TakeUntil(text, '|')[0]};
+  Marker marker{.phase = text[0]};
+  text.remove_prefix(std::min<size_t>(text.size(), 2));
   const std::optional<int64_t> pid = ParseInt(TakeUntil(text, '|'));
   if ((!pid && marker.phase != 'E') || pid.value_or(0) < 0 || pid > INT32_MAX) return std::nullopt;
   marker.pid = static_cast<int32_t>(pid.value_or(0));
