@@ -4,11 +4,27 @@ fleetprof_library(fleetprof_embedded_log SOURCES log/embedded/embedded_log.cc US
 file(GLOB kafka CONFIGURE_DEPENDS log/kafka/*.cc)
 fleetprof_library(fleetprof_kafka_log SOURCES ${kafka} USES fleetprof_proto PkgConfig::rdkafka)
 
+fleetprof_library(fleetprof_compression SOURCES log/compression.cc USES fleetprof_proto PkgConfig::libzstd)
+
 file(GLOB http CONFIGURE_DEPENDS log/http/*.cc)
-fleetprof_library(fleetprof_http_log SOURCES ${http} USES fleetprof_proto PkgConfig::libcurl)
+fleetprof_library(fleetprof_http_log SOURCES ${http} USES fleetprof_compression PkgConfig::libcurl)
 
 fleetprof_library(fleetprof_record_packer SOURCES log/record_packer.cc USES fleetprof_proto)
 
 file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
 fleetprof_library(fleetprof_capture SOURCES ${capture}
   USES fleetprof_record_packer PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
+
+file(GLOB machine CONFIGURE_DEPENDS machine/*.cc)
+fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)
+
+file(GLOB delivery CONFIGURE_DEPENDS delivery/*.cc)
+fleetprof_library(fleetprof_delivery SOURCES ${delivery} USES fleetprof_record_packer fleetprof_http_log fleetprof_kafka_log)
+
+file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)
+fleetprof_library(fleetprof_agent SOURCES ${agent}
+  USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages ${CMAKE_DL_LIBS})
+
+add_library(file_counter MODULE agent/example/file_counter.c)
+target_include_directories(file_counter PRIVATE agent/include)
+set_target_properties(file_counter PROPERTIES PREFIX "")

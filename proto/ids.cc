@@ -29,6 +29,7 @@ absl::Status ValidateHeader(const pb::SessionHeader& header) {
   FP_RETURN_IF_ERROR(ValidateName("session id", header.id(), "@/"));
   FP_RETURN_IF_ERROR(ValidateName("session instance", header.instance(), "@/"));
   FP_RETURN_IF_ERROR(ValidateName("device name", header.device()));
+  if (!header.boot_id().empty()) FP_RETURN_IF_ERROR(ValidateName("boot id", header.boot_id()));
   if (header.labels_size() > kMaxLabels) return Error(Code::kInvalidArgument, "there are over {} labels", kMaxLabels);
   std::set<std::string_view> keys;
   for (const pb::Label& label : header.labels()) {
@@ -52,6 +53,16 @@ void AddLabel(Labels& labels, std::string key, std::string value) {
   pb::Label& label = *labels.Add();
   label.set_key(std::move(key));
   label.set_value(std::move(value));
+}
+
+absl::Status ParseLabels(const std::vector<std::string>& pairs, Labels& labels) {
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0)
+      return Error(Code::kInvalidArgument, "'{}' is no label; write KEY=VALUE", pair);
+    AddLabel(labels, pair.substr(0, equals), pair.substr(equals + 1));
+  }
+  return absl::OkStatus();
 }
 
 bool HasLabels(const Labels& labels, const Labels& wanted) {

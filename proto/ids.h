@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "proto/catalog.pb.h"
 #include "proto/record.pb.h"
@@ -30,6 +31,8 @@ std::string PartKey(const pb::PartInfo& part);
 using Labels = google::protobuf::RepeatedPtrField<pb::Label>;
 
 void AddLabel(Labels& labels, std::string key, std::string value);
+// Adds each KEY=VALUE.
+absl::Status ParseLabels(const std::vector<std::string>& pairs, Labels& labels);
 // Whether `labels` has every pair of `wanted`.
 bool HasLabels(const Labels& labels, const Labels& wanted);
 

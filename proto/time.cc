@@ -12,6 +12,12 @@ namespace fleetprof {
 Nanos UnixNow() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 Nanos SteadyNow() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
+Nanos BootNow() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return FromTimespec(now.tv_sec, now.tv_nsec);
+}
+
 std::string FormatTime(Nanos unix_ns) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixNanos(unix_ns), absl::UTCTimeZone());
 }

@@ -52,6 +52,8 @@ constexpr Nanos FloorTo(Nanos time, Nanos step) {
 
 Nanos UnixNow();
 Nanos SteadyNow();
+// Unlike the steady clock, it goes on while the machine sleeps.
+Nanos BootNow();
 
 // RFC 3339, in UTC.
 std::string FormatTime(Nanos unix_ns);

@@ -1,10 +1,23 @@
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cc proto/*.cc ingest/*.cc store/*.cc parse/*.cc query/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cc proto/*.cc ingest/*.cc ingest/*/*.cc store/*.cc parse/*.cc query/*.cc)
 add_executable(fleetprof-tests ${sources} fuzz/corpus_test.cc fuzz/targets.cc)
 target_link_libraries(fleetprof-tests PRIVATE GTest::gmock_main
-  fleetprof_capture fleetprof_embedded_log fleetprof_hiprofiler_messages fleetprof_parse fleetprof_query)
+  fleetprof_agent fleetprof_capture fleetprof_embedded_log fleetprof_parse fleetprof_query)
 # Tests spend their time in the code under test.
 target_compile_options(fleetprof-tests PRIVATE -O0)
 fleetprof_unite(fleetprof-tests)
-target_compile_definitions(fleetprof-tests PRIVATE FLEETPROF_FUZZ_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+target_compile_definitions(fleetprof-tests PRIVATE FLEETPROF_SOURCE="${PROJECT_SOURCE_DIR}")
+
+function(fleetprof_standin name source)
+  add_library(${name} MODULE standins/${source})
+  set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standins)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/ingest/agent/include)
+  target_compile_options(${name} PRIVATE -O0 ${ARGN})
+endfunction()
+
+fleetprof_standin(test_plugin test_plugin.cc)
+# One for each size that NVML's process entries have had.
+foreach(bytes 16 24 32)
+  fleetprof_standin(nvml${bytes} nvml.cc -DNVML_ENTRY_BYTES=${bytes})
+endforeach()

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "app/cli/terminal.h"
+#include "app/flags/terminal.h"
 
 namespace fleetprof {
 

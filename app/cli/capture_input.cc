@@ -1,6 +1,6 @@
 #include "app/cli/capture_input.h"
 
-#include "app/cli/terminal.h"
+#include "app/flags/terminal.h"
 #include "app/server/route_support.h"
 #include "parse/plugins/registry.h"
 #include "proto/support/text.h"

@@ -1,6 +1,6 @@
 #include "app/cli/api_client.h"
 #include "app/cli/capture_input.h"
-#include "app/cli/terminal.h"
+#include "app/flags/terminal.h"
 #include "ingest/log/http/http_log.h"
 #include "parse/worker/importer.h"
 

@@ -1,98 +1,13 @@
-// The only file that includes CLI11, which is slow to compile.
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-
-#include <cstdlib>
-
-#include "app/cli/command.h"
-#include "app/cli/config.h"
-#include "app/cli/terminal.h"
-#include "proto/version.h"
-
-namespace fleetprof {
-namespace {
-
-CLI::Option* Declare(const Flag& flag, CLI::App& parser) {
-  const std::string names = (flag.letter.empty() ? "" : "-" + flag.letter + ",") + "--" + flag.name;
-  const std::string help = flag.help + (flag.fallback.empty() ? "" : " Default: " + flag.fallback);
-  switch (flag.kind) {
-    case Flag::Kind::kSwitch: return parser.add_flag(names)->description(help);
-    case Flag::Kind::kValue: return parser.add_option(names)->description(help)->type_name(flag.value_name);
-    case Flag::Kind::kRepeated:
-      return parser.add_option(names)->description(help)->type_name(flag.value_name)->take_all();
-    case Flag::Kind::kOperand: return parser.add_option(flag.name)->description(help)->required();
-    case Flag::Kind::kOperands: break;
-  }
-  return parser.add_option(flag.name)->description(help)->required()->expected(1, -1)->allow_extra_args()->take_all();
-}
-
-struct Parser {
-  CLI::App* app;
-  std::vector<CLI::Option*> options;
-  CLI::Option* config;
-};
-
-Parser Declare(const Command& command, CLI::App& root) {
-  const size_t space = command.name.find(' ');
-  CLI::App* app = root.add_subcommand(command.name.substr(0, space), command.help);
-  if (space != std::string::npos)
-    app = app->require_subcommand(1)->add_subcommand(command.name.substr(space + 1), command.help);
-  Parser parser{.app = app};
-  for (const Flag& flag : command.flags) parser.options.push_back(Declare(flag, *app));
-  parser.config = Declare({"config", "FILE", "A TOML file with values for flags."}, *app);
-  return parser;
-}
-
-absl::StatusOr<Exit> Run(const Command& command, const Parser& parser, const std::vector<Command>& all) {
-  Arguments arguments;
-  for (size_t i = 0; i < command.flags.size(); ++i) {
-    const Flag& flag = command.flags[i];
-    if (!flag.fallback.empty()) arguments.Set(flag.name, {flag.fallback}, Arguments::Origin::kDefault);
-    if (parser.options[i]->count() != 0)
-      arguments.Set(flag.name, parser.options[i]->results(), Arguments::Origin::kCommandLine);
-  }
-  const char* config =
-      parser.config->count() != 0 ? parser.config->results().back().c_str() : std::getenv("FLEETPROF_CONFIG");
-  if (config != nullptr && *config != '\0') FP_RETURN_IF_ERROR(ReadConfigFile(config, command, all, arguments));
-  FP_RETURN_IF_ERROR(ReadEnvironment(command, arguments));
-  return command.run(arguments);
-}
-
-Exit Main(int argc, char** argv) {
-  const std::vector<Command> commands = {ServeCommand(),        WorkerCommand(),   QueryCommand(),
-                                         TopicsCreateCommand(), ImportCommand(),   PublishCommand(),
-                                         SqlCommand(),          SessionsCommand(), TablesCommand()};
-  CLI::App root("A streaming profiler for fleets of devices.", "fleetprof");
-  root.set_version_flag("--version", std::string("fleetprof ") + kVersion);
-  root.footer("Every flag can also come from --config FILE, or from a variable such as FLEETPROF_DATA.");
-  std::vector<Parser> parsers;
-  parsers.reserve(commands.size());
-  for (const Command& command : commands) parsers.push_back(Declare(command, root));
-  try {
-    root.require_subcommand(0, 1)->parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return root.exit(error) == 0 ? Exit::kSuccess : Exit::kUsage;
-  }
-  for (size_t i = 0; i < commands.size(); ++i) {
-    if (!parsers[i].app->parsed()) continue;
-    const absl::StatusOr<Exit> result = Run(commands[i], parsers[i], commands);
-    if (result.ok()) return *result;
-    PrintError(result.status());
-    return IsUsageError(result.status()) ? Exit::kUsage : Exit::kFailure;
-  }
-  std::fputs(root.help().c_str(), stderr);
-  return Exit::kUsage;
-}
-
-}  // namespace
-}  // namespace fleetprof
+#include "app/cli/commands.h"
+#include "app/flags/command_line.h"
 
 int main(int argc, char** argv) {
-  try {
-    return static_cast<int>(fleetprof::Main(argc, argv));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
-    return static_cast<int>(fleetprof::Exit::kFailure);
-  }
+  return fleetprof::RunProgram(argc, argv, [] {
+    return fleetprof::Program{
+        "fleetprof",
+        "A streaming profiler for fleets of devices.",
+        {fleetprof::ServeCommand(), fleetprof::WorkerCommand(), fleetprof::QueryCommand(),
+         fleetprof::TopicsCreateCommand(), fleetprof::ImportCommand(), fleetprof::PublishCommand(),
+         fleetprof::SqlCommand(), fleetprof::SessionsCommand(), fleetprof::TablesCommand()}};
+  });
 }

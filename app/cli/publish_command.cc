@@ -1,7 +1,7 @@
 #include "app/cli/api_client.h"
 #include "app/cli/capture_input.h"
-#include "app/cli/stop_signals.h"
-#include "app/cli/terminal.h"
+#include "app/flags/stop_signals.h"
+#include "app/flags/terminal.h"
 #include "ingest/log/http/http_log.h"
 #include "proto/support/text.h"
 

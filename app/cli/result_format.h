@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "app/cli/command.h"
+#include "app/flags/command.h"
 
 namespace fleetprof {
 

@@ -7,9 +7,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "app/cli/stop_signals.h"
-#include "app/cli/terminal.h"
+#include "app/flags/stop_signals.h"
+#include "app/flags/terminal.h"
 #include "app/server/http_server.h"
+#include "ingest/machine/names.h"
 
 namespace fleetprof {
 namespace {
@@ -64,7 +65,8 @@ absl::StatusOr<ServiceSpec> ReadWorkerSpec(const Arguments& arguments) {
   return spec;
 }
 
-absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec) {
+absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
+                               std::optional<agent::AgentOptions> own_agent) {
   StopSignals signals;
   std::signal(SIGPIPE, SIG_IGN);
   RaiseDescriptorLimit();
@@ -76,6 +78,12 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec) {
   FP_ASSIGN_OR_RETURN(service, Service::Start(std::move(spec)));
   server->Serve(service->router());
   FP_RETURN_IF_ERROR(service->Announce(server->url(), AdvertisedUrl(arguments, *server)));
+  std::unique_ptr<agent::Agent> running_agent;
+  if (own_agent) {
+    own_agent->log = service->log();
+    AnnounceDeviceName(own_agent->session.header.device());
+    FP_ASSIGN_OR_RETURN(running_agent, agent::Agent::Start(*std::move(own_agent)));
+  }
   if (!server->is_loopback())
     LogWarning("there is no access control: whoever reaches this address can read and write all data");
   FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}\n", server->url())));

@@ -3,6 +3,7 @@
 
 #include "app/cli/shared_flags.h"
 #include "app/server/service.h"
+#include "ingest/agent/agent.h"
 
 namespace fleetprof {
 
@@ -12,6 +13,8 @@ Flags WorkerFlags();
 absl::StatusOr<ServiceSpec> ReadWorkerSpec(const Arguments& arguments);
 
 // Serves on --listen until SIGINT or SIGTERM. Prints its URL on stdout once it does.
-absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec);
+// An agent, if one is given, writes straight to the service's log.
+absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
+                               std::optional<agent::AgentOptions> own_agent = {});
 
 }  // namespace fleetprof

@@ -2,7 +2,7 @@
 
 #include "app/cli/api_client.h"
 #include "app/cli/result_format.h"
-#include "app/cli/terminal.h"
+#include "app/flags/terminal.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {

@@ -1,5 +1,5 @@
-#include "app/cli/command.h"
-#include "app/cli/terminal.h"
+#include "app/flags/command.h"
+#include "app/flags/terminal.h"
 #include "parse/session/session_schema.h"
 #include "parse/trackers/losses.h"
 #include "query/sql/schema_docs.h"

@@ -1,5 +1,5 @@
 #include "app/cli/shared_flags.h"
-#include "app/cli/terminal.h"
+#include "app/flags/terminal.h"
 #include "ingest/log/kafka/topics.h"
 
 namespace fleetprof {

@@ -24,6 +24,7 @@ class DataDirectory {
 
   std::filesystem::path store() const { return path_ / "store"; }
   std::filesystem::path log() const { return path_ / "log"; }
+  std::filesystem::path spool() const { return path_ / "spool"; }
 
   // From now on, other commands forward their work to this server.
   absl::Status AnnounceServer(const std::string& url);

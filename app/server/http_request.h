@@ -10,12 +10,16 @@
 
 namespace fleetprof {
 
+// Also once it is unpacked.
+inline constexpr uint64_t kMaxBodyBytes = uint64_t{16} << 20;
+
 struct HttpRequest {
   std::string method;
   // Both decoded.
   std::string path;
   std::multimap<std::string, std::string, std::less<>> parameters;
   bool accepts_only_protobuf = false;
+  std::string content_encoding;
   std::string body;
 
   // `target` is the path and query as they are sent.

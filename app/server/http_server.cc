@@ -25,7 +25,6 @@ namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-constexpr uint64_t kMaxBodyBytes = uint64_t{16} << 20;
 constexpr uint32_t kMaxHeaderBytes = 32 << 10;
 constexpr auto kTimeout = std::chrono::minutes(2);
 // Routes mostly wait, for a sync or for a worker.
@@ -71,6 +70,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     http::request<http::string_body> message = parser_->release();
     HttpRequest request = HttpRequest::Make(message.method_string(), message.target(), std::move(message.body()));
     request.accepts_only_protobuf = message[http::field::accept] == kProtobufType;
+    request.content_encoding = message[http::field::content_encoding];
     // A reply to HEAD must have no body, and ours do; closing keeps the client from misreading it.
     const bool keep_alive = message.keep_alive() && message.method() != http::verb::head;
     asio::post(pool_, [self = shared_from_this(), request = std::move(request), keep_alive]() mutable {

@@ -1,5 +1,6 @@
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
+#include "ingest/log/compression.h"
 #include "proto/record_view.h"
 #include "proto/support/text.h"
 
@@ -10,8 +11,16 @@ constexpr std::string_view kRejectedPath = "/api/v1/rejected/";
 
 // All or nothing: a producer that is told no can correct its batch and send it again.
 absl::StatusOr<HttpReply> AppendRecords(LogWriter& log, const HttpRequest& request) {
+  std::string unpacked;
+  if (request.content_encoding == "zstd") {
+    absl::StatusOr<std::string> body = DecompressRecords(request.body, kMaxBodyBytes);
+    FP_RETURN_IF_ERROR(Within("the body", body.status()));
+    unpacked = *std::move(body);
+  } else if (!request.content_encoding.empty()) {
+    return Error(Code::kInvalidArgument, "the Content-Encoding is '{}'; use zstd or none", request.content_encoding);
+  }
   pb::RecordBatch batch;
-  if (!batch.ParseFromString(request.body) || batch.records().empty()) {
+  if (!batch.ParseFromString(request.content_encoding.empty() ? request.body : unpacked) || batch.records().empty()) {
     return absl::InvalidArgumentError(
         "the body must be a protobuf RecordBatch with at least one record; to send a capture, use fleetprof publish");
   }

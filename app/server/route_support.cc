@@ -14,16 +14,6 @@ absl::Status SelectSession(const std::string& name, pb::Selector& selector) {
   return selector.session_id().empty() ? absl::InvalidArgumentError("the session's id is empty") : absl::OkStatus();
 }
 
-absl::Status ParseLabels(const std::vector<std::string>& pairs, Labels& labels) {
-  for (const std::string& pair : pairs) {
-    const size_t equals = pair.find('=');
-    if (equals == std::string::npos || equals == 0)
-      return Error(Code::kInvalidArgument, "'{}' is no label; write KEY=VALUE", pair);
-    AddLabel(labels, pair.substr(0, equals), pair.substr(equals + 1));
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Scope> ReadScope(const HttpRequest& request) {
   Scope scope;
   pb::Selector& selector = scope.selector;

@@ -13,8 +13,6 @@ namespace fleetprof {
 
 // "id" or "id@instance".
 absl::Status SelectSession(const std::string& name, pb::Selector& selector);
-// Each is "key=value".
-absl::Status ParseLabels(const std::vector<std::string>& pairs, Labels& labels);
 // From the parameters session, device, label, from, to and wait.
 absl::StatusOr<Scope> ReadScope(const HttpRequest& request);
 

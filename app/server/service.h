@@ -31,6 +31,8 @@ class Service {
   static absl::StatusOr<std::unique_ptr<Service>> Start(ServiceSpec spec);
 
   Router& router() { return router_; }
+  // Null if there is none.
+  std::shared_ptr<LogWriter> log() const { return log_; }
 
   // Returns once the worker, if there is one, has decoded the whole embedded log.
   absl::Status CatchUp() const;
@@ -51,7 +53,7 @@ class Service {
   WorkerHealth DescribeWorker();
 
   ServiceSpec spec_;
-  std::unique_ptr<Log> log_;
+  std::shared_ptr<Log> log_;
   KafkaLog* kafka_ = nullptr;
   std::unique_ptr<Store> store_;
   std::unique_ptr<SqlEngine> sql_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -16,6 +17,11 @@ Number LoadNumber(std::string_view bytes, size_t at) {
   Number number = 0;
   std::memcpy(&number, bytes.data() + at, sizeof(number));
   return number;
+}
+
+template <typename Number>
+void StoreNumber(Number number, std::string& bytes, size_t at) {
+  std::memcpy(bytes.data() + at, &number, sizeof(number));
 }
 
 // What starts each section of an .htrace file. Its segment count and digest are not read: devices get both wrong.
@@ -48,6 +54,20 @@ struct SectionHeader {
     header.plugin = name.substr(0, name.find('\0'));
     header.duration = LoadNumber<uint64_t>(bytes, 244);
     return header;
+  }
+
+  // Of a section of segments. The digest stays 0, as devices leave it in split captures.
+  std::string Serialise(uint32_t segments) const {
+    std::string bytes(kMagic);
+    bytes.resize(kSize);
+    StoreNumber(length, bytes, 8);
+    StoreNumber(uint32_t{0x00010000}, bytes, 16);
+    StoreNumber(2 * segments, bytes, 20);  // Devices count each length and each body.
+    StoreNumber(std::array{clocks.boottime(), clocks.realtime(), clocks.realtime_coarse(), clocks.monotonic(),
+                           clocks.monotonic_coarse(), clocks.monotonic_raw()},
+                bytes, 60);
+    StoreNumber(duration, bytes, 244);
+    return bytes;
   }
 };
 

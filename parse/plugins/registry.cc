@@ -4,18 +4,21 @@
 
 // One line for each plugin, naming the function that its folder defines.
 #define FP_FOR_EACH_PLUGIN(X) \
+  X(AgentPlugin)              \
   X(CountersPlugin)           \
   X(CpuPlugin)                \
   X(DiskioPlugin)             \
   X(FfrtPlugin)               \
   X(FtracePlugin)             \
   X(GpuPlugin)                \
+  X(GpuReportPlugin)          \
   X(HidumpPlugin)             \
   X(HilogPlugin)              \
   X(HisyseventPlugin)         \
   X(MemoryPlugin)             \
   X(NativehookPlugin)         \
   X(NetworkPlugin)            \
+  X(ProcessListPlugin)        \
   X(ProcessPlugin)            \
   X(XpowerPlugin)
 

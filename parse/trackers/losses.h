@@ -55,11 +55,18 @@ inline constexpr Loss kUnseenReleases{
 inline constexpr Loss kUndefinedStacks{"undefined_stacks",
                                        "Uses of a stack or frame id that the device did not define."};
 
+inline constexpr Loss kSpoolDroppedRecords{
+    "spool_dropped_records",
+    "Records, of this or earlier sessions, that an agent's spool dropped or found damaged. spool_gap has their times."};
+inline constexpr Loss kAgentDroppedSegments{"agent_dropped_segments",
+                                            "Segments that an agent's plugins wrote faster than it could take them."};
+
 inline constexpr std::array kAll = {
-    &kRejectedRecords,   &kDamagedBytes,      &kCaptureDamage,  &kMalformedSegments, &kUnknownPluginSegments,
-    &kOrphanFragments,   &kEmptySamples,      &kInvalidSamples, &kUnorderedSamples,  &kLogLinesLost,
-    &kKernelEventsLost,  &kKernelEventGaps,   &kLateEvents,     &kUnreadableLines,   &kSlicesOverLimit,
-    &kUnsupportedEvents, &kUnmatchedReleases, &kUnseenReleases, &kUndefinedStacks,
+    &kRejectedRecords,      &kDamagedBytes,      &kCaptureDamage,  &kMalformedSegments, &kUnknownPluginSegments,
+    &kOrphanFragments,      &kEmptySamples,      &kInvalidSamples, &kUnorderedSamples,  &kLogLinesLost,
+    &kKernelEventsLost,     &kKernelEventGaps,   &kLateEvents,     &kUnreadableLines,   &kSlicesOverLimit,
+    &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases, &kUndefinedStacks,   &kSpoolDroppedRecords,
+    &kAgentDroppedSegments,
 };
 
 }  // namespace losses

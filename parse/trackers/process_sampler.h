@@ -9,8 +9,8 @@
 
 namespace fleetprof {
 
-// For plugins that list processes at intervals, and keep a `State` for each. They never see an exit, so a pid counts
-// as used again when it comes back after an absence under another name.
+// For plugins that list processes at intervals, and keep a `State` for each. They never see an exit, so without a start
+// time a pid counts as used again when it comes back after an absence under another name.
 template <typename State>
 class ProcessSampler {
  public:
@@ -33,7 +33,7 @@ class ProcessSampler {
     const bool other_name = !name.empty() && entry.name != name;
     if (entry.ipid == kNull || !processes_.IsCurrent(entry.ipid)) {
       entry = {.ipid = processes_.Process(pid)};
-    } else if (other_name && !entry.name.empty() && entry.last_list + 1 < list_) {
+    } else if (other_name && !entry.name.empty() && entry.last_list + 1 < list_ && !processes_.HasStart(entry.ipid)) {
       entry = {.ipid = processes_.ReusePid(pid)};
     }
     entry.renamed = other_name || (entry.name.empty() && !name.empty());

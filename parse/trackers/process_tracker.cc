@@ -63,7 +63,7 @@ Ipid ProcessTracker::Process(int32_t pid, Cell ts) {
 }
 
 Ipid ProcessTracker::NewProcess(int32_t pid, Cell ts) {
-  const Ipid ipid = process_table_.Append(pid, Symbol{}, ts, 0, 0, 0, 0);
+  const Ipid ipid = process_table_.Append(pid, Symbol{}, ts, 0, 0, 0, 0, kNull, Symbol{}, Symbol{});
   newest_process_[pid] = ipid;
   Itid main_thread = Thread(pid);
   if (threads_[main_thread].ipid != kNull) main_thread = NewThread(pid);
@@ -103,6 +103,22 @@ Ipid ProcessTracker::ReusePid(int32_t pid) {
   const Itid fresh = NewThread(pid);
   threads_[fresh].older = kNull;
   return NewProcess(pid, kNull);
+}
+
+void ProcessTracker::Identify(int32_t pid, Nanos started, std::string_view name, std::string_view container,
+                              std::string_view pod) {
+  Ipid ipid = Process(pid);
+  // One plugin may speak of a process after another has seen its successor.
+  if (HasStart(ipid) && started < processes_[ipid].started) return;
+  if (HasStart(ipid) && started > processes_[ipid].started) ipid = ReusePid(pid);
+  if (std::exchange(processes_[ipid].started, started) == kNull) {
+    for (const char* column : {"start_ts", "started"}) process_table_.Set(ipid, ProcessTable().SlotOf(column), started);
+  }
+  NameProcess(ipid, name);
+  if (container.empty() && pod.empty()) return;
+  if (!container.empty()) process_table_.Set(ipid, ProcessTable().SlotOf("container"), part_.Intern(container).id);
+  if (!pod.empty()) process_table_.Set(ipid, ProcessTable().SlotOf("pod"), part_.Intern(pod).id);
+  part_.DescribeContainer(ipid, container, pod);
 }
 
 void ProcessTracker::Join(Itid itid, Ipid ipid) {

@@ -47,6 +47,9 @@ class ProcessTracker {
   }
   // A new process for a pid that another had before.
   Ipid ReusePid(int32_t pid);
+  // From an agent, which knows when each process started. A later start under a known pid is a new process.
+  void Identify(int32_t pid, Nanos started, std::string_view name, std::string_view container, std::string_view pod);
+  bool HasStart(Ipid ipid) const { return processes_[ipid].started != kNull; }
 
   // An empty name changes nothing. A process bears its main thread's name.
   void NameThread(Itid itid, std::string_view name) {
@@ -111,6 +114,7 @@ class ProcessTracker {
   struct ProcessState {
     int32_t pid = 0;
     Itid main_thread = kNull;
+    Cell started = kNull;
     int64_t threads = 0;
     int64_t switches = 0;
     int64_t threads_with_slices = 0;

@@ -12,13 +12,15 @@ class TrackSums {
  public:
   explicit TrackSums(PartWriter& part) : part_(part), group_(part.NewGroup(TrackGroup::Kind::kSnapshots)) {}
 
-  // `describe` gives the TrackSpec, and is called only if the track is new.
+  // `describe` gives the TrackSpec, and is called only if the track is new. kNull gives no sample, but still a frame.
   template <typename Describe>
   TrackSlot Add(LazyTrack& track, int64_t value, Describe describe) {
     if (!track) {
       track = part_.DefineTrack(group_, describe());
       sums_.emplace_back();
     }
+    has_frame_ = true;
+    if (value == kNull) return *track;
     std::optional<int64_t>& sum = sums_[static_cast<size_t>(*track)];
     if (!sum) touched_.push_back(*track);
     sum = WrappingAdd(sum.value_or(0), value);
@@ -27,7 +29,7 @@ class TrackSums {
 
   // Makes a frame of what was added since the last call, if anything was.
   void Write(Nanos ts) {
-    if (touched_.empty()) return;
+    if (!std::exchange(has_frame_, false)) return;
     group_.BeginFrame(ts);
     for (const TrackSlot track : touched_)
       group_.Add(track, std::exchange(sums_[static_cast<size_t>(track)], std::nullopt).value_or(0));
@@ -43,6 +45,7 @@ class TrackSums {
   TrackGroup& group_;
   std::vector<std::optional<int64_t>> sums_;
   std::vector<TrackSlot> touched_;
+  bool has_frame_ = false;
 };
 
 }  // namespace fleetprof

@@ -28,6 +28,8 @@ inline std::string_view TakeUntil(std::string_view& text, char separator) {
 // The whole text as a decimal number, or nothing.
 std::optional<int64_t> ParseInt(std::string_view text);
 
+// "1 disk", "2 disks".
+std::string Counted(size_t count, std::string_view noun);
 // "1.5 MB".
 std::string FormatBytes(uint64_t bytes);
 

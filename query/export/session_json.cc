@@ -3,6 +3,8 @@
 #include <array>
 #include <map>
 
+#include "proto/agent_names.h"
+
 namespace fleetprof {
 namespace {
 
@@ -81,6 +83,7 @@ void WriteSession(const PlannedSession& session, JsonWriter& json) {
       .Key("device")
       .Text(first.session().device());
   WriteLabels(first.session().labels(), json);
+  first.session().boot_id().empty() ? json.Key("boot").Null() : json.Key("boot").Text(first.session().boot_id());
   json.Key("state").Text(NameOf(kStates, session.state()));
   WriteTotals(session, json);
   json.Key("anchor").Text(NameOf(kAnchors, first.anchor())).Key("unix_offset_ns").Int(first.unix_offset_ns());
@@ -96,6 +99,14 @@ void WriteSession(const PlannedSession& session, JsonWriter& json) {
           json.Key("offset").Int(damage.offset()).Key("bytes").Int(damage.bytes()).Key("reason").Text(damage.reason());
         });
       }
+    }
+  });
+  json.Key("sources").Array([&] {
+    for (const pb::SourceState& source : last.sources()) {
+      json.Object([&] {
+        json.Key("name").Text(source.name()).Key("state").Text(NameOfState(source.state()));
+        json.Key("reason").Text(source.reason()).Key("failures").Int(source.failures());
+      });
     }
   });
   json.Key("parts").Array([&] {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/support/text.h"
+#include "proto/track_names.h"
 
 namespace fleetprof {
 namespace {
@@ -42,11 +43,18 @@ Summary BucketOf(const pb::Series& series, int index) {
           series.last(index),  series.times(index), series.last_times(index)};
 }
 
-SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series) {
+SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series, Nanos as_of) {
+  const bool has_start =
+      std::ranges::find(series.labels(), tracks::kStartedLabel, &pb::Label::key) != series.labels().end();
   std::string key = series.device() + '\0' + series.name() + '\0';
-  // With each value's length, so that keys are unambiguous and numbers sort as numbers.
-  for (const pb::Label& label : series.labels())
+  for (const pb::Label& label : series.labels()) {
+    // A process whose start is known stays itself under another name, or in another group.
+    if (has_start && (label.key() == tracks::kProcessLabel || label.key() == tracks::kContainerLabel ||
+                      label.key() == tracks::kPodLabel))
+      continue;
+    // With each value's length, so that keys are unambiguous and numbers sort as numbers.
     key += fmt::format("{}={:08}{}", label.key(), label.value().size(), label.value());
+  }
   key += fmt::format("{}{}{}", '\0', series.unit(), series.is_real());
   const auto [found, is_new] = entries_.try_emplace(std::move(key));
   pb::Series& identity = found->second.identity;
@@ -55,7 +63,10 @@ SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series) {
     identity.set_name(series.name());
     identity.set_unit(series.unit());
     identity.set_is_real(series.is_real());
+  }
+  if (is_new || (has_start && as_of > found->second.labelled_as_of)) {
     *identity.mutable_labels() = series.labels();
+    found->second.labelled_as_of = as_of;
   }
   return found->second;
 }
@@ -76,9 +87,9 @@ absl::Status SeriesSet::AddPart(PartReader& part) {
       if (label.key() != request_.sum_over()) *series.add_labels() = label;
     }
     if (request_.sum_over().empty()) {
-      FP_RETURN_IF_ERROR(AddTrack(part, tracks[i], EntryOf(series)));
+      FP_RETURN_IF_ERROR(AddTrack(part, tracks[i], EntryOf(series, part.info().end_ns())));
     } else {
-      to_sum[&EntryOf(series)].push_back(&tracks[i]);
+      to_sum[&EntryOf(series, part.info().end_ns())].push_back(&tracks[i]);
     }
   }
   for (const auto& [entry, terms] : to_sum) {
@@ -168,7 +179,7 @@ void SeriesSet::AddBucket(const Summary& summary, Entry& entry) {
 
 absl::Status SeriesSet::AddAnswer(const pb::SeriesList& list) {
   for (const pb::Series& series : list.series()) {
-    Entry& entry = EntryOf(series);
+    Entry& entry = EntryOf(series, series.times().empty() ? 0 : *series.times().rbegin());
     for (int i = 0; i < series.times_size(); ++i) {
       if (keeps_samples()) {
         entry.samples.push_back({series.times(i), series.last(i)});

@@ -34,6 +34,7 @@ class SeriesSet {
   };
   struct Entry {
     pb::Series identity;
+    Nanos labelled_as_of = 0;
     // One or the other is used.
     std::vector<Sample> samples;
     std::vector<Bucket> buckets;
@@ -41,7 +42,8 @@ class SeriesSet {
 
   bool keeps_samples() const { return request_.step_ns() == 0 && !request_.summary_only(); }
   Nanos BucketStart(Nanos time) const;
-  Entry& EntryOf(const pb::Series& series);
+  // The latest labels win.
+  Entry& EntryOf(const pb::Series& series, Nanos as_of);
   absl::Status AddTrack(const PartReader& part, const TrackInfo& track, Entry& entry);
   absl::Status AddSum(const PartReader& part, const std::vector<const TrackInfo*>& tracks, Entry& entry);
   // Times are the part's.

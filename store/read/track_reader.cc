@@ -17,13 +17,50 @@ absl::Status FirstFailure(std::initializer_list<const ColumnReader*> readers) {
   return absl::OkStatus();
 }
 
-// For each process, how many up to it had its pid.
-std::vector<int> CountPidUses(PartReader& part, ColumnReader& pids) {
-  std::vector<int> uses(part.table(ProcessTable()).rows());
-  absl::flat_hash_map<Cell, int> so_far;
-  for (RowId ipid = 0; ipid < std::ssize(uses); ++ipid) uses[ipid] = ++so_far[pids.Number(ipid)];
-  return uses;
-}
+class ProcessLabeller {
+ public:
+  explicit ProcessLabeller(PartReader& part)
+      : boot_id_(part.info().session().boot_id()),
+        pids_(part, ProcessTable(), "pid"),
+        names_(part, ProcessTable(), "name"),
+        starts_(part, ProcessTable(), "started"),
+        containers_(part, ProcessTable(), "container"),
+        pods_(part, ProcessTable(), "pod"),
+        pid_uses_(part.table(ProcessTable()).rows()) {
+    absl::flat_hash_map<Cell, int> so_far;
+    for (RowId ipid = 0; ipid < std::ssize(pid_uses_); ++ipid) pid_uses_[ipid] = ++so_far[pids_.Number(ipid)];
+  }
+
+  void AddTo(Labels& labels, Cell ipid) {
+    if (ipid < 0 || ipid >= std::ssize(pid_uses_)) return;
+    const auto add = [&](std::string_view key, std::string_view value) {
+      AddLabel(labels, std::string(key), ValidUtf8(value));
+    };
+    add(tracks::kPidLabel, std::to_string(pids_.Number(ipid)));
+    add(tracks::kProcessLabel, names_.Bytes(ipid).value_or(""));
+    const Cell started = starts_.Number(ipid);
+    if (started == kNull) {
+      if (pid_uses_[ipid] > 1) add(tracks::kPidUseLabel, std::to_string(pid_uses_[ipid]));
+      return;
+    }
+    add(tracks::kStartedLabel, FormatSeconds(started));
+    if (!boot_id_.empty()) add(tracks::kBootLabel, boot_id_);
+    if (const auto container = containers_.Bytes(ipid)) add(tracks::kContainerLabel, *container);
+    if (const auto pod = pods_.Bytes(ipid)) add(tracks::kPodLabel, *pod);
+  }
+
+  absl::Status status() const { return FirstFailure({&pids_, &names_, &starts_, &containers_, &pods_}); }
+
+ private:
+  const std::string& boot_id_;
+  ColumnReader pids_;
+  ColumnReader names_;
+  ColumnReader starts_;
+  ColumnReader containers_;
+  ColumnReader pods_;
+  // For each process, how many up to it had its pid.
+  std::vector<int> pid_uses_;
+};
 
 }  // namespace
 
@@ -57,24 +94,19 @@ absl::StatusOr<std::vector<Labels>> ReadTrackLabels(PartReader& part, const std:
   ColumnReader owners(part, TrackLabelTable(), "track_id");
   ColumnReader keys(part, TrackLabelTable(), "key");
   ColumnReader values(part, TrackLabelTable(), "value");
-  ColumnReader pids(part, ProcessTable(), "pid");
-  ColumnReader names(part, ProcessTable(), "name");
+  ProcessLabeller processes(part);
   std::vector<Labels> all(tracks.size());
   const RowId rows = part.table(TrackLabelTable()).rows();
-  const std::vector<int> pid_uses = CountPidUses(part, pids);
   RowId row = 0;
   for (size_t i = 0; i < tracks.size(); ++i) {
     for (; row < rows && owners.Number(row) <= tracks[i].id; ++row) {
       if (owners.Number(row) != tracks[i].id) continue;
       AddLabel(all[i], ValidUtf8(keys.Bytes(row).value_or("")), ValidUtf8(values.Bytes(row).value_or("")));
     }
-    if (tracks[i].ipid < 0 || tracks[i].ipid >= std::ssize(pid_uses)) continue;
-    AddLabel(all[i], std::string(tracks::kPidLabel), std::to_string(pids.Number(tracks[i].ipid)));
-    AddLabel(all[i], std::string(tracks::kProcessLabel), ValidUtf8(names.Bytes(tracks[i].ipid).value_or("")));
-    if (const int use = pid_uses[tracks[i].ipid]; use > 1)
-      AddLabel(all[i], std::string(tracks::kPidUseLabel), std::to_string(use));
+    processes.AddTo(all[i], tracks[i].ipid);
   }
-  FP_RETURN_IF_ERROR(FirstFailure({&owners, &keys, &values, &pids, &names}));
+  FP_RETURN_IF_ERROR(processes.status());
+  FP_RETURN_IF_ERROR(FirstFailure({&owners, &keys, &values}));
   return all;
 }
 

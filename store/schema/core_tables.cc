@@ -17,11 +17,15 @@ const Table& ProcessTable() {
           Column::Id("ipid", "The same; other tables refer to it."),
           Column::Int("pid", "Process id."),
           Column::Symbol("name", "The main thread's last name."),
-          Column::Int("start_ts", "Time of the marker or GPU record that first named the pid, if one did."),
+          Column::Int("start_ts", "Its start, from an agent; or the marker or GPU record that first named the pid."),
           Column::Int("switch_count", "Times its threads were switched out."),
           Column::Int("thread_count", "Threads seen."),
           Column::Int("slice_count", "Threads that closed a slice."),
           Column::Int("mem_count", "1 if it has rows in process_measure."),
+          // Hidden, so that SELECT * is SmartPerf's.
+          Column::Hidden(Column::Int("started", "Boot time of its start, if an agent reported it.")),
+          Column::Hidden(Column::Symbol("container", "")),
+          Column::Hidden(Column::Symbol("pod", "")),
       });
   return table;
 }

@@ -46,8 +46,14 @@ void PartWriter::RenameTrack(RowId track, std::string_view name) {
 
 void PartWriter::DescribeProcess(Cell ipid, int64_t pid, std::string_view name) {
   auto& process = processes_[ipid];
-  process.first = pid;
-  process.second = name;
+  process.pid = pid;
+  process.name = name;
+}
+
+void PartWriter::DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
+  auto& process = processes_[ipid];
+  process.container = container;
+  process.pod = pod;
 }
 
 size_t PartWriter::head_bytes() const {
@@ -96,36 +102,51 @@ pb::DeviceInfo PartWriter::DescribeDevice() const {
   pb::DeviceInfo device;
   *device.mutable_session() = info_.session();
   device.set_last_receipt_ns(info_.last_receipt_ns());
-  // Where two plugins fill tracks of one name, the one that sampled last is used.
-  std::map<const tracks::Gauge*, const TrackGroup*> newest;
+  // Where two plugins fill tracks of one name, the one that sampled last is used; but a load without a GPU's id is
+  // of another GPU than those with one.
+  std::map<std::pair<const tracks::Gauge*, bool>, const TrackGroup*> newest;
   for (const GaugeTrack& track : gauges_) {
-    const TrackGroup*& group = newest[track.gauge];
+    const TrackGroup*& group = newest[{track.gauge, track.labels.empty()}];
     if (group == nullptr || track.group->latest_ts() > group->latest_ts()) group = track.group;
   }
   // A GPU without processes says that there are none, which must replace an earlier session's list.
-  if (const auto total = newest.find(tracks::FindGauge(tracks::kGpuMemory, tracks::kBytes)); total != newest.end()) {
-    newest.emplace(tracks::FindGauge(tracks::kGpuProcessMemory, tracks::kBytes), total->second);
+  for (const auto& [whole, by_process] :
+       {std::pair(tracks::kGpuMemory, tracks::kGpuProcessMemory), {tracks::kGpuUp, tracks::kGpuProcessUtilisation}}) {
+    const auto gauge_of = [](std::string_view name) {
+      return std::ranges::find(tracks::kGauges, name, &tracks::Gauge::track);
+    };
+    if (const auto found = newest.find({gauge_of(whole), false}); found != newest.end())
+      newest.emplace(std::pair(gauge_of(by_process), false), found->second);
   }
-  for (const auto& [gauge, group] : newest) {
-    pb::GaugeSet& set = *device.add_gauge_sets();
-    set.set_track(std::string(gauge->track));
-    set.set_unit(std::string(gauge->unit));
-    set.set_sampled_ns(SaturatingAdd(group->latest_ts(), info_.unix_offset_ns()));
-    set.set_received_ns(info_.last_receipt_ns());
-    for (const GaugeTrack& track : gauges_) {
-      const std::optional<double> value =
-          track.gauge == gauge && track.group == group ? group->Latest(track.slot) : std::nullopt;
-      if (!value) continue;
-      pb::GaugeSet::Gauge& entry = *set.add_gauges();
-      entry.set_value(*value);
-      *entry.mutable_labels() = track.labels;
-      if (const auto process = processes_.find(track.ipid); process != processes_.end()) {
-        AddLabel(*entry.mutable_labels(), std::string(tracks::kPidLabel), std::to_string(process->second.first));
-        AddLabel(*entry.mutable_labels(), std::string(tracks::kProcessLabel), ValidUtf8(process->second.second));
-      }
-    }
+  std::map<const tracks::Gauge*, pb::GaugeSet*> sets;
+  for (const auto& [key, group] : newest) {
+    const auto [set, is_new] = sets.try_emplace(key.first);
+    if (is_new) set->second = device.add_gauge_sets();
+    const Nanos sampled = SaturatingAdd(group->latest_ts(), info_.unix_offset_ns());
+    set->second->set_track(std::string(key.first->track));
+    set->second->set_unit(std::string(key.first->unit));
+    set->second->set_sampled_ns(is_new ? sampled : std::max(sampled, set->second->sampled_ns()));
+    set->second->set_received_ns(info_.last_receipt_ns());
+  }
+  for (const GaugeTrack& track : gauges_) {
+    const std::optional<double> value = track.group->Latest(track.slot);
+    if (!value || newest[{track.gauge, track.labels.empty()}] != track.group) continue;
+    pb::GaugeSet::Gauge& entry = *sets[track.gauge]->add_gauges();
+    entry.set_value(*value);
+    *entry.mutable_labels() = track.labels;
+    AddProcessLabels(track.ipid, *entry.mutable_labels());
   }
   return device;
+}
+
+void PartWriter::AddProcessLabels(Cell ipid, Labels& labels) const {
+  const auto found = processes_.find(ipid);
+  if (found == processes_.end()) return;
+  const GaugeProcess& process = found->second;
+  AddLabel(labels, std::string(tracks::kPidLabel), std::to_string(process.pid));
+  AddLabel(labels, std::string(tracks::kProcessLabel), ValidUtf8(process.name));
+  if (!process.container.empty()) AddLabel(labels, std::string(tracks::kContainerLabel), ValidUtf8(process.container));
+  if (!process.pod.empty()) AddLabel(labels, std::string(tracks::kPodLabel), ValidUtf8(process.pod));
 }
 
 }  // namespace fleetprof

@@ -51,6 +51,7 @@ class PartWriter {
   void RenameTrack(RowId track, std::string_view name);
   // For the labels of gauges.
   void DescribeProcess(Cell ipid, int64_t pid, std::string_view name);
+  void DescribeContainer(Cell ipid, std::string_view container, std::string_view pod);
   // Counts against the store's budget.
   void set_decoder_bytes(size_t bytes) { decoder_bytes_ = bytes; }
 
@@ -75,6 +76,15 @@ class PartWriter {
     Labels labels;
   };
 
+  struct GaugeProcess {
+    int64_t pid = 0;
+    std::string name;
+    std::string container;
+    std::string pod;
+  };
+
+  void AddProcessLabels(Cell ipid, Labels& labels) const;
+
   mutable std::mutex mutex_;
   pb::PartInfo info_;
   const std::string key_;
@@ -83,7 +93,7 @@ class PartWriter {
   std::deque<TrackGroup> groups_;
   Dictionary dictionary_;
   std::vector<GaugeTrack> gauges_;
-  absl::flat_hash_map<Cell, std::pair<int64_t, std::string>> processes_;
+  absl::flat_hash_map<Cell, GaugeProcess> processes_;
   size_t decoder_bytes_ = 0;
 };
 

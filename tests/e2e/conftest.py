@@ -3,6 +3,7 @@ import subprocess
 import uuid
 
 import pytest
+from agents import Agent, Machine
 from harness import ROOT, Place, Server, free_ports, run, unavailable
 
 
@@ -48,8 +49,8 @@ def topics(brokers):
 def manage_servers():
     started = []
 
-    def start_one(*arguments):
-        started.append(Server(*arguments))
+    def start_one(*arguments, **options):
+        started.append(Server(*arguments, **options))
         return started[-1]
 
     yield start_one
@@ -68,6 +69,25 @@ start_for_session = pytest.fixture(manage_servers, name="start_for_session", sco
 @pytest.fixture
 def server(start, tmp_path):
     return start("serve", "--data", tmp_path / "served")
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path / "machine")
+
+
+@pytest.fixture
+def start_agent(tmp_path):
+    started = []
+
+    def start_one(*arguments, spool="spool", **options):
+        started.append(Agent(tmp_path / f"agent{len(started)}.log", "--spool", tmp_path / spool, *arguments, **options))
+        return started[-1]
+
+    yield start_one
+    for agent in started:
+        agent.kill()
+        print(agent.log.read_text())
 
 
 class Route:

@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / "build/fleetprof"
 DATA = Path(os.environ.get("FLEETPROF_TEST_DATA", ROOT.parent / "shared/data"))
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("FLEETPROF_")}
+# Keeps the tests' agents from naming this machine.
+ENVIRONMENT["FLEETPROF_RUN_DIR"] = str(ROOT / "build/run")
 SECOND = 10**9
 MIB = 1 << 20
 # The wall time of the boot of the devices in hand-made captures.
@@ -102,14 +104,12 @@ class Place:
 class Server(Place):
     """A serve, worker or query process on a free port."""
 
-    def __init__(self, *arguments):
-        self.arguments = [str(argument) for argument in arguments]
+    def __init__(self, *arguments, port=0):
+        self.arguments = [*map(str, arguments), "--listen", f"127.0.0.1:{port}"]
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(
-            [BINARY, *self.arguments, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, env=ENVIRONMENT
-        )
+        self.process = subprocess.Popen([BINARY, *self.arguments], stdout=subprocess.PIPE, env=ENVIRONMENT)
         with self.process.stdout as said:
             self.url = said.readline().decode().removeprefix("listening on ").strip()
         assert self.url.startswith("http://127.0.0.1:")
@@ -133,6 +133,10 @@ class Server(Place):
         code, body = fetch(f"{self.url}/api/v1/sql?wait=30", json.dumps({"session": session, "sql": query}).encode())
         assert code == 200 and json.loads(body)["complete"], body
         return [tuple(row) for row in json.loads(body)["rows"]]
+
+    def sessions_so_far(self):
+        """Whether or not the list is complete."""
+        return self.get("/api/v1/sessions")["sessions"]
 
     def append(self, *records):
         code, body = fetch(f"{self.url}/api/v1/records", b"".join(blob(1, record) for record in records))

@@ -12,7 +12,7 @@ TEST(FuzzCorpus, CoversEveryDecoderAndReplaysWithoutACrash) {
   for (const std::string_view target : targets) {
     size_t inputs = 0;
     for (const auto& file :
-         std::filesystem::directory_iterator(std::filesystem::path(FLEETPROF_FUZZ_CORPUS) / target)) {
+         std::filesystem::directory_iterator(std::filesystem::path(FLEETPROF_SOURCE) / "tests/fuzz/corpus" / target)) {
       RunFuzzTarget(target, Unwrap(ReadFile(file.path())));
       ++inputs;
     }

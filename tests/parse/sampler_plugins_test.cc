@@ -9,7 +9,8 @@ TEST(GpuPlugin, ReadsSingleSamplesAndArraysAndCountsFailedOnes) {
   const auto gpu = [](const std::string& text) { return MakeSegment("gpu-plugin", Encode<hiprofiler::GpuData>(text)); };
   ImportedSession session({gpu("boottime_ms: 1 utilisation: 40"), gpu("boottime_ms: 2 utilisation: 4294967295"),
                            gpu(""), gpu("samples {boottime_ms: 3} samples {boottime_ms: 4 utilisation: 60}")});
-  EXPECT_THAT(session.Query("SELECT * FROM gpu_utilisation"), ElementsAre("1000000|40", "3000000|0", "4000000|60"));
+  EXPECT_THAT(session.Query("SELECT * FROM gpu_utilisation"),
+              ElementsAre("1000000|40|NULL", "3000000|0|NULL", "4000000|60|NULL"));
   EXPECT_EQ(session.Lost("invalid_samples"), 1);
   EXPECT_EQ(session.Lost("empty_samples"), 1);
 }

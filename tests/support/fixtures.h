@@ -16,6 +16,14 @@
 
 #define ASSERT_OK(status) ASSERT_EQ(status, absl::OkStatus())
 
+// Declares `variable` as the path of a file of the reference data, or skips the test where that is absent.
+#define REFERENCE_OR_SKIP(variable, name)                                                                   \
+  const std::filesystem::path variable = ReferenceData() / (name); /* NOLINT(bugprone-macro-parentheses) */ \
+  if (!std::filesystem::exists(variable)) {                                                                 \
+    ASSERT_EQ(std::getenv("FLEETPROF_TEST_REQUIRE_ALL"), nullptr) << (variable) << " is required";          \
+    GTEST_SKIP() << "there is no " << (variable);                                                           \
+  }
+
 namespace fleetprof {
 
 using ::testing::ElementsAre;
@@ -32,6 +40,11 @@ template <typename T>
 T Unwrap(absl::StatusOr<T> result) {
   if (!result.ok()) throw std::runtime_error(result.status().ToString());
   return *std::move(result);
+}
+
+inline std::filesystem::path ReferenceData() {
+  const char* chosen = std::getenv("FLEETPROF_TEST_DATA");
+  return chosen != nullptr ? chosen : FLEETPROF_SOURCE "/../shared/data";
 }
 
 class ScratchDirectory {

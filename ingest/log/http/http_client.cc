@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 
+#include "ingest/log/compression.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -51,7 +52,7 @@ absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos time
   const CURLcode result = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
   if (result != CURLE_OK) {
-    return Error(Code::kUnavailable, "no answer from {}: {}", url.substr(0, url.find('?')),
+    return Error(Code::kUnavailable, "no answer from {}: {}", ShownUrl(url),
                  error[0] != '\0' ? error.data() : curl_easy_strerror(result));
   }
   CurlLong status = 0;
@@ -67,13 +68,22 @@ absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout) {
 }
 
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
-                                   Nanos timeout) {
+                                   Nanos timeout, const HttpOptions& options) {
   CURL* curl = ThreadHandle();
+  if (!options.ca_file.empty()) {
+    curl_easy_setopt(curl, CURLOPT_CAINFO, options.ca_file.c_str());
+    curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  }
   // The empty Expect saves a round trip on large bodies.
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(curl_slist_append(nullptr, "Expect:"),
                                                                             &curl_slist_free_all);
   curl_slist_append(headers.get(), fmt::format("Content-Type: {}", content_type).c_str());
   curl_slist_append(headers.get(), fmt::format("Accept: {}", content_type).c_str());
+  const std::string packed = options.compress ? CompressRecords(body) : "";
+  if (options.compress) {
+    body = packed;
+    curl_slist_append(headers.get(), "Content-Encoding: zstd");
+  }
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
   curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
@@ -83,6 +93,23 @@ absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view cont
 std::string BaseUrl(std::string url) {
   while (url.ends_with('/')) url.pop_back();
   return url.find("://") == std::string::npos ? "http://" + url : url;
+}
+
+absl::Status CheckUrl(const std::string& url) {
+  const std::string base = BaseUrl(url);
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
+  if ((base.starts_with("http://") || base.starts_with("https://")) &&
+      curl_url_set(parsed.get(), CURLUPART_URL, base.c_str(), 0) == CURLUE_OK) {
+    return absl::OkStatus();
+  }
+  return Error(Code::kInvalidArgument, "'{}' is no server's address; write http://HOST:PORT", ShownUrl(url));
+}
+
+std::string ShownUrl(const std::string& url) {
+  std::string shown = url.substr(0, url.find('?'));
+  const size_t host = shown.find("://") == std::string::npos ? 0 : shown.find("://") + 3;
+  const size_t at = shown.rfind('@', shown.find('/', host));
+  return at == std::string::npos || at < host ? shown : shown.erase(host, at + 1 - host);
 }
 
 std::string UrlEncode(std::string_view text) {

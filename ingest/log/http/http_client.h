@@ -17,13 +17,24 @@ struct HttpReply {
   std::string body;
 };
 
+struct HttpOptions {
+  // For HTTPS; empty for the system's authorities.
+  std::string ca_file;
+  // Sends the body with zstd.
+  bool compress = false;
+};
+
 // These fail with kUnavailable only if no reply came. Thread-safe; each thread keeps its connections alive.
 absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout);
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
-                                   Nanos timeout);
+                                   Nanos timeout, const HttpOptions& options = {});
 
 // Without a slash at the end, and with http:// in front if it had no scheme.
 std::string BaseUrl(std::string url);
+// Fails unless it is the address of an HTTP or HTTPS server.
+absl::Status CheckUrl(const std::string& url);
+// For messages: without its query, user and password.
+std::string ShownUrl(const std::string& url);
 std::string UrlEncode(std::string_view text);
 
 // How failures travel over HTTP. A client that accepts only protobuf is sent the bare message, and others JSON.

@@ -2,22 +2,24 @@
 
 #include <thread>
 
-#include "ingest/log/http/http_client.h"
-
 namespace fleetprof {
 
-HttpLogWriter::HttpLogWriter(const std::string& url, Nanos patience)
-    : url_(BaseUrl(url) + "/api/v1/records"), patience_(patience) {}
+HttpLogWriter::HttpLogWriter(const std::string& url, Nanos patience, HttpOptions options)
+    : url_(BaseUrl(url) + "/api/v1/records"), patience_(patience), options_(std::move(options)) {
+  options_.compress = true;
+}
 
 absl::Status HttpLogWriter::Append(std::span<const OutgoingRecord> records) {
   pb::RecordBatch batch;
   for (const OutgoingRecord& record : records) batch.add_records(record.bytes);
   const std::string body = batch.SerializeAsString();
+  // A link of 32 kB/s still gets through, and a dead one is noticed soon.
+  const Nanos timeout = (40 * kSecond) + (std::ssize(body) * kSecond / 32000);
   const Nanos deadline = SteadyNow() + patience_;
   for (Nanos pause = 100 * kMillisecond;; pause = std::min(2 * pause, 2 * kSecond)) {
-    const absl::StatusOr<HttpReply> reply = HttpPost(url_, kProtobufType, body, 2 * kMinute);
+    const absl::StatusOr<HttpReply> reply = HttpPost(url_, kProtobufType, body, timeout, options_);
     if (reply.ok()) answered_ = true;
-    absl::Status status = reply.ok() ? Within(url_, StatusOfReply(*reply)) : reply.status();
+    absl::Status status = reply.ok() ? Within(ShownUrl(url_), StatusOfReply(*reply)) : reply.status();
     if (!absl::IsUnavailable(status) || !answered_ || SteadyNow() > deadline) return status;
     std::this_thread::sleep_for(std::chrono::nanoseconds(pause));
   }

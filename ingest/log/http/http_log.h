@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "ingest/log/http/http_client.h"
 #include "ingest/log/log.h"
 
 namespace fleetprof {
@@ -11,13 +12,14 @@ namespace fleetprof {
 // once.
 class HttpLogWriter final : public LogWriter {
  public:
-  explicit HttpLogWriter(const std::string& url, Nanos patience = kMinute);
+  explicit HttpLogWriter(const std::string& url, Nanos patience = kMinute, HttpOptions options = {});
 
   absl::Status Append(std::span<const OutgoingRecord> records) override;
 
  private:
   const std::string url_;
   const Nanos patience_;
+  HttpOptions options_;
   std::atomic<bool> answered_ = false;
 };
 

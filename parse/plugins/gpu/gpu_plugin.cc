@@ -68,11 +68,13 @@ class GpuWriter final : public ApplierOf<GpuMessage> {
 }  // namespace
 
 Plugin GpuPlugin() {
-  return MakePlugin<GpuWriter>({"gpu-plugin"},
-                               {.views = {{"gpu_utilisation", "GPU load, in percent.",
-                                           fmt::format("SELECT ts, value FROM track_sample WHERE track_id IN "
-                                                       "(SELECT id FROM track WHERE name = '{}' AND unit = '{}')",
-                                                       tracks::kGpuUtilisation, tracks::kPercent)}}});
+  return MakePlugin<GpuWriter>(
+      {"gpu-plugin"},
+      {.views = {{"gpu_utilisation", "GPU load, in percent. `gpu` is NULL for hiprofiler's message, which has no id.",
+                  fmt::format("SELECT ts, value, (SELECT l.value FROM track_label l WHERE l.track_id = s.track_id AND "
+                              "key = '{}') AS gpu FROM track_sample s WHERE track_id IN "
+                              "(SELECT id FROM track WHERE name = '{}' AND unit = '{}')",
+                              tracks::kGpuLabel, tracks::kGpuUtilisation, tracks::kPercent)}}});
 }
 
 }  // namespace fleetprof

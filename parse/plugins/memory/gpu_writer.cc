@@ -31,12 +31,13 @@ void GpuWriter::WriteContexts(const Message& message, Nanos ts) {
             .name = track, .unit = tracks::kBytes, .ipid = ipid, .labels = {{tracks::kGpuLabel, gpu.name}}};
       });
     };
-    add(tracks::kGpuMemory, kNull, gpu.bytes);
+    const Cell total = gpu.bytes == -1 ? kNull : gpu.bytes;
+    add(tracks::kGpuMemory, kNull, total);
     for (; next < gpu.end; ++next) {
       const GpuContext& context = message.gpu_contexts[next];
       const Ipid ipid = session_.processes.Process(context.pid, ts);
       const Itid itid = session_.processes.Thread(context.tid, context.pid);
-      table.Append(ts, name.id, gpu.bytes, part_.Intern(context.address), ipid, itid, context.bytes);
+      table.Append(ts, name.id, total, part_.Intern(context.address), ipid, itid, context.bytes);
       add(tracks::kGpuProcessMemory, ipid, context.bytes);
     }
   }

@@ -21,7 +21,7 @@ const Table& LiveProcessTable() {
                                Column::Int("parent_process_id", "Its parent's pid."),
                                Column::Int("uid", "Its user."),
                                Column::Symbol("user_name", "The uid as text."),
-                               Column::Real("cpu_usage", "Percent."),
+                               Column::Real("cpu_usage", "Percent of all cores."),
                                Column::Int("pss_info", "Proportional set size, KiB."),
                                Column::Int("thread_num", "Its threads."),
                                Column::Int("disk_writes", "Bytes written so far."),
@@ -146,7 +146,7 @@ class ProcessWriter final : public ApplierOf<ProcessMessage> {
       }
       group_.Add(*state.counters[i], value);
     }
-    if (process.threads == kNull) return;
+    if (std::isnan(process.cpu_usage)) return;
     if (!state.cpu_usage) {
       state.cpu_usage = session_.part.DefineTrack(
           group_, {.name = "process.cpu.usage", .unit = tracks::kPercent, .ipid = ipid, .is_real = true});

@@ -1,4 +1,4 @@
-#include "app/cli/terminal.h"
+#include "app/flags/terminal.h"
 
 #include <unistd.h>
 

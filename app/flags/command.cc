@@ -1,8 +1,14 @@
-#include "app/cli/command.h"
+#include "app/flags/command.h"
 
 #include "proto/support/text.h"
 
 namespace fleetprof {
+
+Flags Join(std::initializer_list<Flags> groups) {
+  Flags all;
+  for (const Flags& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
 
 // No library or server of ours returns kOutOfRange, so it is free to mean this.
 absl::Status UsageError(const absl::Status& cause) {

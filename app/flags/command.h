@@ -34,6 +34,11 @@ struct Flag {
   std::string letter;
 };
 
+using Flags = std::vector<Flag>;
+Flags Join(std::initializer_list<Flags> groups);
+
+inline constexpr char kDefaultAddress[] = "127.0.0.1:9470";
+
 // A command's flags, gathered from the command line, the environment, the config file and the defaults.
 class Arguments {
  public:
@@ -73,16 +78,5 @@ struct Command {
   std::vector<Flag> flags;
   std::function<absl::StatusOr<Exit>(const Arguments&)> run;
 };
-
-// One file each.
-Command ServeCommand();
-Command WorkerCommand();
-Command QueryCommand();
-Command TopicsCreateCommand();
-Command ImportCommand();
-Command PublishCommand();
-Command SqlCommand();
-Command SessionsCommand();
-Command TablesCommand();
 
 }  // namespace fleetprof

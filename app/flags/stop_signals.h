@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "proto/time.h"
+
 namespace fleetprof {
 
 // Turns SIGINT and SIGTERM into something to wait for or poll. Make it before any thread, since threads inherit the
@@ -21,9 +23,9 @@ class StopSignals {
     sigwait(&signals_, &signal);
     Release();
   }
-  bool Poll() {
-    const timespec no_time{};
-    if (!seen_ && sigtimedwait(&signals_, nullptr, &no_time) > 0) Release();
+  bool Poll(Nanos timeout = 0) {
+    const timespec patience{timeout / kSecond, timeout % kSecond};
+    if (!seen_ && sigtimedwait(&signals_, nullptr, &patience) > 0) Release();
     return seen_;
   }
 

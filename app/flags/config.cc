@@ -1,4 +1,4 @@
-#include "app/cli/config.h"
+#include "app/flags/config.h"
 
 #include <toml++/toml.h>
 
@@ -62,7 +62,7 @@ absl::Status ReadTable(const toml::table& table, const Command* section, const C
     const auto knows = [&](const Command& other) { return FindFlag(other, name) != nullptr; };
     if (section != nullptr ? !knows(*section) : std::ranges::none_of(all, knows)) {
       return Error(Code::kInvalidArgument, "{}: {} has no flag --{}", place,
-                   section != nullptr ? section->name : "fleetprof", name);
+                   section != nullptr ? section->name : (all.size() == 1 ? all[0].name : "fleetprof"), name);
     }
     const Flag* flag = section == nullptr || section == &command ? FindFlag(command, name) : nullptr;
     if (flag == nullptr) continue;

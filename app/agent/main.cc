@@ -1,0 +1,95 @@
+// fleetprof-agent.
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "app/flags/agent_flags.h"
+#include "app/flags/command_line.h"
+#include "app/flags/kafka_flags.h"
+#include "app/flags/stop_signals.h"
+#include "app/flags/terminal.h"
+#include "ingest/delivery/destination.h"
+#include "ingest/log/http/http_client.h"
+#include "ingest/machine/names.h"
+#include "proto/agent_names.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+std::string DefaultSpool() {
+  const char* state = std::getenv("XDG_STATE_HOME");
+  const char* home = std::getenv("HOME");
+  if (geteuid() == 0 || (state == nullptr && home == nullptr)) return "/var/lib/fleetprof-agent";
+  return (state != nullptr ? state : std::string(home) + "/.local/state") + "/fleetprof-agent";
+}
+
+absl::StatusOr<Exit> ListSources(agent::AgentOptions options) {
+  std::string text;
+  for (const pb::SourceState& source : agent::ProbeSources(std::move(options.plugins), options.plugin_timeout))
+    text += fmt::format("{:15} {:6} {}\n", source.name(), NameOfState(source.state()), Printable(source.reason()));
+  FP_RETURN_IF_ERROR(PrintResult(text));
+  return Exit::kSuccess;
+}
+
+// Returns its name, for people.
+absl::StatusOr<std::string> ChooseDestination(const Arguments& arguments, agent::AgentOptions& options) {
+  FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"url", "brokers", "output"}));
+  if (where == "output") {
+    FP_ASSIGN_OR_RETURN(options.output, arguments.Required("output"));
+    return options.output.string();
+  }
+  Destination destination{arguments.Text("url"), arguments.Text("ca-file")};
+  if (where == "brokers") {
+    FP_ASSIGN_OR_RETURN(destination.kafka, ReadKafkaOptions(arguments));
+  }
+  const absl::StatusOr<std::shared_ptr<LogWriter>> log = OpenDestination(destination);
+  FP_RETURN_IF_ERROR(UsageError(log.status()));
+  options.log = *log;
+  options.spool = arguments.Text("spool");
+  return destination.kafka ? "Kafka at " + destination.kafka->brokers : ShownUrl(BaseUrl(destination.url));
+}
+
+absl::StatusOr<Exit> RunAgent(const Arguments& arguments) {
+  FP_ASSIGN_OR_RETURN(agent::AgentOptions options, ReadAgentOptions(arguments));
+  if (arguments.Switch("list-sources")) return ListSources(std::move(options));
+  Nanos end = std::numeric_limits<Nanos>::max();
+  if (arguments.Has("duration")) {
+    FP_ASSIGN_OR_RETURN(const Nanos duration, arguments.Duration("duration"));
+    end = SaturatingAdd(SteadyNow(), duration);
+  }
+  StopSignals signals;
+  std::signal(SIGPIPE, SIG_IGN);
+  FP_ASSIGN_OR_RETURN(const std::string destination, ChooseDestination(arguments, options));
+  const std::string device = options.session.header.device();
+  const bool is_recording = !options.output.empty();
+  FP_ASSIGN_OR_RETURN(const std::unique_ptr<agent::Agent> running, agent::Agent::Start(std::move(options)));
+  if (!is_recording) AnnounceDeviceName(device);
+  LogInfo(fmt::format("profiling {} to {}", device, destination));
+  while (SteadyNow() < end && !running->has_failed() && !signals.Poll(std::min(end - SteadyNow(), 2 * kSecond))) {
+  }
+  FP_RETURN_IF_ERROR(running->Stop());
+  return Exit::kSuccess;
+}
+
+Program Describe() {
+  const Flags own = {{"url", "URL", "Send to this server, by HTTP or HTTPS.", BaseUrl(kDefaultAddress)},
+                     {"ca-file", "FILE", "For HTTPS: trust these authorities, not the system's."},
+                     {"output", "FILE", "Record an .htrace file instead of sending."},
+                     {"spool", "DIR", "Where records wait until they are acknowledged.", DefaultSpool()},
+                     {"duration", "TIME", "Stop after this long."},
+                     {"list-sources", "", "Show each source, and why it is on or off.", "", Flag::Kind::kSwitch}};
+  return {"fleetprof-agent",
+          "Profiles this machine, and sends the data to a fleetprof server or to Kafka.",
+          {{"agent", "", Join({own, KafkaFlags(), AgentFlags()}), RunAgent}}};
+}
+
+}  // namespace
+}  // namespace fleetprof
+
+int main(int argc, char** argv) {
+  const int code = fleetprof::RunProgram(argc, argv, fleetprof::Describe);
+  // A thread may be stuck in a driver or the network, and must not see static objects destroyed.
+  std::fflush(nullptr);
+  std::_Exit(code);
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "app/flags/command.h"
+
+namespace fleetprof {
+
+// One file each.
+Command ServeCommand();
+Command WorkerCommand();
+Command QueryCommand();
+Command TopicsCreateCommand();
+Command ImportCommand();
+Command PublishCommand();
+Command SqlCommand();
+Command SessionsCommand();
+Command TablesCommand();
+
+}  // namespace fleetprof

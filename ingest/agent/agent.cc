@@ -1,0 +1,107 @@
+#include "ingest/agent/agent.h"
+
+#include "ingest/delivery/htrace_writer.h"
+#include "ingest/delivery/spooled_sink.h"
+#include "proto/agent_names.h"
+
+namespace fleetprof::agent {
+namespace {
+
+// Plugins poll on the second, and have this long to make it into that second's record.
+constexpr Nanos kFlushDelay = 250 * kMillisecond;
+constexpr Nanos kPluginStopTimeout = 2 * kSecond;
+constexpr Nanos kDrainTimeout = 5 * kSecond;
+
+void LogChange(const pb::SourceState& source) {
+  if (source.state() == pb::SourceState::FAILED || source.state() == pb::SourceState::HUNG) {
+    LogWarning(fmt::format("{}: {}; it will be tried again", source.name(), source.reason()));
+  } else if (source.state() == pb::SourceState::ON && source.failures() != 0) {
+    LogInfo(fmt::format("{} is working again", source.name()));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Agent>> Agent::Start(AgentOptions options) {
+  std::unique_ptr<Agent> agent(new Agent());
+  if (options.output.empty()) {
+    FP_ASSIGN_OR_RETURN(std::unique_ptr<Spool> spool, Spool::Open(options.spool, options.spool_bytes));
+    FP_ASSIGN_OR_RETURN(agent->sink_, SpooledSink::Open(options.session, std::move(spool), options.log));
+  } else {
+    FP_ASSIGN_OR_RETURN(agent->sink_, HtraceWriter::Create(options.output, ReadClocks()));
+  }
+  agent->host_.emplace(std::move(options.plugins), options.plugin_timeout, agent->collector_);
+  agent->thread_ = std::thread(&Agent::Run, agent.get());
+  return agent;
+}
+
+void Agent::Run() {
+  std::unique_lock lock(mutex_);
+  for (Nanos next = SteadyNow() + (2 * kFlushDelay); failure_.ok();) {
+    const bool is_last =
+        stop_requested_.wait_for(lock, std::chrono::nanoseconds(next - SteadyNow()), [&] { return stopping_; });
+    lock.unlock();
+    const absl::Status stepped = Step(is_last);
+    lock.lock();
+    failure_ = stepped;
+    if (is_last) break;
+    next = FloorTo(SteadyNow() - kFlushDelay, kSecond) + kSecond + kFlushDelay;
+  }
+}
+
+absl::Status Agent::Step(bool is_last) {
+  const std::vector<pb::SourceState> changed = host_->Supervise();
+  for (const pb::SourceState& source : changed) LogChange(source);
+  if (is_last) host_->Stop(kPluginStopTimeout);
+  const bool rolls = !is_last && sink_->WantsRoll();
+  FP_RETURN_IF_ERROR(Pass(collector_->Take(rolls), !changed.empty()));
+  if (is_last) return sink_->Close();
+  if (!rolls) return sink_->Flush();
+  session_has_status_ = false;
+  return sink_->Roll();
+}
+
+absl::Status Agent::Pass(Collector::Taken taken, bool states_changed) {
+  pb::AgentStatus status;
+  status.set_dropped_segments(taken.dropped);
+  if (!std::exchange(session_has_status_, true) || states_changed || taken.dropped != 0) {
+    for (pb::SourceState& source : host_->states()) *status.add_sources() = std::move(source);
+    taken.segments.push_back({std::string(kAgentStatusPlugin), status.SerializeAsString(), BootNow()});
+  }
+  for (const LiveSegment& segment : taken.segments) FP_RETURN_IF_ERROR(sink_->Add(segment));
+  return absl::OkStatus();
+}
+
+bool Agent::has_failed() const {
+  const std::lock_guard lock(mutex_);
+  return !failure_.ok();
+}
+
+absl::Status Agent::Stop() {
+  if (!thread_.joinable()) return failure_;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    stop_requested_.notify_all();
+  }
+  thread_.join();
+  host_->Stop(kPluginStopTimeout);
+  if (const absl::Status drained = sink_->Drain(kDrainTimeout); !drained.ok())
+    LogWarning("records stay in the spool until the next start: " + MessageOf(drained));
+  sink_.reset();
+  return failure_;
+}
+
+std::vector<pb::SourceState> ProbeSources(std::vector<PluginSpec> plugins, Nanos timeout) {
+  PluginHost host(std::move(plugins), timeout, std::make_shared<Collector>());
+  std::vector<pb::SourceState> states = host.states();
+  while (std::ranges::find(states, pb::SourceState::STARTING, &pb::SourceState::state) != states.end()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    host.Supervise();
+    states = host.states();
+  }
+  host.Stop(kPluginStopTimeout);
+  return states;
+}
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,79 @@
+#include "ingest/agent/gpu/board.h"
+
+#include <algorithm>
+
+namespace fleetprof::agent {
+namespace {
+
+constexpr int kMissesUntilLost = 10;
+
+void MergeInto(GpuReading reading, std::map<std::string, GpuReading>& gpus) {
+  const auto [found, is_new] = gpus.try_emplace(reading.report.id(), reading);
+  if (is_new) return;
+  GpuReading& merged = found->second;
+  if (reading.is_derived) std::swap(merged, reading);
+  merged.report.MergeFrom(reading.report);
+  merged.is_derived = false;
+  if (reading.used_bytes) merged.used_bytes = reading.used_bytes;
+  if (merged.contexts.empty()) merged.contexts = std::move(reading.contexts);
+}
+
+}  // namespace
+
+void GpuBoard::Expect(const std::string& source) {
+  const std::lock_guard lock(mutex_);
+  sources_.try_emplace(source);
+}
+
+void GpuBoard::Post(const std::string& source, GpuReadings readings) {
+  const std::lock_guard lock(mutex_);
+  sources_[source].fresh = std::move(readings);
+  sources_[source].posted_at = SteadyNow();
+  posted_.notify_all();
+}
+
+GpuReadings GpuBoard::Take(Nanos timeout) {
+  std::unique_lock lock(mutex_);
+  // A reading that came too late for the last round will do, but a newer one is worth the wait.
+  const Nanos oldest = SteadyNow() - (timeout / 4);
+  const auto is_settled = [&](const auto& each) {
+    return each.second.fresh ? each.second.posted_at >= oldest : each.second.missed >= 2;
+  };
+  posted_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return std::ranges::all_of(sources_, is_settled); });
+  GpuReadings all;
+  std::map<std::string, GpuReading> gpus;
+  for (auto& [name, source] : sources_) {
+    source.missed = source.fresh ? 0 : source.missed + 1;
+    if (!source.fresh) continue;
+    GpuReadings fresh = *std::exchange(source.fresh, std::nullopt);
+    all.bad_samples += fresh.bad_samples;
+    if (fresh.unreadable_processes) all.unreadable_processes = fresh.unreadable_processes;
+    source.ids.clear();
+    for (GpuReading& reading : fresh.gpus) {
+      source.ids.push_back(reading.report.id());
+      MergeInto(std::move(reading), gpus);
+    }
+  }
+  for (const auto& [name, source] : sources_) {
+    for (const std::string& id : source.ids) {
+      const auto [gpu, is_silent] = gpus.try_emplace(id, id);
+      if (is_silent) gpu->second.report.set_lost(source.missed >= kMissesUntilLost);
+    }
+  }
+  for (auto& [id, reading] : gpus) {
+    if (claimed_.contains(id)) reading.report.clear_load_percent();
+    all.gpus.push_back(std::move(reading));
+  }
+  return all;
+}
+
+void GpuBoard::ClaimLoad(const std::string& id, bool claimed) {
+  const std::lock_guard lock(mutex_);
+  if (claimed) {
+    claimed_.insert(id);
+  } else if (const auto found = claimed_.find(id); found != claimed_.end()) {
+    claimed_.erase(found);
+  }
+}
+
+}  // namespace fleetprof::agent

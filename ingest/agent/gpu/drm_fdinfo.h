@@ -1,0 +1,40 @@
+// What the kernel says of an open GPU in /proc/PID/fdinfo.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "proto/time.h"
+
+namespace fleetprof::agent {
+
+struct DrmClient {
+  struct Engine {
+    std::optional<int64_t> busy_ns;
+    std::optional<int64_t> cycles;
+    std::optional<int64_t> total_cycles;
+    int64_t capacity = 1;
+  };
+
+  std::string driver;
+  // Empty on a chip.
+  std::string pdev;
+  std::optional<int64_t> id;
+  std::map<std::string, Engine, std::less<>> engines;
+  // In bytes, by region and then by kind: total, shared, resident, purgeable or active.
+  std::map<std::string, std::map<std::string, int64_t, std::less<>>, std::less<>> memory;
+
+  // Nothing if the file is not a DRM client's.
+  static std::optional<DrmClient> Parse(std::string_view fdinfo);
+
+  // Over all regions. Nothing if the driver does not say.
+  std::optional<int64_t> resident_bytes() const;
+
+  // The share of `elapsed` for which each engine was busy since `before`, from 0 to 1. A counter that has dipped is
+  // raised to its earlier value, so that no time counts twice.
+  std::map<std::string, double> LoadSince(const DrmClient& before, Nanos elapsed);
+};
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,174 @@
+// GPU memory and load by process, from DRM fdinfo: amdgpu, i915, xe, panfrost, panthor, msm, and NPUs.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ingest/agent/gpu/drm_cards.h"
+#include "ingest/agent/gpu/drm_fdinfo.h"
+#include "ingest/agent/gpu/drm_holders.h"
+#include "ingest/agent/gpu/source.h"
+
+namespace fleetprof::agent {
+namespace {
+
+bool KeepsStatistics(const DrmCard& card) {
+  constexpr std::array<std::string_view, 6> kDrivers = {"amdgpu", "i915", "xe", "panfrost", "panthor", "amdxdna"};
+  return std::ranges::find(kDrivers, card.driver) != kDrivers.end() || card.driver.starts_with("msm");
+}
+
+// panfrost counts time only once this is 1, and panthor once it has the bit 2.
+bool IsCounting(const DrmCard& card) {
+  const std::optional<int64_t> profiling = ReadNumber(card.device + "/profiling");
+  return !profiling || (*profiling & (card.driver == "panthor" ? 2 : 1)) != 0;
+}
+
+double Busiest(const std::map<std::string, double>& engines) {
+  double most = 0;
+  for (const auto& [name, load] : engines) most = std::max(most, load);
+  return 100 * std::min(most, 1.0);
+}
+
+class DrmSource final : public GpuSource {
+ public:
+  explicit DrmSource(SharedBoard board) : GpuSource("drm", std::move(board)) {}
+
+ private:
+  // A pid and a descriptor.
+  using Place = std::pair<int32_t, int32_t>;
+  struct Held {
+    Place place;
+    DrmClient client;
+  };
+  // By GPU and client id, which dup and fork repeat.
+  using Clients = std::map<std::pair<std::string, std::string>, Held>;
+
+  absl::StatusOr<std::string> Find() override {
+    cards_ = FindDrmCards(root());
+    std::vector<std::string> found;
+    for (const DrmCard& card : cards_) {
+      if (!KeepsStatistics(card)) continue;
+      found.push_back(fmt::format("{} {}{}", card.driver, card.id,
+                                  IsCounting(card) ? "" : " (no load until " + card.device + "/profiling is set)"));
+    }
+    // Other drivers may keep them too; their GPUs are reported while they have clients.
+    if (found.empty() && Setting("enabled") == "true") found.emplace_back("any driver's clients");
+    if (found.empty())
+      return Error(Code::kNotFound, "no GPU in {}/sys/class/drm is known to keep statistics by process", root());
+    holders_.emplace(root());
+    read_at_ = SteadyNow();
+    clients_ = ReadClients(holders_->Update(read_at_));
+    return fmt::format("{}", fmt::join(found, ", "));
+  }
+
+  absl::StatusOr<GpuReadings> Read() override {
+    const Nanos now = SteadyNow();
+    const auto& processes = holders_->Update(now);
+    Clients clients = ReadClients(processes);
+    GpuReadings all{.unreadable_processes = std::ranges::count_if(
+                        processes, [](const auto& process) { return process.second.was_denied; })};
+    std::set<std::string> ids;
+    for (const DrmCard& card : cards_) {
+      if (KeepsStatistics(card)) ids.insert(card.id);
+    }
+    for (const auto& [key, held] : clients) ids.insert(key.first);
+    for (const std::string& id : ids) all.gpus.push_back(Describe(id, clients, now - read_at_, all));
+    clients_ = std::move(clients);
+    read_at_ = now;
+    return all;
+  }
+
+  const DrmCard* CardOf(const std::string& id) const {
+    const auto card = std::ranges::find(cards_, id, &DrmCard::id);
+    return card == cards_.end() ? nullptr : &*card;
+  }
+
+  std::string GpuOf(const DrmClient& client) const {
+    if (!client.pdev.empty()) return client.pdev;
+    const auto card =
+        std::ranges::find_if(cards_, [&](const DrmCard& each) { return each.driver.starts_with(client.driver); });
+    return card == cards_.end() ? client.driver : card->id;
+  }
+
+  Clients ReadClients(const std::map<int32_t, DrmHolders::Process>& processes) {
+    // Reading xe's fdinfo wakes the GPU, and nothing changes while it sleeps.
+    std::map<Place, const DrmClient*> sleeping;
+    for (const DrmCard& card : cards_) {
+      if (card.driver != "xe" || !IsAsleep(card.device)) continue;
+      for (const auto& [key, held] : clients_) {
+        if (key.first == card.id) sleeping[held.place] = &held.client;
+      }
+    }
+    Clients clients;
+    // Of the processes that share a client, the lowest pid gets it.
+    for (const bool brokers : {false, true}) {
+      for (const auto& [pid, process] : processes) {
+        if (process.is_broker != brokers) continue;
+        for (const int32_t descriptor : process.descriptors) AddClient({pid, descriptor}, sleeping, clients);
+      }
+    }
+    return clients;
+  }
+
+  void AddClient(Place place, const std::map<Place, const DrmClient*>& sleeping, Clients& clients) {
+    const std::string path = fmt::format("{}/proc/{}/fdinfo/{}", root(), place.first, place.second);
+    const auto asleep = sleeping.find(place);
+    std::optional<DrmClient> client = asleep != sleeping.end() && Exists(path)
+                                          ? *asleep->second
+                                          : DrmClient::Parse(reader_.ReadPiece(path).value_or(""));
+    if (!client || (client->engines.empty() && client->memory.empty())) return;
+    std::pair key(GpuOf(*client),
+                  client->id ? std::to_string(*client->id) : fmt::format("{}:{}", place.first, place.second));
+    clients.try_emplace(std::move(key), Held{place, *std::move(client)});
+  }
+
+  GpuReading Describe(const std::string& id, Clients& clients, Nanos elapsed, const GpuReadings& all) const {
+    GpuReading gpu(id);
+    gpu.is_derived = true;
+    std::map<std::string, double> engines;
+    std::map<int32_t, std::map<std::string, double>> by_process;
+    bool has_clients = false;
+    for (auto& [key, held] : clients) {
+      if (key.first != id) continue;
+      has_clients = true;
+      gpu.report.set_driver(held.client.driver);
+      const int32_t pid = held.place.first;
+      if (const auto bytes = held.client.resident_bytes()) gpu.contexts.push_back({pid, *bytes, key.second});
+      // Nobody knows since when a new client has been busy.
+      const auto before = clients_.find(key);
+      if (before == clients_.end()) continue;
+      std::map<std::string, double>& own = by_process[pid];
+      for (const auto& [engine, load] : held.client.LoadSince(before->second.client, elapsed)) {
+        own[engine] += load;
+        engines[engine] += load;
+      }
+    }
+    const DrmCard* card = CardOf(id);
+    if (card != nullptr) {
+      gpu.report.set_model(card->model);
+      gpu.report.set_driver(card->driver);
+      if (!IsCounting(*card)) return gpu;
+    }
+    // Without a client it is idle, unless one may hide in a process that we cannot read.
+    if (has_clients ? !by_process.empty() : all.unreadable_processes == 0U)
+      gpu.report.set_load_percent(Busiest(engines));
+    for (const auto& [pid, own] : by_process) {
+      pb::GpuReport::ProcessLoad& load = *gpu.report.add_process_loads();
+      load.set_pid(pid);
+      load.set_percent(Busiest(own));
+    }
+    return gpu;
+  }
+
+  std::vector<DrmCard> cards_;
+  std::optional<DrmHolders> holders_;
+  FileReader reader_;
+  Clients clients_;
+  Nanos read_at_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Plugin> MakeDrmSource(SharedBoard board) { return std::make_unique<DrmSource>(std::move(board)); }
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,76 @@
+// NVIDIA's management library, loaded at run time, so that the agent needs neither its header nor the driver.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/support/status.h"
+
+namespace fleetprof::agent {
+
+// For one thread. The library stays loaded, since another instance may be stuck in it.
+class Nvml {
+ public:
+  // A GPU, or a MIG instance of one.
+  using Device = void*;
+  enum Result : int {  // NOLINT(performance-enum-size): the library returns an int.
+    kSuccess = 0,
+    kUninitialised = 1,
+    kNotFound = 6,
+    kInsufficientSize = 7,
+    kDriverNotLoaded = 9,
+    kFunctionNotFound = 13,
+    kGpuLost = 15,
+  };
+  struct Memory {
+    int64_t total = 0;
+    int64_t used = 0;
+  };
+  struct Process {
+    int32_t pid = 0;
+    std::optional<int64_t> bytes;
+  };
+  struct ProcessSample {
+    uint32_t pid;
+    uint64_t microseconds;
+    uint32_t sm_percent, memory_percent, encoder_percent, decoder_percent;
+  };
+
+  // kNotFound if there is no library, or no driver behind it.
+  absl::Status Open(const std::string& library);
+  ~Nvml();
+
+  // Calls nvml<name>, if the library has it.
+  template <typename... Args>
+  Result Call(const char* name, Args... args) const {
+    const auto function = reinterpret_cast<Result (*)(Args...)>(Find(name));
+    return function == nullptr ? kFunctionNotFound : function(args...);
+  }
+  // For the calls whose last argument receives a value.
+  template <typename Value, typename... Args>
+  std::optional<Value> Get(const char* name, Args... args) const {
+    Value value{};
+    return Call(name, args..., &value) == kSuccess ? std::optional(value) : std::nullopt;
+  }
+  absl::Status Check(const char* name, Result result) const;
+
+  // Empty if unknown.
+  std::string GetText(const char* name, Device device) const;
+  // Without what the driver has reserved, where it can say.
+  std::optional<Memory> GetMemory(Device device) const;
+  // Of all kinds, each pid once.
+  std::vector<Process> GetProcesses(Device device) const;
+  // Idle processes have none. Nothing if the GPU does not say, or has no sample that new.
+  std::optional<std::vector<ProcessSample>> GetProcessSamples(Device device, uint64_t since_microseconds) const;
+
+ private:
+  void* Find(std::string_view name) const;
+  void AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const;
+
+  void* library_ = nullptr;
+  bool is_initialised_ = false;
+};
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <vector>
+
+#include "ingest/agent/host/plugin.h"
+#include "proto/agent.pb.h"
+
+namespace fleetprof::agent {
+
+// Reads the config for the plugins that are part of the agent.
+class BuiltinPlugin : public Plugin {
+ public:
+  absl::Status Start(std::string_view config, Writer& writer) final {
+    if (!config_.ParseFromArray(config.data(), static_cast<int>(config.size())))
+      return absl::InvalidArgumentError("its config is no PluginConfig");
+    writer_ = &writer;
+    FP_ASSIGN_OR_RETURN(const std::string found, Open());
+    writer.Explain(found);
+    return absl::OkStatus();
+  }
+
+ protected:
+  // Returns what it found, for people.
+  virtual absl::StatusOr<std::string> Open() = 0;
+
+  Writer& writer() const { return *writer_; }
+  void Write(std::string_view name, const google::protobuf::MessageLite& message, Nanos ts) const {
+    writer_->Write(name, message.SerializeAsString(), ts);
+  }
+
+  // Put it before /proc and /sys.
+  const std::string& root() const { return config_.root(); }
+  Nanos interval() const { return config_.interval_ms() * kMillisecond; }
+  // The plugin list has checked them.
+  std::vector<std::string> Settings(std::string_view key) const {
+    std::vector<std::string> values;
+    for (const pb::PluginConfig::Setting& setting : config_.settings()) {
+      if (setting.key() == key) values.push_back(setting.value());
+    }
+    return values;
+  }
+  std::string Setting(std::string_view key, const std::string& fallback = "") const {
+    const std::vector<std::string> values = Settings(key);
+    return values.empty() ? fallback : values.back();
+  }
+
+ private:
+  pb::PluginConfig config_;
+  Writer* writer_ = nullptr;
+};
+
+}  // namespace fleetprof::agent

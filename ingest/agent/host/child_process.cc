@@ -1,0 +1,62 @@
+#include "ingest/agent/host/child_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "proto/support/files.h"
+
+namespace fleetprof::agent {
+
+absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(std::vector<std::string> command) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("run", command[0]);
+  Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
+  // The agent blocks the signals that it waits for and ignores SIGPIPE, which a child would inherit.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGPIPE);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  std::vector<char*> arguments(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  errno = error;
+  if (error != 0) return ErrnoError("run", command[0]);
+  return std::unique_ptr<ChildProcess>(new ChildProcess(pid, std::move(ours)));
+}
+
+ChildProcess::~ChildProcess() {
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+bool ChildProcess::Read(Nanos timeout, size_t max_bytes, std::string& output) {
+  const Nanos deadline = SteadyNow() + timeout;
+  std::array<char, 16384> piece{};
+  while (output.size() < max_bytes) {
+    pollfd wanted{output_.get(), POLLIN, 0};
+    if (poll(&wanted, 1, static_cast<int>(std::max<Nanos>(deadline - SteadyNow(), 0) / kMillisecond)) <= 0) break;
+    const ssize_t size = read(output_.get(), piece.data(), piece.size());
+    if (size <= 0) return false;
+    output.append(piece.data(), size);
+  }
+  return true;
+}
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/support/descriptor.h"
+#include "proto/support/status.h"
+#include "proto/time.h"
+
+namespace fleetprof::agent {
+
+// A program whose standard output a plugin reads. It is killed when this is destroyed.
+class ChildProcess {
+ public:
+  // Looks for the program in PATH, unless its name has a slash.
+  static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(std::vector<std::string> command);
+  ~ChildProcess();
+
+  // Appends what comes within `timeout`, up to about `max_bytes`. False once the output has ended.
+  bool Read(Nanos timeout, size_t max_bytes, std::string& output);
+
+ private:
+  ChildProcess(pid_t pid, Descriptor output) : pid_(pid), output_(std::move(output)) {}
+
+  const pid_t pid_;
+  const Descriptor output_;
+};
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,44 @@
+// Where a live producer, the agent or the SDK, puts its segments.
+#pragma once
+
+#include <string>
+
+#include "proto/record.pb.h"
+#include "proto/support/status.h"
+#include "proto/time.h"
+
+namespace fleetprof {
+
+struct LiveSegment {
+  std::string plugin;
+  std::string payload;
+  // Boot time.
+  Nanos ts = 0;
+};
+
+// For one thread at a time.
+class SegmentSink {
+ public:
+  virtual ~SegmentSink() = default;
+
+  virtual absl::Status Add(const LiveSegment& segment) = 0;
+  // Passes on what was added.
+  virtual absl::Status Flush() = 0;
+
+  // Whether it is time for a new session. The producer then adds what belongs to the old one, and calls Roll.
+  virtual bool WantsRoll() = 0;
+  virtual absl::Status Roll() = 0;
+  // Only Drain may follow.
+  virtual absl::Status Close() = 0;
+
+  // Waits until all that was flushed has arrived. Unlike the others, it may be called from any thread.
+  virtual absl::Status Drain(Nanos /*timeout*/) { return absl::OkStatus(); }
+};
+
+pb::ClockSnapshot ReadClocks();
+
+// SmartPerf takes every envelope's time for wall time. It is derived through `clocks` and not read, so that decoding
+// gives back the very boot time.
+std::string WrapSegment(const LiveSegment& segment, const pb::ClockSnapshot& clocks);
+
+}  // namespace fleetprof

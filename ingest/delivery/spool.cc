@@ -1,0 +1,257 @@
+#include "ingest/delivery/spool.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "ingest/delivery/spool_file.h"
+#include "ingest/log/compression.h"
+#include "proto/record_view.h"
+#include "proto/support/files.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+// Data is dropped, and read back, a file at a time.
+constexpr uint64_t kMaxFileBytes = uint64_t{512} << 10;
+constexpr uint64_t kMaxMemoryBytes = uint64_t{4} << 20;
+constexpr char kGapFile[] = "gap";
+
+void Widen(pb::SpoolGap& gap, uint64_t records, Nanos from_ns, Nanos to_ns) {
+  if (records == 0) return;
+  gap.set_from_ns(gap.records() == 0 ? from_ns : std::min(gap.from_ns(), from_ns));
+  gap.set_to_ns(gap.records() == 0 ? to_ns : std::max(gap.to_ns(), to_ns));
+  gap.set_records(gap.records() + records);
+}
+
+// Less than asked for if the file cannot give more.
+std::string ReadRange(const std::filesystem::path& path, uint64_t offset, uint64_t size) {
+  std::string bytes(size, '\0');
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  bytes.resize(std::max<ssize_t>(pread(file.get(), bytes.data(), size, static_cast<off_t>(offset)), 0));
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Spool>> Spool::Open(const std::filesystem::path& directory, uint64_t max_bytes) {
+  FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  Descriptor lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock) return ErrnoError("open", directory);
+  if (access(directory.c_str(), W_OK) != 0) return ErrnoError("write to", directory);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    return Error(Code::kFailedPrecondition, "another agent is using the spool {}", directory.string());
+  std::unique_ptr<Spool> spool(new Spool(directory, max_bytes, std::move(lock)));
+  FP_RETURN_IF_ERROR(spool->Recover());
+  return spool;
+}
+
+std::unique_ptr<Spool> Spool::InMemory(uint64_t max_bytes) {
+  return std::unique_ptr<Spool>(new Spool({}, max_bytes, Descriptor()));
+}
+
+Spool::Spool(std::filesystem::path directory, uint64_t max_bytes, Descriptor lock)
+    : directory_(std::move(directory)), max_bytes_(max_bytes), lock_(std::move(lock)) {}
+
+absl::Status Spool::Recover() {
+  if (!gap_.ParseFromString(ReadFile(directory_ / kGapFile).value_or(""))) gap_.Clear();
+  std::error_code error;
+  for (std::filesystem::directory_iterator it(directory_, error), end; !error && it != end; it.increment(error)) {
+    const int64_t number = ParseInt(it->path().stem().string()).value_or(0);
+    if (number <= 0 || PathOf(number).filename() != it->path().filename()) continue;
+    struct stat status{};
+    if (access(it->path().c_str(), R_OK) != 0 || stat(it->path().c_str(), &status) != 0)
+      return ErrnoError("read", it->path());
+    const auto header = spool_file::ParseHeader(ReadRange(it->path(), 0, spool_file::kMaxHeaderBytes));
+    if (absl::IsFailedPrecondition(header.status())) return Within(it->path().string(), header.status());
+    // Without its header, the frames still count.
+    files_[number] = {.session_id = header.ok() ? header->session_id : "?",
+                      .size = static_cast<uint64_t>(status.st_size),
+                      .acknowledged = header.ok() ? header->size : 0};
+    bytes_ += status.st_size;
+    next_number_ = std::max<uint64_t>(next_number_, number + 1);
+  }
+  if (error) return Error(Code::kUnavailable, "cannot list {}: {}", directory_.string(), error.message());
+  return absl::OkStatus();
+}
+
+std::filesystem::path Spool::PathOf(uint64_t number) const { return directory_ / fmt::format("{:012}.spool", number); }
+
+void Spool::Append(const OutgoingRecord& record) {
+  const std::string frame = spool_file::MakeFrame(record.bytes, UnixNow());
+  const std::lock_guard lock(mutex_);
+  current_session_ = record.session_id;
+  while (!files_.empty() && bytes_ + frame.size() + spool_file::kMaxHeaderBytes > max_bytes_) Drop(files_.begin());
+  if (!lock_) return AppendToMemory(record.session_id, frame);
+  const bool written = AppendToDisk(record.session_id, frame);
+  if (!written && !disk_failed_)
+    LogWarning(MessageOf(ErrnoError("write to the spool", directory_)) + "; records wait in memory");
+  disk_failed_ = !written;
+  if (written) return;
+  newest_ = Descriptor();
+  AppendToMemory(record.session_id, frame);
+}
+
+bool Spool::AppendToDisk(const std::string& session_id, std::string_view frame) {
+  File* file = newest_ ? &files_.rbegin()->second : nullptr;
+  if (file != nullptr && file->session_id == session_id &&
+      file->size + frame.size() <= std::min(kMaxFileBytes, max_bytes_ / 8)) {
+    if (!newest_.WriteAt(file->size, frame)) return false;
+    file->size += frame.size();
+    bytes_ += frame.size();
+  } else {
+    const std::filesystem::path path = PathOf(next_number_);
+    const std::string header = spool_file::MakeHeader(session_id);
+    newest_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (!newest_ || !newest_.WriteAt(0, header + std::string(frame))) {
+      const int cause = errno;
+      unlink(path.c_str());
+      errno = cause;
+      return false;
+    }
+    files_[next_number_++] = {session_id, header.size() + frame.size(), header.size()};
+    bytes_ += header.size() + frame.size();
+    if (synced_) fsync(lock_.get());
+  }
+  if (synced_) fdatasync(newest_.get());
+  return true;
+}
+
+void Spool::AppendToMemory(const std::string& session_id, std::string_view frame) {
+  while (lock_ && memory_bytes_ != 0 && memory_bytes_ + frame.size() > kMaxMemoryBytes)
+    Drop(std::ranges::find_if(files_, [](const auto& file) { return file.second.content.has_value(); }));
+  const File* last = files_.empty() ? nullptr : &files_.rbegin()->second;
+  if (last == nullptr || !last->content || last->session_id != session_id || last->size >= kMaxMemoryBytes / 16)
+    files_[next_number_++] = {.session_id = session_id, .content = ""};
+  File& file = files_.rbegin()->second;
+  *file.content += frame;
+  file.size += frame.size();
+  bytes_ += frame.size();
+  memory_bytes_ += frame.size();
+}
+
+std::string Spool::ReadWaiting(const Files::value_type& entry) const {
+  const auto& [number, file] = entry;
+  if (file.content) return file.content->substr(file.acknowledged);
+  std::string bytes = ReadRange(PathOf(number), file.acknowledged, file.size - file.acknowledged);
+  bytes.resize(file.size - file.acknowledged);  // What cannot be read counts as damaged.
+  return bytes;
+}
+
+std::optional<Spool::Batch> Spool::Peek(Lane lane, size_t max_bytes) {
+  std::unique_lock lock(mutex_);
+  const auto file = std::ranges::find_if(files_, [&](const auto& entry) { return IsIn(lane, entry.second); });
+  if (file == files_.end()) return std::nullopt;
+  const std::string waiting = ReadWaiting(*file);
+  Batch batch{.file = file->first, .end = file->second.size};
+  lock.unlock();
+
+  std::string_view rest = waiting;
+  Nanos time = UnixNow();
+  for (size_t bytes = 0; !rest.empty() && bytes < max_bytes;) {
+    bool damaged = false;
+    const std::optional<spool_file::Frame> frame = spool_file::TakeFrame(rest, damaged);
+    if (frame) {
+      time = frame->unix_ns;
+      std::string record = DecompressRecords(frame->packed, kMaxRecordBytes).value_or("");
+      const absl::StatusOr<RecordView> view = ParseRecord(record);
+      damaged |= !view.ok();
+      bytes += record.size();
+      if (view.ok()) batch.records.push_back({view->session.id(), std::move(record)});
+    }
+    // How many records the bytes were is not known.
+    if (damaged) Widen(batch.damage, 1, time, time);
+  }
+  batch.end -= rest.size();
+  return batch;
+}
+
+void Spool::Acknowledge(const Batch& batch) {
+  const std::lock_guard lock(mutex_);
+  const auto file = files_.find(batch.file);
+  if (file == files_.end()) {
+    // Dropped while on their way, so not lost after all.
+    gap_.set_records(gap_.records() - std::min<uint64_t>(gap_.records(), batch.records.size()));
+    return SaveGap();
+  }
+  NoteGap(batch.damage);
+  file->second.acknowledged = batch.end;
+  if (batch.end == file->second.size) Remove(file);
+  if (files_.empty()) synced_ = false;
+}
+
+void Spool::Drop(Files::iterator file) {
+  const std::string waiting = ReadWaiting(*file);
+  std::string_view rest = waiting;
+  pb::SpoolGap lost;
+  bool damaged = false;
+  while (const auto frame = spool_file::TakeFrame(rest, damaged)) Widen(lost, 1, frame->unix_ns, frame->unix_ns);
+  if (gap_.records() == 0) LogWarning("the spool is full, and drops its oldest records");
+  Remove(file);
+  NoteGap(lost);
+}
+
+void Spool::Remove(Files::iterator file) {
+  if (std::next(file) == files_.end()) newest_ = Descriptor();
+  bytes_ -= file->second.size;
+  if (file->second.content) {
+    memory_bytes_ -= file->second.size;
+  } else {
+    unlink(PathOf(file->first).c_str());
+  }
+  files_.erase(file);
+}
+
+void Spool::KeepSynced() {
+  const std::lock_guard lock(mutex_);
+  if (!lock_ || std::exchange(synced_, true)) return;
+  for (const auto& [number, file] : files_) {
+    if (!file.content) fdatasync(Descriptor(open(PathOf(number).c_str(), O_RDONLY | O_CLOEXEC)).get());
+  }
+  fsync(lock_.get());
+}
+
+void Spool::NoteGap(const pb::SpoolGap& more) {
+  if (more.records() == 0) return;
+  Widen(gap_, more.records(), more.from_ns(), more.to_ns());
+  SaveGap();
+}
+
+void Spool::SaveGap() const {
+  if (!lock_) return;
+  if (gap_.records() == 0) {
+    unlink((directory_ / kGapFile).c_str());
+  } else {
+    // On a full disk, the gap is still reported unless the agent dies first.
+    ReplaceFile(directory_ / kGapFile, gap_.SerializeAsString()).IgnoreError();
+  }
+}
+
+pb::SpoolGap Spool::gap() const {
+  const std::lock_guard lock(mutex_);
+  return gap_;
+}
+
+void Spool::ClearGap(const pb::SpoolGap& reported) {
+  const std::lock_guard lock(mutex_);
+  gap_.set_records(gap_.records() - std::min(gap_.records(), reported.records()));
+  gap_.set_from_ns(std::min(reported.to_ns(), gap_.to_ns()));
+  SaveGap();
+}
+
+uint64_t Spool::waiting_bytes(Lane lane) const {
+  const std::lock_guard lock(mutex_);
+  uint64_t bytes = 0;
+  for (const auto& [number, file] : files_) bytes += IsIn(lane, file) ? file.size - file.acknowledged : 0;
+  return bytes;
+}
+
+bool Spool::empty() const {
+  const std::lock_guard lock(mutex_);
+  return files_.empty();
+}
+
+}  // namespace fleetprof

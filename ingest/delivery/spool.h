@@ -1,0 +1,97 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "ingest/log/log.h"
+#include "proto/agent.pb.h"
+#include "proto/support/descriptor.h"
+
+namespace fleetprof {
+
+// Keeps records on disk until they are acknowledged. Each file holds a run of one session's records, and goes once all
+// of them are; after a crash, part of a file may be sent again, which the log's readers drop. Thread-safe.
+class Spool {
+ public:
+  // Fails if another process has the directory, or a file in it is of a newer format.
+  static absl::StatusOr<std::unique_ptr<Spool>> Open(const std::filesystem::path& directory, uint64_t max_bytes);
+
+  // One that dies with its process.
+  static std::unique_ptr<Spool> InMemory(uint64_t max_bytes);
+
+  // Makes room by dropping the oldest files. While the disk refuses, a few MB are held in memory.
+  void Append(const OutgoingRecord& record);
+
+  // The current session is the one that was appended to last.
+  enum class Lane : uint8_t { kCurrent, kBacklog };
+  struct Batch {
+    // Empty if all that was left of the file is damaged.
+    std::vector<OutgoingRecord> records;
+    uint64_t file = 0;
+    uint64_t end = 0;
+    pb::SpoolGap damage;
+  };
+  // The lane's oldest records, up to about `max_bytes`; the same again until they are acknowledged.
+  std::optional<Batch> Peek(Lane lane, size_t max_bytes);
+  void Acknowledge(const Batch& batch);
+
+  // From now until the spool is next empty, records also survive a power cut. Others are about to be acknowledged, and
+  // are not worth the wear.
+  void KeepSynced();
+
+  // What was lost and not yet cleared, also by earlier runs.
+  pb::SpoolGap gap() const;
+  void ClearGap(const pb::SpoolGap& reported);
+
+  uint64_t waiting_bytes(Lane lane) const;
+  bool empty() const;
+
+ private:
+  struct File {
+    std::string session_id;
+    uint64_t size = 0;
+    uint64_t acknowledged = 0;
+    // Set if the file lives in memory.
+    std::optional<std::string> content;
+  };
+  using Files = std::map<uint64_t, File>;
+
+  Spool(std::filesystem::path directory, uint64_t max_bytes, Descriptor lock);
+
+  absl::Status Recover();
+  // The rest need mutex_.
+  std::filesystem::path PathOf(uint64_t number) const;
+  bool AppendToDisk(const std::string& session_id, std::string_view frame);
+  void AppendToMemory(const std::string& session_id, std::string_view frame);
+  std::string ReadWaiting(const Files::value_type& file) const;
+  void Drop(Files::iterator file);
+  void Remove(Files::iterator file);
+  void NoteGap(const pb::SpoolGap& more);
+  void SaveGap() const;
+  bool IsIn(Lane lane, const File& file) const {
+    return (file.session_id == current_session_) == (lane == Lane::kCurrent);
+  }
+
+  const std::filesystem::path directory_;
+  const uint64_t max_bytes_;
+  // Of the directory, if there is one.
+  const Descriptor lock_;
+
+  mutable std::mutex mutex_;
+  Files files_;
+  uint64_t next_number_ = 1;
+  uint64_t bytes_ = 0;
+  uint64_t memory_bytes_ = 0;
+  // Of the newest file, while it may grow.
+  Descriptor newest_;
+  std::string current_session_;
+  bool synced_ = false;
+  bool disk_failed_ = false;
+  pb::SpoolGap gap_;
+};
+
+}  // namespace fleetprof

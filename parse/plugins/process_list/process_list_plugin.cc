@@ -1,0 +1,48 @@
+// fleetprof.processes: who the pids in an agent's other messages are.
+#include "parse/plugins/generated_message.h"
+#include "proto/agent_names.h"
+
+namespace fleetprof {
+namespace {
+
+class ProcessListWriter final : public ApplierOf<GeneratedMessage<pb::ProcessList>> {
+ public:
+  explicit ProcessListWriter(Session& session)
+      : session_(session), group_(session.part.NewGroup(TrackGroup::Kind::kChanges)) {}
+
+ private:
+  void Write(Message& message) override {
+    for (const pb::ProcessList::Process& process : message.data.processes()) {
+      if (process.pid() <= 0 || process.start_ns() > INT64_MAX) {
+        session_.stats.Lose(losses::kInvalidSamples);
+        continue;
+      }
+      session_.processes.Identify(process.pid(), static_cast<Nanos>(process.start_ns()), process.name(),
+                                  process.container(), process.pod());
+    }
+    if (!message.data.has_unreadable()) return;
+    LazyTrack& track = unreadable_[message.data.source()];
+    if (!track) {
+      track = session_.part.DefineTrack(group_, {.name = tracks::kUnreadableProcesses,
+                                                 .unit = tracks::kCount,
+                                                 .labels = {{"source", message.data.source()}}});
+    }
+    group_.BeginFrame(session_.clocks.StampAside(ClockOf(message.envelope), message.envelope.time));
+    group_.Add(*track, message.data.unreadable());
+  }
+
+  Session& session_;
+  TrackGroup& group_;
+  TextMap<LazyTrack> unreadable_;
+};
+
+}  // namespace
+
+Plugin ProcessListPlugin() {
+  return MakePlugin<ProcessListWriter>(
+      {kProcessListPlugin},
+      {.views = {{"process_identity", "The processes whose start an agent has reported, with their container and pod.",
+                  "SELECT ipid, pid, name, started AS start_ts, container, pod FROM process WHERE started NOTNULL"}}});
+}
+
+}  // namespace fleetprof
