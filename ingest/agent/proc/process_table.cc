@@ -1,6 +1,9 @@
 #include "ingest/agent/proc/process_table.h"
 
+#include <unistd.h>
+
 #include <cmath>
+#include <ctime>
 
 #include "ingest/agent/proc/cpu_times.h"
 
@@ -9,6 +12,8 @@ namespace {
 
 // Some things change without a sign in stat: oom_score_adj, the group, a little I/O.
 constexpr uint64_t kScansBetweenFullReads = 30;
+// And stat changes without the process running, as when its pages are reclaimed.
+constexpr uint64_t kScansBetweenStatReads = 5;
 
 using MemoryEntry = hiprofiler::MemoryData::Process;
 constexpr std::array<std::pair<std::string_view, void (MemoryEntry::*)(uint64_t)>, 8> kStatusLines = {{
@@ -22,7 +27,27 @@ constexpr std::array<std::pair<std::string_view, void (MemoryEntry::*)(uint64_t)
     {"VmHWM", &MemoryEntry::set_vm_hwm_kb},
 }};
 
+// Far cheaper than any file. -1 if the process has gone.
+Nanos ReadCpuClock(int32_t pid) {
+  // What clock_getcpuclockid() gives, without its extra system call.
+  const auto clock = static_cast<clockid_t>(~static_cast<uint32_t>(pid) << 3 | 2);
+  timespec time{};
+  return clock_gettime(clock, &time) == 0 ? FromTimespec(time.tv_sec, time.tv_nsec) : -1;
+}
+
+// Whether that /proc numbers processes as we do, which it shows by giving us one pid alone.
+bool HasOurPids(const std::string& root) {
+  bool is_ours = false;
+  ForEachKey(ReadText(root + "/proc/self/status").value_or(""), ':', [&](std::string_view key, std::string_view pids) {
+    is_ours |= key == "NSpid" && ParseInt(pids) == getpid();
+  });
+  return is_ours;
+}
+
 }  // namespace
+
+ProcessTable::ProcessTable(std::string root, ProcessFilter filter, bool read_pss)
+    : root_(std::move(root)), filter_(std::move(filter)), read_pss_(read_pss), has_our_pids_(HasOurPids(root_)) {}
 
 absl::Status ProcessTable::Scan() {
   const Nanos ts = BootNow();
@@ -53,12 +78,18 @@ std::optional<std::string_view> ProcessTable::ReadOwn(std::string_view file, Ent
 }
 
 bool ProcessTable::Update(int32_t pid, int64_t machine_ticks, Entry& entry) {
+  const Nanos cpu_clock = has_our_pids_ ? ReadCpuClock(pid) : -1;
+  if (std::exchange(entry.cpu_clock, cpu_clock) == cpu_clock && cpu_clock != -1 &&
+      (scan_ + pid) % kScansBetweenStatReads != 0) {
+    entry.usage.mutable_cpu()->set_cpu_usage(0);
+    return true;
+  }
   path_.assign(root_).append("/proc/").append(std::to_string(pid)).append("/");
   const std::optional<ProcessStat> stat = ProcessStat::Parse(ReadOwn("stat", entry).value_or(""));
   if (!stat || stat->has_exited) return false;
   const Nanos started = WrappingMul(stat->start_ticks, TickLength());
   const bool is_new = entry.scan == 0 || static_cast<Nanos>(entry.identity.start_ns()) != started;
-  if (is_new) entry = {};
+  if (is_new) entry = {.cpu_clock = cpu_clock};
   const bool is_due = (scan_ + pid) % kScansBetweenFullReads == 0;
   const bool renamed = UpdateIdentity(root_, pid, *stat, is_due && entry.is_chosen, reader_, entry.identity);
   const bool was_chosen = entry.is_chosen;

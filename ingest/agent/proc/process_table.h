@@ -9,8 +9,8 @@
 
 namespace fleetprof::agent {
 
-// The processes of a machine, as hiprofiler's messages hold them. Each scan reads every process's stat; its other files
-// only if that shows activity, or every few scans.
+// The processes of a machine, as hiprofiler's messages hold them. A scan reads a process's stat if it has run, and
+// its other files if that shows activity; otherwise only every few scans.
 class ProcessTable {
  public:
   struct Entry {
@@ -21,14 +21,14 @@ class ProcessTable {
     hiprofiler::MemoryData::Process memory;
     bool is_chosen = false;
     bool was_denied = false;
+    Nanos cpu_clock = -1;
     int64_t cpu_ticks = 0;
     uint64_t activity = 0;
     uint64_t scan = 0;
   };
 
   // PSS makes the kernel walk a process's page tables.
-  ProcessTable(std::string root, ProcessFilter filter, bool read_pss)
-      : root_(std::move(root)), filter_(std::move(filter)), read_pss_(read_pss) {}
+  ProcessTable(std::string root, ProcessFilter filter, bool read_pss);
 
   absl::Status Scan();
 
@@ -47,6 +47,7 @@ class ProcessTable {
   const std::string root_;
   const ProcessFilter filter_;
   const bool read_pss_;
+  const bool has_our_pids_;
   FileReader reader_;
   std::string path_;
   std::map<int32_t, Entry> entries_;
