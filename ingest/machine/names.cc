@@ -1,5 +1,7 @@
 #include "ingest/machine/names.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,6 +10,7 @@
 
 #include "proto/support/files.h"
 #include "proto/support/text.h"
+#include "proto/support/text_map.h"
 
 namespace fleetprof {
 namespace {
@@ -32,7 +35,13 @@ std::string BootId(const std::string& root) {
 
 void AnnounceDeviceName(const std::string& name) {
   for (const std::filesystem::path& directory : RunDirectories()) {
-    if (MakeDirectories(directory).ok() && ReplaceFile(directory / "device", name + '\n').ok()) return;
+    if (!MakeDirectories(directory).ok() || !ReplaceFile(directory / "device", name + '\n').ok()) continue;
+    // Held until the process ends.
+    const std::string lock = directory / fmt::format("{:016x}.lock", TextHash()(name));
+    if (flock(open(lock.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+      LogWarning(fmt::format(
+          "another agent is profiling this machine as {}; if both send to one log, samples count twice", name));
+    return;
   }
 }
 

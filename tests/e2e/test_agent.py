@@ -200,6 +200,14 @@ def test_the_example_plugin_builds_alone_and_reports(machine, server, start_agen
     eventually(lambda: latest(server, "heat.mc") == {(): -4200})
 
 
+def test_a_second_agent_of_one_name_is_warned_of(machine, server, start_agent, tmp_path):
+    start_agent("--url", server.url, *machine.flags)
+    eventually(server.sessions)
+    flags = ["--url", server.url, *machine.flags, "--duration", "10ms", "--spool"]
+    assert "another agent is using the spool" in run_agent(*flags, tmp_path / "spool", code=1).stderr
+    assert "samples count twice" in run_agent(*flags, tmp_path / "other").stderr
+
+
 def test_list_sources_says_why(machine):
     machine.write("sys/class/kgsl/kgsl-3d0/gpubusy", "1 2\n")
     flags = [*plugin("absent", library="/no/such.so"), *plugin("other", library="libm.so.6")]

@@ -221,10 +221,10 @@ def nvml(machine, server, start_agent):
     """Sets what the stand-in answers; the first call starts the agent."""
     agents = []
 
-    def answer(*gpus, entry_bytes=24, flags=(), **state):
+    def answer(*gpus, entry_bytes=24, timeout="2s", **state):
         file = machine.write("nvml.json", json.dumps({"gpus": gpus, **state}))
         library = plugin("gpu-nvml", enabled="true", library=STANDINS / f"nvml{entry_bytes}.so")
-        arguments = ["--url", server.url, *machine.flags, *library, "--plugin-timeout", "2s", *flags]
+        arguments = ["--url", server.url, *machine.flags, *library, "--plugin-timeout", timeout]
         agents[:] = agents or [start_agent(*arguments, env={"NVML_STANDIN": str(file)})]
         return agents[0]
 
@@ -351,3 +351,29 @@ def test_a_blocked_nvml_call_holds_up_no_other_gpu(nvml, machine, server):
     time.sleep(0.3)
     agent.stop()
     assert server.sessions()[0]["state"] == "closed"
+
+
+def test_nvml_that_is_slow_or_fails_in_other_ways(nvml, server):
+    gpu = dict(total=100, used=50, load=99, memory_load=0)
+    in_container = [{"pid": 5, "used": 1, "sm": 99, "host_pid": 5000}]
+    nvml(
+        gpu | dict(uuid="slow", slow_ms=2500, compute=in_container),
+        gpu | dict(uuid="broken", error=999),
+        gpu | dict(uuid="forbidden", open_error=4),
+        timeout="20s",
+    )
+    eventually(lambda: latest(server, "gpu.up", "gpu") == {"slow": 1, "broken": 0})
+    assert latest(server, "gpu.utilisation", "gpu") == {"slow": 99}
+    assert series(server, "gpu.utilisation.process") == []
+    reason = await_state(server, "gpu-nvml", "on")["reason"]
+    assert "GPU 1: nvmlDeviceGetUtilizationRates returned 999" in reason and "GPU 2" in reason
+
+
+def test_drm_clients_without_counters_have_no_load(machine, server, observe):
+    machine.card(0, "0000:00:02.0", "i915")
+    machine.open_gpu(7, 3, "pos:\t0\n", "/dev/dri/card0")
+    machine.card(1, "0000:09:00.0", "i915")
+    machine.open_gpu(8, 3, "drm-driver:\ti915\ndrm-pdev:\t0000:09:00.0\ndrm-resident-local0:\t4096\n")
+    observe()
+    assert latest(server, "gpu.memory.process", "pid") == {"8": 4096}
+    assert series(server, "gpu.utilisation") == series(server, "gpu.utilisation.process") == []

@@ -93,13 +93,15 @@ int nvmlDeviceGetCount_v2(uint32_t* count) {
 }
 int nvmlDeviceGetHandleByIndex_v2(uint32_t index, const Json** device) {
   *device = &state.at("gpus").at(index);
-  return (*device)->value("lost", false) ? kLost : kSuccess;
+  return (*device)->value("lost", false) ? kLost : (*device)->value("open_error", 0);
 }
 int nvmlDeviceGetUUID(const Json* device, char* text, uint32_t size) { return GiveText(device, "uuid", text, size); }
 int nvmlDeviceGetName(const Json* device, char* text, uint32_t size) { return GiveText(device, "name", text, size); }
 
 int nvmlDeviceGetUtilizationRates(const Json* device, uint32_t* rates) {
   while (ReadState().value("block", false)) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  std::this_thread::sleep_for(std::chrono::milliseconds(device->value("slow_ms", 0)));
+  if (device->contains("error")) return device->at("error");
   const int result = Give(device, "load", rates);
   return result != kSuccess ? result : Give(device, "memory_load", rates + 1);
 }
@@ -143,7 +145,8 @@ int NVML_JOIN(nvmlDeviceGetGraphicsRunningProcesses, NVML_SUFFIX)(const Json* de
 int nvmlDeviceGetProcessUtilization(const Json* device, UtilisationSample* samples, uint32_t* count, uint64_t since) {
   std::deque<UtilisationSample> busy;
   for (const Json& process : device->value("compute", Json::array())) {
-    if (process.contains("sm")) busy.push_back({process.at("pid"), since + 1, process.at("sm")});
+    if (process.contains("sm"))
+      busy.push_back({process.value("host_pid", process.at("pid")), since + 1, process.at("sm")});
   }
   if (busy.empty()) return kNotFound;
   if (std::exchange(*count, busy.size()) < busy.size() || samples == nullptr) return kInsufficientSize;

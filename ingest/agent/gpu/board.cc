@@ -54,6 +54,9 @@ GpuReadings GpuBoard::Take(Nanos timeout) {
       MergeInto(std::move(reading), gpus);
     }
   }
+  // While a lone source is only slow, its last reading stands.
+  const auto is_lost = [](const auto& each) { return each.second.missed >= kMissesUntilLost; };
+  if (gpus.empty() && std::ranges::none_of(sources_, is_lost)) return all;
   for (const auto& [name, source] : sources_) {
     for (const std::string& id : source.ids) {
       const auto [gpu, is_silent] = gpus.try_emplace(id, id);

@@ -37,7 +37,8 @@ class DrmSource final : public GpuSource {
   // A pid and a descriptor.
   using Place = std::pair<int32_t, int32_t>;
   struct Held {
-    Place place;
+    // The first is its owner's.
+    std::vector<Place> places;
     DrmClient client;
   };
   // By GPU and client id, which dup and fork repeat.
@@ -96,10 +97,12 @@ class DrmSource final : public GpuSource {
     for (const DrmCard& card : cards_) {
       if (card.driver != "xe" || !IsAsleep(card.device)) continue;
       for (const auto& [key, held] : clients_) {
-        if (key.first == card.id) sleeping[held.place] = &held.client;
+        if (key.first != card.id) continue;
+        for (const Place& place : held.places) sleeping[place] = &held.client;
       }
     }
     Clients clients;
+    opaque_.clear();
     // Of the processes that share a client, the lowest pid gets it.
     for (const bool brokers : {false, true}) {
       for (const auto& [pid, process] : processes) {
@@ -116,10 +119,16 @@ class DrmSource final : public GpuSource {
     std::optional<DrmClient> client = asleep != sleeping.end() && Exists(path)
                                           ? *asleep->second
                                           : DrmClient::Parse(reader_.ReadPiece(path).value_or(""));
-    if (!client || (client->engines.empty() && client->memory.empty())) return;
+    if (!client || (client->engines.empty() && client->memory.empty())) {
+      // An old kernel's client; unless it is of a driver that we do not list, or the descriptor is now something else.
+      const std::string node = LinkName(fmt::format("{}/proc/{}/fd/{}", root(), place.first, place.second));
+      const std::string id = LinkName(fmt::format("{}/sys/class/drm/{}/device", root(), node));
+      if (!id.empty()) opaque_.insert(id);
+      return;
+    }
     std::pair key(GpuOf(*client),
                   client->id ? std::to_string(*client->id) : fmt::format("{}:{}", place.first, place.second));
-    clients.try_emplace(std::move(key), Held{place, *std::move(client)});
+    clients.try_emplace(std::move(key), Held{{}, *std::move(client)}).first->second.places.push_back(place);
   }
 
   GpuReading Describe(const std::string& id, Clients& clients, Nanos elapsed, const GpuReadings& all) const {
@@ -132,8 +141,10 @@ class DrmSource final : public GpuSource {
       if (key.first != id) continue;
       has_clients = true;
       gpu.report.set_driver(held.client.driver);
-      const int32_t pid = held.place.first;
+      const int32_t pid = held.places.front().first;
       if (const auto bytes = held.client.resident_bytes()) gpu.contexts.push_back({pid, *bytes, key.second});
+      // amdgpu lists no engine until one is used.
+      if (held.client.engines.empty() && held.client.driver != "amdgpu") continue;
       // Nobody knows since when a new client has been busy.
       const auto before = clients_.find(key);
       if (before == clients_.end()) continue;
@@ -149,8 +160,8 @@ class DrmSource final : public GpuSource {
       gpu.report.set_driver(card->driver);
       if (!IsCounting(*card)) return gpu;
     }
-    // Without a client it is idle, unless one may hide in a process that we cannot read.
-    if (has_clients ? !by_process.empty() : all.unreadable_processes == 0U)
+    // Without a client it is idle. With one that we cannot read, the sum would be too low.
+    if ((!has_clients || !by_process.empty()) && all.unreadable_processes == 0U && !opaque_.contains(id))
       gpu.report.set_load_percent(Busiest(engines));
     for (const auto& [pid, own] : by_process) {
       pb::GpuReport::ProcessLoad& load = *gpu.report.add_process_loads();
@@ -164,6 +175,8 @@ class DrmSource final : public GpuSource {
   std::optional<DrmHolders> holders_;
   FileReader reader_;
   Clients clients_;
+  // The GPUs with a client that has no statistics.
+  std::set<std::string> opaque_;
   Nanos read_at_ = 0;
 };
 

@@ -24,7 +24,7 @@ class GpuPlugin final : public BuiltinPlugin {
 
   absl::Status Poll() override {
     const Nanos ts = BootNow();
-    GpuReadings readings = board_->Take(interval() * 9 / 10);
+    GpuReadings readings = board_->Take(std::min(interval(), kSecond) * 9 / 10);
     if (readings.gpus.empty()) return absl::OkStatus();
     Identities before = std::exchange(identities_, {});
     hiprofiler::MemoryData memory;

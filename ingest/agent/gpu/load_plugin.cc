@@ -29,7 +29,7 @@ class GpuLoadPlugin final : public BuiltinPlugin {
   absl::StatusOr<LoadFile> FindFile() const {
     const std::string wanted = Setting("gpu");
     std::vector<std::optional<LoadFile>> files = {FindDevfreqLoad(root())};
-    const bool is_asked_for = Setting("enabled") == "true" || is_batched_ || !process_.empty() || !wanted.empty();
+    const bool is_asked_for = has_settings();
     if (is_asked_for) {
       files.insert(files.end(), {FindKgslLoad(root()), FindJetsonLoad(root())});
       for (const LoadFile& file : FindAmdgpuLoads(root())) files.emplace_back(file);

@@ -71,9 +71,10 @@ std::optional<Nvml::Memory> Nvml::GetMemory(Device device) const {
   return memory && memory->total >= 0 && memory->used >= 0 ? memory : std::nullopt;
 }
 
-std::vector<Nvml::Process> Nvml::GetProcesses(Device device) const {
+std::vector<Nvml::Process> Nvml::GetProcesses(Device device, uint32_t& faults) const {
   std::vector<Process> processes;
-  for (const char* kind : {"Compute", "Graphics", "MPSCompute"}) AddProcesses(kind, device, processes);
+  for (const char* kind : {"Compute", "Graphics", "MPSCompute"})
+    faults += IsFault(AddProcesses(kind, device, processes)) ? 1 : 0;
   // A process in two lists has its whole memory in each.
   std::ranges::sort(
       processes, [](const Process& a, const Process& b) { return a.pid != b.pid ? a.pid < b.pid : a.bytes > b.bytes; });
@@ -81,7 +82,7 @@ std::vector<Nvml::Process> Nvml::GetProcesses(Device device) const {
   return processes;
 }
 
-void Nvml::AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const {
+Nvml::Result Nvml::AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const {
   // Early R535 drivers have longer entries under the same name, and show it only by what they export.
   const bool is_early_535 =
       Find("DeviceGetConfComputeMemSizeInfo") != nullptr && Find("DeviceGetRunningProcessDetailList") == nullptr;
@@ -91,8 +92,9 @@ void Nvml::AddProcesses(std::string_view kind, Device device, std::vector<Proces
     if (Find(name) == nullptr) continue;
     // Always room for the longest entries, so that a wrong guess cannot overrun.
     using Room = std::array<uint64_t, 4>;
+    Result result = kSuccess;
     const auto list =
-        GetList<Room>([&](Room* items, uint32_t* count) { return Call(name.c_str(), device, count, items); });
+        GetList<Room>([&](Room* items, uint32_t* count) { return result = Call(name.c_str(), device, count, items); });
     for (size_t i = 0; list && i < list->size(); ++i) {
       const char* entry = reinterpret_cast<const char*>(list->data()) + (i * entry_bytes);
       int32_t pid = 0;
@@ -101,8 +103,9 @@ void Nvml::AddProcesses(std::string_view kind, Device device, std::vector<Proces
       std::memcpy(&bytes, entry + 8, sizeof(bytes));
       if (pid > 0) processes.push_back({pid, bytes < 0 ? std::nullopt : std::optional(bytes)});
     }
-    return;
+    return result;
   }
+  return kFunctionNotFound;
 }
 
 std::optional<std::vector<Nvml::ProcessSample>> Nvml::GetProcessSamples(Device device,

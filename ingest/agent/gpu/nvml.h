@@ -17,12 +17,12 @@ class Nvml {
   using Device = void*;
   enum Result : int {  // NOLINT(performance-enum-size): the library returns an int.
     kSuccess = 0,
-    kUninitialised = 1,
+    kNotSupported = 3,
+    kNoPermission = 4,
     kNotFound = 6,
     kInsufficientSize = 7,
     kDriverNotLoaded = 9,
     kFunctionNotFound = 13,
-    kGpuLost = 15,
   };
   struct Memory {
     int64_t total = 0;
@@ -37,6 +37,11 @@ class Nvml {
     uint64_t microseconds;
     uint32_t sm_percent, memory_percent, encoder_percent, decoder_percent;
   };
+
+  // As opposed to a value that this GPU, driver or user just does not have.
+  static bool IsFault(Result result) {
+    return result != kSuccess && result != kNotSupported && result != kNoPermission && result != kFunctionNotFound;
+  }
 
   // kNotFound if there is no library, or no driver behind it.
   absl::Status Open(const std::string& library);
@@ -60,14 +65,14 @@ class Nvml {
   std::string GetText(const char* name, Device device) const;
   // Without what the driver has reserved, where it can say.
   std::optional<Memory> GetMemory(Device device) const;
-  // Of all kinds, each pid once.
-  std::vector<Process> GetProcesses(Device device) const;
+  // Of all kinds, each pid once. Counts the lists that failed in `faults`.
+  std::vector<Process> GetProcesses(Device device, uint32_t& faults) const;
   // Idle processes have none. Nothing if the GPU does not say, or has no sample that new.
   std::optional<std::vector<ProcessSample>> GetProcessSamples(Device device, uint64_t since_microseconds) const;
 
  private:
   void* Find(std::string_view name) const;
-  void AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const;
+  Result AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const;
 
   void* library_ = nullptr;
   bool is_initialised_ = false;

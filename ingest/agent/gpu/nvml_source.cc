@@ -24,6 +24,7 @@ class NvmlSource final : public GpuSource {
     std::string id;
     std::string model;
     uint64_t last_sample_microseconds = 0;
+    std::string trouble;
   };
 
   absl::StatusOr<std::string> Find() override {
@@ -31,7 +32,15 @@ class NvmlSource final : public GpuSource {
     FP_RETURN_IF_ERROR(nvml_.Open(Setting("library", "libnvidia-ml.so.1")));
     FP_RETURN_IF_ERROR(Count());
     if (gpus_.empty()) return absl::NotFoundError("NVML sees no GPU");
-    return Counted(gpus_.size(), "GPU");
+    return Describe();
+  }
+
+  std::string Describe() const {
+    std::string text = Counted(gpus_.size(), "GPU");
+    for (size_t index = 0; index < gpus_.size(); ++index) {
+      if (!gpus_[index].trouble.empty()) text += fmt::format("; GPU {}: {}", index, gpus_[index].trouble);
+    }
+    return text;
   }
 
   bool AreAllAsleep() const {
@@ -55,11 +64,12 @@ class NvmlSource final : public GpuSource {
     if (!are_asleep) FP_RETURN_IF_ERROR(Count());
     for (uint32_t index = 0; index < gpus_.size(); ++index) {
       if (!are_asleep) {
-        all.gpus.push_back(ReadGpu(index, all.bad_samples));
+        if (std::optional<GpuReading> gpu = ReadGpu(index, all.bad_samples)) all.gpus.push_back(*std::move(gpu));
       } else if (!gpus_[index].id.empty()) {
         all.gpus.emplace_back(gpus_[index].id).report.set_load_percent(0);
       }
     }
+    writer().Explain(Describe());
     // Only a new start of the library brings a GPU back after a reset.
     const bool any_lost = std::ranges::any_of(all.gpus, [](const GpuReading& gpu) { return gpu.report.lost(); });
     if (!any_lost) healthy_at_ = SteadyNow();
@@ -71,34 +81,40 @@ class NvmlSource final : public GpuSource {
     return all;
   }
 
-  GpuReading ReadGpu(uint32_t index, uint32_t& bad_samples) {
+  // Nothing for a GPU that is counted, but that we may not open.
+  std::optional<GpuReading> ReadGpu(uint32_t index, uint32_t& bad_samples) {
     Known& known = gpus_[index];
-    const std::optional<Nvml::Device> device = nvml_.Get<Nvml::Device>("DeviceGetHandleByIndex_v2", index);
-    if (const std::string id = device ? nvml_.GetText("DeviceGetUUID", *device) : ""; !id.empty() && id != known.id)
-      known = {id, nvml_.GetText("DeviceGetName", *device)};
+    Nvml::Device device = nullptr;
+    const Nvml::Result opened = nvml_.Call("DeviceGetHandleByIndex_v2", index, &device);
+    known.trouble = MessageOf(nvml_.Check("DeviceGetHandleByIndex_v2", opened));
+    if (opened == Nvml::kNoPermission && known.id.empty()) return std::nullopt;
+    const bool is_open = opened == Nvml::kSuccess;
+    if (const std::string id = is_open ? nvml_.GetText("DeviceGetUUID", device) : ""; !id.empty() && id != known.id)
+      known = {id, nvml_.GetText("DeviceGetName", device)};
     GpuReading gpu(known.id.empty() ? fmt::format("nvidia{}", index) : known.id);
     gpu.report.set_driver("nvidia");
     gpu.report.set_model(known.model);
     std::array<uint32_t, 2> rates{};
-    const Nvml::Result result = device ? nvml_.Call("DeviceGetUtilizationRates", *device, &rates) : Nvml::kGpuLost;
-    gpu.report.set_lost(result == Nvml::kGpuLost);
+    const Nvml::Result result = is_open ? nvml_.Call("DeviceGetUtilizationRates", device, &rates) : opened;
+    if (is_open && Nvml::IsFault(result)) known.trouble = MessageOf(nvml_.Check("DeviceGetUtilizationRates", result));
+    gpu.report.set_lost(!known.trouble.empty());
     if (gpu.report.lost()) return gpu;
     if (result == Nvml::kSuccess) {
       if (rates[0] <= 100) gpu.report.set_load_percent(rates[0]);
       if (rates[1] <= 100) gpu.report.set_memory_busy_percent(rates[1]);
       bad_samples += rates[0] > 100 ? 1 : 0;
     }
-    if (const std::optional<Nvml::Memory> memory = nvml_.GetMemory(*device)) {
+    if (const std::optional<Nvml::Memory> memory = nvml_.GetMemory(device)) {
       gpu.used_bytes = memory->used;
       gpu.report.set_capacity_bytes(memory->total);
     }
-    ReadSensors(*device, gpu.report);
+    ReadSensors(device, gpu.report);
     uint32_t mig = 0;
     uint32_t pending = 0;
-    if (nvml_.Call("DeviceGetMigMode", *device, &mig, &pending) == Nvml::kSuccess && mig == 1) {
-      ReadInstances(*device, gpu);
+    if (nvml_.Call("DeviceGetMigMode", device, &mig, &pending) == Nvml::kSuccess && mig == 1) {
+      ReadInstances(device, gpu, bad_samples);
     } else {
-      ReadProcessLoads(*device, AddContexts(*device, "", gpu), known, gpu.report);
+      ReadProcessLoads(device, AddContexts(device, "", gpu, bad_samples), known, gpu.report);
     }
     return gpu;
   }
@@ -128,8 +144,9 @@ class NvmlSource final : public GpuSource {
     }
   }
 
-  std::vector<Nvml::Process> AddContexts(Nvml::Device device, const std::string& instance, GpuReading& gpu) const {
-    std::vector<Nvml::Process> processes = nvml_.GetProcesses(device);
+  std::vector<Nvml::Process> AddContexts(Nvml::Device device, const std::string& instance, GpuReading& gpu,
+                                         uint32_t& bad_samples) const {
+    std::vector<Nvml::Process> processes = nvml_.GetProcesses(device, bad_samples);
     for (const Nvml::Process& process : processes) {
       if (process.bytes) gpu.contexts.push_back({process.pid, *process.bytes, instance});
     }
@@ -137,7 +154,7 @@ class NvmlSource final : public GpuSource {
   }
 
   // MIG instances are regions of their GPU, so that adding up GPUs counts each byte once.
-  void ReadInstances(Nvml::Device device, GpuReading& gpu) const {
+  void ReadInstances(Nvml::Device device, GpuReading& gpu, uint32_t& bad_samples) const {
     // Compute instances of one GPU instance all show its memory.
     std::map<uint32_t, int64_t> used;
     const uint32_t slots = std::min(nvml_.Get<uint32_t>("DeviceGetMaxMigDeviceCount", device).value_or(0), 64U);
@@ -147,7 +164,7 @@ class NvmlSource final : public GpuSource {
       if (!instance) continue;
       std::string name = nvml_.GetText("DeviceGetUUID", *instance);
       if (name.empty()) name = fmt::format("mig{}", slot);
-      AddContexts(*instance, name, gpu);
+      AddContexts(*instance, name, gpu, bad_samples);
       const std::optional<Nvml::Memory> memory = nvml_.GetMemory(*instance);
       const uint32_t owner = nvml_.Get<uint32_t>("DeviceGetGpuInstanceId", *instance).value_or(UINT32_MAX - slot);
       if (!memory || !used.emplace(owner, memory->used).second) continue;
@@ -174,9 +191,13 @@ class NvmlSource final : public GpuSource {
       sum += sample.sm_percent <= 100 ? sample.sm_percent : 0;
       count += sample.sm_percent <= 100 ? 1 : 0;
     }
+    // In a container, some drivers give the samples other pids than the list.
+    const bool has_strangers = std::ranges::any_of(sums, [&](const auto& sum) {
+      return std::ranges::find(processes, sum.first, &Nvml::Process::pid) == processes.end();
+    });
     for (const Nvml::Process& process : processes) {
       const auto found = sums.find(process.pid);
-      if (found != sums.end() && found->second.second == 0) continue;
+      if (found == sums.end() ? has_strangers : found->second.second == 0) continue;
       pb::GpuReport::ProcessLoad& load = *report.add_process_loads();
       load.set_pid(process.pid);
       load.set_percent(found == sums.end() ? 0 : found->second.first / found->second.second);

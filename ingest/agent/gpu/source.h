@@ -22,10 +22,9 @@ class GpuSource : public BuiltinPlugin {
   }
 
   absl::Status Poll() final {
-    const Nanos start = SteadyNow();
     FP_ASSIGN_OR_RETURN(GpuReadings readings, Read());
     // What was read around a call that blocked would be stamped with the wrong time.
-    if (SteadyNow() - start < std::max(2 * interval(), 2 * kSecond)) board_->Post(name_, std::move(readings));
+    if (!writer().is_abandoned()) board_->Post(name_, std::move(readings));
     return absl::OkStatus();
   }
 

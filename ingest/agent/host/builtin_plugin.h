@@ -33,6 +33,7 @@ class BuiltinPlugin : public Plugin {
   // Put it before /proc and /sys.
   const std::string& root() const { return config_.root(); }
   Nanos interval() const { return config_.interval_ms() * kMillisecond; }
+  bool has_settings() const { return !config_.settings().empty(); }
   // The plugin list has checked them.
   std::vector<std::string> Settings(std::string_view key) const {
     std::vector<std::string> values;

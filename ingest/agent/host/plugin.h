@@ -27,6 +27,9 @@ class Writer {
   // what was written.
   [[nodiscard]] virtual bool FlushInto(uint64_t session) = 0;
 
+  // True once the host has given up on a call, and ignores what is written.
+  virtual bool is_abandoned() const = 0;
+
   // Says what the plugin found.
   virtual void Explain(std::string_view reason) = 0;
   // For a plugin's own thread, which has no call to return from.

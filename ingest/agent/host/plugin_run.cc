@@ -113,6 +113,11 @@ bool PluginRun::HandOver(std::optional<uint64_t> only_session) {
   return collector_->Add(std::exchange(written_, {}), only_session);
 }
 
+bool PluginRun::is_abandoned() const {
+  const std::lock_guard lock(mutex_);
+  return abandoned_;
+}
+
 void PluginRun::Explain(std::string_view reason) {
   const std::lock_guard lock(mutex_);
   progress_.explanation = reason;

@@ -36,6 +36,7 @@ class PluginRun final : public Writer {
   void Flush() override { HandOver(std::nullopt); }
   uint64_t session() override { return collector_->session(); }
   bool FlushInto(uint64_t session) override { return HandOver(session); }
+  bool is_abandoned() const override;
   void Explain(std::string_view reason) override;
   void Fail(const absl::Status& failure) override;
 

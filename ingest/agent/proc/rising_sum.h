@@ -15,9 +15,10 @@ class RisingSum {
   using Values = std::array<int64_t, N>;
 
   // Returns what the device has added since the round before. A counter that fell has started again from 0.
+  // A device that turns up later may be one that was renamed or briefly gone, so its past is not added.
   Values Add(std::string_view device, const Values& values) {
     const auto found = before_.find(device);
-    Values added = values;
+    Values added = found == before_.end() && !is_first_round_ ? Values{} : values;
     for (size_t i = 0; i < N; ++i) {
       if (found != before_.end() && values[i] >= found->second[i]) added[i] = WrappingSub(values[i], found->second[i]);
       totals_[i] = WrappingAdd(totals_[i], added[i]);
@@ -30,6 +31,7 @@ class RisingSum {
   const Values& EndRound() {
     std::swap(before_, now_);
     now_.clear();
+    is_first_round_ = false;
     return totals_;
   }
 
@@ -37,6 +39,7 @@ class RisingSum {
   TextMap<Values> before_;
   TextMap<Values> now_;
   Values totals_{};
+  bool is_first_round_ = true;
 };
 
 }  // namespace fleetprof::agent

@@ -109,7 +109,8 @@ TEST(RisingSum, NeverFallsWhenADeviceIsResetOrGoes) {
   EXPECT_EQ(round({{"a", 100}, {"b", 50}}), 150);
   EXPECT_EQ(round({{"a", 7}, {"b", 60}}), 167);
   EXPECT_EQ(round({{"a", 10}}), 170);
-  EXPECT_EQ(round({{"a", 10}, {"b", 5}}), 175);
+  EXPECT_EQ(round({{"a", 10}, {"b", 60}}), 170);
+  EXPECT_EQ(round({{"a", 10}, {"b", 65}}), 175);
 }
 
 TEST(Collector, RefusesABatchMeantForASessionThatHasEnded) {
@@ -130,7 +131,9 @@ TEST(GpuBoard, ASilentSourcesGpuIsUnknownAndThenLost) {
   reading.used_bytes = 5;
   board.Post("source", {.gpus = {reading}});
   EXPECT_EQ(board.Take(0).gpus.at(0).used_bytes, 5);
-  for (int missed = 1; missed <= 10; ++missed) {
+  EXPECT_THAT(board.Take(0).gpus, IsEmpty());
+  for (int missed = 2; missed <= 10; ++missed) {
+    board.Post("other", {.gpus = {GpuReading("gpu1")}});
     const GpuReading gpu = board.Take(0).gpus.at(0);
     EXPECT_EQ(gpu.used_bytes, std::nullopt);
     EXPECT_EQ(gpu.report.lost(), missed == 10);
