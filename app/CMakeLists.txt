@@ -11,3 +11,6 @@ set_source_files_properties(flags/command_line.cc server/http_server.cc PROPERTI
 
 add_executable(fleetprof-agent agent/main.cc)
 target_link_libraries(fleetprof-agent PRIVATE fleetprof_flags)
+
+install(TARGETS fleetprof COMPONENT server)
+install(TARGETS fleetprof-agent COMPONENT agent)

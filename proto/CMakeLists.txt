@@ -16,6 +16,8 @@ configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/proto/version.h)
 
 fleetprof_messages(fleetprof_messages record.proto agent.proto catalog.proto cluster.proto)
 
+fleetprof_messages(fleetprof_app_messages app.proto)
+
 file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hiprofiler/*.proto)
 fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
 

@@ -44,6 +44,9 @@ inline constexpr std::string_view kPodLabel = "pod";
 // Otherwise, from the second process that has a pid in one session: "2", "3" and so on.
 inline constexpr std::string_view kPidUseLabel = "pid_use";
 
+// Of the tracks that applications name themselves.
+inline constexpr std::string_view kApplicationFamily = "gpu_counter";
+
 inline constexpr std::string_view kBytes = "bytes";
 inline constexpr std::string_view kKibibytes = "KiB";
 inline constexpr std::string_view kPercent = "percent";
@@ -85,7 +88,6 @@ inline constexpr auto kGauges = std::to_array<Gauge>({
     {kMemoryAvailable, kKibibytes, "fleetprof_memory_available_bytes", "Memory that a device could give to new work."},
 });
 
-// The unit must match too, so that an application's counter of the same name cannot pose as the device's.
 inline const Gauge* FindGauge(std::string_view track, std::string_view unit) {
   const auto* found = std::find_if(kGauges.begin(), kGauges.end(),
                                    [&](const Gauge& gauge) { return gauge.track == track && gauge.unit == unit; });

@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cc proto/*.cc ingest/*.cc ingest/*/*.cc store/*.cc parse/*.cc query/*.cc)
 add_executable(fleetprof-tests ${sources} fuzz/corpus_test.cc fuzz/targets.cc)
 target_link_libraries(fleetprof-tests PRIVATE GTest::gmock_main
-  fleetprof_agent fleetprof_capture fleetprof_embedded_log fleetprof_parse fleetprof_query)
+  fleetprof_agent fleetprof_sdk_parts fleetprof_capture fleetprof_embedded_log fleetprof_parse fleetprof_query)
 # Tests spend their time in the code under test.
 target_compile_options(fleetprof-tests PRIVATE -O0)
 fleetprof_unite(fleetprof-tests)
@@ -21,3 +21,6 @@ fleetprof_standin(test_plugin test_plugin.cc)
 foreach(bytes 16 24 32)
   fleetprof_standin(nvml${bytes} nvml.cc -DNVML_ENTRY_BYTES=${bytes})
 endforeach()
+
+add_executable(sdk-bench bench/sdk.cc)
+target_link_libraries(sdk-bench PRIVATE fleetprof::sdk)

@@ -16,10 +16,11 @@ absl::StatusOr<std::vector<CapturePaths>> ChooseCaptures(const Arguments& argume
   if (!arguments.Has("session") || captures.size() == 1) return captures;
   CapturePaths joined;
   for (const CapturePaths& capture : captures) {
-    if (capture.found_in_folder && absl::IsInvalidArgument(Capture::Open(capture.files).status())) continue;
+    if (capture.found_in_folder && absl::IsInvalidArgument(Capture::Open(capture).status())) continue;
     joined.files.insert(joined.files.end(), capture.files.begin(), capture.files.end());
+    joined.slices.insert(joined.slices.end(), capture.slices.begin(), capture.slices.end());
   }
-  if (joined.files.empty()) return captures;
+  if (joined.files.empty() && joined.slices.empty()) return captures;
   return std::vector{joined};
 }
 
@@ -46,11 +47,15 @@ bool WarnOfStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
 }  // namespace
 
 Flags CaptureFlags() {
-  return {{"PATH", "", "Captures or text traces, packed or not; folders of them; or - for standard input.", "",
-           Flag::Kind::kOperands},
-          {"session", "ID", "The session's id; several files then form one session. Default: each file's name"},
-          {"device", "NAME", "The device that the capture is from.", "unknown"},
-          {"label", "KEY=VALUE", "A label for the session; may be repeated.", "", Flag::Kind::kRepeated}};
+  return {
+      {"PATH", "",
+       "Captures or text traces, packed or not; folders of them, or MindSpore jobs; or - for standard input.", "",
+       Flag::Kind::kOperands},
+      {"session", "ID", "The session's id; several files then form one session. Default: each file's name"},
+      {"device", "NAME", "The device that the capture is from.", "unknown"},
+      {"label", "KEY=VALUE", "A label for the session; may be repeated.", "", Flag::Kind::kRepeated},
+      {"ascend-type-base", "N", "The number of the type BOOL in a MindSpore job: 27 up to 0.5, and 30 from 0.6 to 1.5.",
+       std::to_string(kDefaultAscendTypeBase)}};
 }
 
 absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const std::string& default_id,
@@ -67,11 +72,12 @@ absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const s
 absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store) {
   FP_RETURN_IF_ERROR(MakeHeader(arguments, "any", "any").status());
   FP_ASSIGN_OR_RETURN(const std::vector<CapturePaths> captures, ChooseCaptures(arguments));
+  FP_ASSIGN_OR_RETURN(const int64_t type_base, arguments.Int("ascend-type-base", 1, 1000));
   bool any_stored = false;
   bool any_failed = false;
   bool any_damaged = false;
   for (const CapturePaths& paths : captures) {
-    const absl::StatusOr<Capture> capture = Capture::Open(paths.files);
+    const absl::StatusOr<Capture> capture = Capture::Open(paths, type_base);
     if (paths.found_in_folder && absl::IsInvalidArgument(capture.status())) {
       PrintWarning("skipped " + MessageOf(capture.status()));
     } else if (!capture.ok()) {

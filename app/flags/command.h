@@ -37,8 +37,6 @@ struct Flag {
 using Flags = std::vector<Flag>;
 Flags Join(std::initializer_list<Flags> groups);
 
-inline constexpr char kDefaultAddress[] = "127.0.0.1:9470";
-
 // A command's flags, gathered from the command line, the environment, the config file and the defaults.
 class Arguments {
  public:

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "ingest/capture/ascend_job.h"
 #include "ingest/capture/unpack.h"
 #include "proto/envelope.h"
 
@@ -67,22 +68,41 @@ absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash)
 
 }  // namespace
 
-absl::StatusOr<Capture> Capture::Open(const std::vector<std::filesystem::path>& paths) {
+absl::StatusOr<Capture> Capture::Open(const CapturePaths& paths, uint32_t ascend_type_base) {
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), &XXH3_freeState);
   XXH3_128bits_reset_withSeed(hash.get(), RecordPacker::kPayloadBytes);
   Capture capture;
-  for (const std::filesystem::path& path : paths) {
+  for (const std::filesystem::path& path : paths.files) {
     FP_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
     const absl::StatusOr<uint64_t> size = CheckAndHash(file, *hash);
     // A writer that is stopped as it starts a new piece leaves one without data.
     const bool is_blank = size.status() == NoSegments() || file.size() == 0;
-    if (is_blank && (!capture.files_.empty() || &path != &paths.back())) continue;
+    if (is_blank && (!capture.files_.empty() || &path != &paths.files.back())) continue;
     FP_RETURN_IF_ERROR(Within(path.string(), size.status()));
     capture.size_ += *size;
     capture.files_.push_back(std::move(file));
   }
+  if (!paths.slices.empty()) {
+    capture.slices_ = paths.slices;
+    capture.type_base_ = ascend_type_base;
+    const auto measure = [&](const SegmentView& segment) {
+      capture.size_ += segment.data.size();
+      return absl::OkStatus();
+    };
+    FP_ASSIGN_OR_RETURN(capture.job_hash_, capture.ReadJob(measure));
+    XXH3_128bits_update(hash.get(), &capture.job_hash_, sizeof(capture.job_hash_));
+  }
   capture.instance_ = fmt::format("{:016x}", XXH3_128bits_digest(hash.get()).high64);
   return capture;
+}
+
+absl::StatusOr<uint64_t> Capture::ReadJob(const std::function<absl::Status(const SegmentView&)>& visit) const {
+  uint64_t hash = 0;
+  FP_RETURN_IF_ERROR(ReadAscendJob(slices_, type_base_, [&](const SegmentView& segment) {
+    hash = XXH3_64bits_withSeed(segment.data.data(), segment.data.size(), hash);
+    return visit(segment);
+  }));
+  return hash;
 }
 
 absl::StatusOr<CaptureReport> Capture::Pack(pb::SessionHeader header, const RecordPacker::Emit& emit,
@@ -96,6 +116,20 @@ absl::StatusOr<CaptureReport> Capture::Pack(pb::SessionHeader header, const Reco
       packer.emplace(header, emit);
     }
     FP_RETURN_IF_ERROR(PackFile(*file, *packer, report, progress));
+  }
+  if (!slices_.empty()) {
+    if (!packer) packer.emplace(header, emit);
+    const uint64_t start = report.bytes;
+    const auto pack = [&](SegmentView segment) {
+      segment.offset += start;
+      report.bytes += segment.data.size();
+      Note(segment, report);
+      progress(report.bytes);
+      return packer->Add(segment);
+    };
+    FP_ASSIGN_OR_RETURN(const uint64_t hash, ReadJob(pack));
+    if (hash != job_hash_)
+      return absl::AbortedError("the job's files changed while they were read; is it still running?");
   }
   if (!packer) return NoSegments();
   FP_RETURN_IF_ERROR(packer->Close(report.bytes));

@@ -8,7 +8,9 @@
 
 #include "ingest/capture/capture_file.h"
 #include "ingest/capture/file_source.h"
+#include "ingest/capture/find_captures.h"
 #include "ingest/log/record_packer.h"
+#include "proto/app_names.h"
 #include "proto/catalog.pb.h"
 
 namespace fleetprof {
@@ -29,7 +31,7 @@ class Capture {
  public:
   // Reads the files once to hash them, so that input which cannot be used fails before anything is stored. The code is
   // kInvalidArgument if a file is empty or no capture.
-  static absl::StatusOr<Capture> Open(const std::vector<std::filesystem::path>& paths);
+  static absl::StatusOr<Capture> Open(const CapturePaths& paths, uint32_t ascend_type_base = kDefaultAscendTypeBase);
 
   // The hash of the unpacked content, so a file is the same session however it was packed.
   const std::string& instance() const { return instance_; }
@@ -41,7 +43,14 @@ class Capture {
                                      const std::function<void(uint64_t)>& progress) const;
 
  private:
+  // Returns the hash of the job's segments.
+  absl::StatusOr<uint64_t> ReadJob(const std::function<absl::Status(const SegmentView&)>& visit) const;
+
   std::vector<InputFile> files_;
+  // There may be thousands, so they are not kept open.
+  std::vector<AscendSlice> slices_;
+  uint32_t type_base_ = 0;
+  uint64_t job_hash_ = 0;
   std::string instance_;
   uint64_t size_ = 0;
 };

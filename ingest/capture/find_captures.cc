@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "ingest/capture/file_source.h"
+#include "proto/app_names.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -100,20 +101,40 @@ absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
   return files;
 }
 
+// A job that ran in a container has its descriptors beside its directory, not in it.
+void AddContainerSlices(const fs::path& job, std::vector<AscendSlice>& slices) {
+  if (std::ranges::any_of(slices, [](const AscendSlice& slice) { return AscendRecordBytes(slice.tag) == 0; })) return;
+  for (const fs::path& file : ListFolder(job.parent_path() / "container").value_or(std::vector<fs::path>())) {
+    if (const std::optional<AscendSlice> slice = AscendSlice::Parse(file); slice && slice->job == job)
+      slices.push_back(*slice);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::string>& paths) {
   std::vector<CapturePaths> files;
+  std::map<fs::path, CapturePaths> jobs;
   for (const std::string& path : paths) {
     std::error_code ignored;
-    if (!fs::is_directory(path, ignored)) {
-      files.push_back({NameOf(path), {path}});
-      continue;
+    const bool is_folder = fs::is_directory(path, ignored);
+    FP_ASSIGN_OR_RETURN(const std::vector<fs::path> found, is_folder ? ListFolder(path) : std::vector<fs::path>{path});
+    for (const fs::path& file : found) {
+      if (const std::optional<AscendSlice> slice = AscendSlice::Parse(file)) {
+        jobs[slice->job].slices.push_back(*slice);
+        jobs[slice->job].found_in_folder |= is_folder;
+      } else if (!is_folder || !IsAscendClutter(file)) {
+        files.push_back({NameOf(file), {file}, is_folder});
+      }
     }
-    FP_ASSIGN_OR_RETURN(const std::vector<fs::path> found, ListFolder(path));
-    for (const fs::path& file : found) files.push_back({NameOf(file), {file}, /*found_in_folder=*/true});
   }
-  return WithDistinctNames(JoinPieces(files));
+  std::vector<CapturePaths> captures = WithDistinctNames(JoinPieces(files));
+  for (auto& [folder, job] : jobs) {
+    job.name = FitForId(folder.filename());
+    if (job.found_in_folder) AddContainerSlices(folder, job.slices);
+    captures.push_back(std::move(job));
+  }
+  return captures;
 }
 
 }  // namespace fleetprof

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ingest/capture/ascend_files.h"
 #include "proto/support/status.h"
 
 namespace fleetprof {
@@ -15,10 +16,13 @@ struct CapturePaths {
   std::vector<std::filesystem::path> files;
   // Found in a folder, where other files may lie too, and not named by the user.
   bool found_in_folder = false;
+  // In place of `files`, for a MindSpore job.
+  std::vector<AscendSlice> slices;
 };
 
 // Looks into folders, passing over hidden files, and joins the pieces of split captures, which are named
-// STEM_YYYYMMDD_HHMMSS_N with N counting up. Fails on a folder that cannot be listed or has no file.
+// STEM_YYYYMMDD_HHMMSS_N with N counting up, and the slices of each MindSpore job. Fails on a folder that cannot be
+// listed or has no file.
 absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::string>& paths);
 
 }  // namespace fleetprof

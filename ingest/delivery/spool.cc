@@ -191,6 +191,7 @@ void Spool::Drop(Files::iterator file) {
   while (const auto frame = spool_file::TakeFrame(rest, damaged)) Widen(lost, 1, frame->unix_ns, frame->unix_ns);
   if (gap_.records() == 0) LogWarning("the spool is full, and drops its oldest records");
   Remove(file);
+  dropped_records_ += lost.records();
   NoteGap(lost);
 }
 

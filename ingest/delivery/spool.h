@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -47,6 +48,8 @@ class Spool {
   pb::SpoolGap gap() const;
   void ClearGap(const pb::SpoolGap& reported);
 
+  // For want of room, since it was opened.
+  uint64_t dropped_records() const { return dropped_records_; }
   uint64_t waiting_bytes(Lane lane) const;
   bool empty() const;
 
@@ -92,6 +95,7 @@ class Spool {
   bool synced_ = false;
   bool disk_failed_ = false;
   pb::SpoolGap gap_;
+  std::atomic<uint64_t> dropped_records_ = 0;
 };
 
 }  // namespace fleetprof

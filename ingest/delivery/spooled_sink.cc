@@ -1,6 +1,7 @@
 #include "ingest/delivery/spooled_sink.h"
 
 #include "proto/agent_names.h"
+#include "proto/support/text.h"
 
 namespace fleetprof {
 
@@ -30,6 +31,15 @@ absl::Status SpooledSink::ReportGap() {
 absl::Status SpooledSink::Flush() {
   FP_RETURN_IF_ERROR(ReportGap());
   return sessions_->Flush();
+}
+
+absl::Status SpooledSink::Drain(Nanos timeout) {
+  absl::Status drained = sender_.Drain(timeout);
+  const uint64_t drops = spool_->dropped_records();
+  const uint64_t known = known_drops_.exchange(drops);
+  if (drops <= known) return drained;
+  return Error(Code::kDataLoss, "the spool was full, and dropped {}{}", Counted(drops - known, "record"),
+               drained.ok() ? "" : "; " + MessageOf(drained));
 }
 
 absl::Status SpooledSink::Close() {

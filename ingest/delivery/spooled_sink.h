@@ -18,7 +18,8 @@ class SpooledSink final : public SegmentSink {
   bool WantsRoll() override { return sender_.TakeFellBehind() || sessions_->WantsRoll(); }
   absl::Status Roll() override { return sessions_->Roll(); }
   absl::Status Close() override;
-  absl::Status Drain(Nanos timeout) override { return sender_.Drain(timeout); }
+  // kDataLoss, once, if the spool has dropped records.
+  absl::Status Drain(Nanos timeout) override;
 
  private:
   SpooledSink(std::shared_ptr<Spool> spool, std::shared_ptr<LogWriter> log)
@@ -27,6 +28,7 @@ class SpooledSink final : public SegmentSink {
 
   const std::shared_ptr<Spool> spool_;
   Sender sender_;
+  std::atomic<uint64_t> known_drops_ = 0;
   std::unique_ptr<SessionSink> sessions_;
 };
 

@@ -16,6 +16,9 @@
 
 namespace fleetprof {
 
+// Of a server that was given no other.
+inline constexpr char kDefaultAddress[] = "127.0.0.1:9470";
+
 struct OutgoingRecord {
   // Chooses the partition.
   std::string session_id;

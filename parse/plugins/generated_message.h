@@ -13,7 +13,7 @@ struct GeneratedMessage : Decoded {
   void Read() {
     const google::protobuf::LogSilencer quiet;
     if (!data.ParseFromArray(envelope.payload.data(), static_cast<int>(envelope.payload.size())))
-      throw protozero::exception();
+      throw Wire::Malformed("the bytes are not the plugin's message");
   }
 };
 

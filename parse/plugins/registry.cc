@@ -5,6 +5,8 @@
 // One line for each plugin, naming the function that its folder defines.
 #define FP_FOR_EACH_PLUGIN(X) \
   X(AgentPlugin)              \
+  X(AppPlugin)                \
+  X(AscendPlugin)             \
   X(CountersPlugin)           \
   X(CpuPlugin)                \
   X(DiskioPlugin)             \

@@ -46,7 +46,8 @@ inline constexpr Loss kSlicesOverLimit{
     "slices_over_limit",
     "Slices that were nested too deep to store, or open among too many to be matched with their end."};
 inline constexpr Loss kUnsupportedEvents{
-    "unsupported_events", "nativehook events of kinds that have no table, such as file descriptors and threads."};
+    "unsupported_events",
+    "Events of kinds that have no table: nativehook's descriptors and threads, and hwts's blocks and PMU readings."};
 inline constexpr Loss kUnmatchedReleases{"unmatched_releases",
                                          "Releases of memory whose allocation was not traced. They have no row."};
 inline constexpr Loss kUnseenReleases{
@@ -61,12 +62,25 @@ inline constexpr Loss kSpoolDroppedRecords{
 inline constexpr Loss kAgentDroppedSegments{"agent_dropped_segments",
                                             "Segments that an agent's plugins wrote faster than it could take them."};
 
+inline constexpr Loss kAppDroppedEvents{"app_dropped_events",
+                                        "Counter samples and slices that found the SDK's buffer full."};
+inline constexpr Loss kStreamGaps{"stream_gaps", "Places where part of a descriptor or timing stream is missing."};
+inline constexpr Loss kUnreadableDescriptors{
+    "unreadable_descriptors",
+    "Descriptor lines that are incomplete, or not what their tag says. They are in desc_line."};
+inline constexpr Loss kUnknownDataTypes{
+    "unknown_data_types",
+    "Tensors whose type number has no name. Jobs of MindSpore 0.6 to 1.5 need --ascend-type-base 30."};
+inline constexpr Loss kUnmatchedTaskEnds{"unmatched_task_ends",
+                                         "Ends of accelerator tasks whose start was not recorded. They have no row."};
+
 inline constexpr std::array kAll = {
-    &kRejectedRecords,      &kDamagedBytes,      &kCaptureDamage,  &kMalformedSegments, &kUnknownPluginSegments,
-    &kOrphanFragments,      &kEmptySamples,      &kInvalidSamples, &kUnorderedSamples,  &kLogLinesLost,
-    &kKernelEventsLost,     &kKernelEventGaps,   &kLateEvents,     &kUnreadableLines,   &kSlicesOverLimit,
-    &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases, &kUndefinedStacks,   &kSpoolDroppedRecords,
-    &kAgentDroppedSegments,
+    &kRejectedRecords,      &kDamagedBytes,      &kCaptureDamage,  &kMalformedSegments,     &kUnknownPluginSegments,
+    &kOrphanFragments,      &kEmptySamples,      &kInvalidSamples, &kUnorderedSamples,      &kLogLinesLost,
+    &kKernelEventsLost,     &kKernelEventGaps,   &kLateEvents,     &kUnreadableLines,       &kSlicesOverLimit,
+    &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases, &kUndefinedStacks,       &kSpoolDroppedRecords,
+    &kAgentDroppedSegments, &kAppDroppedEvents,  &kStreamGaps,     &kUnreadableDescriptors, &kUnknownDataTypes,
+    &kUnmatchedTaskEnds,
 };
 
 }  // namespace losses

@@ -55,14 +55,20 @@ class Wire {
     for (const int64_t value : reader_.get_packed_int64()) visit(value);
   }
 
-  struct WrongType : protozero::exception {
-    const char* what() const noexcept override { return "a field has the wrong wire type"; }
+  // For a decoder to throw too. The reason must be a literal.
+  class Malformed : public protozero::exception {
+   public:
+    explicit Malformed(const char* reason) : reason_(reason) {}
+    const char* what() const noexcept override { return reason_; }
+
+   private:
+    const char* reason_;
   };
 
  private:
   static void Expect(bool right_type) {
     if (!right_type) [[unlikely]] {
-      throw WrongType();
+      throw Malformed("a field has the wrong wire type");
     }
   }
 
@@ -77,7 +83,7 @@ absl::Status ReadWire(Read read) {
     return absl::OkStatus();
   } catch (const protozero::end_of_buffer_exception&) {
     return absl::InvalidArgumentError("a field runs past the end of its message");
-  } catch (const Wire::WrongType& error) {
+  } catch (const Wire::Malformed& error) {
     return absl::InvalidArgumentError(error.what());
   } catch (const protozero::exception&) {
     return absl::InvalidArgumentError("the bytes are not protobuf");

@@ -33,7 +33,9 @@ TrackSlot PartWriter::DefineTrack(TrackGroup& group, const TrackSpec& spec) {
     table(TrackLabelTable()).Append(id, key_symbol, value_symbol);
   }
   const TrackSlot slot = group.AddTrack(id, spec.is_real);
-  if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
+  // An application's counter cannot pose as the device's.
+  if (const tracks::Gauge* gauge =
+          spec.family == tracks::kApplicationFamily ? nullptr : tracks::FindGauge(spec.name, spec.unit)) {
     Labels& labels = gauges_.emplace_back(GaugeTrack{gauge, &group, slot, spec.ipid}).labels;
     for (const auto& [key, value] : spec.labels) AddLabel(labels, std::string(key), ValidUtf8(value));
   }

@@ -1,31 +1,11 @@
 // mock-plugin, the format of SmartPerf's SDK: counters and slices that an application numbers and names itself.
+#include "parse/plugins/counters/tables.h"
 #include "parse/plugins/plugin.h"
 #include "parse/plugins/wire_shapes.h"
 
 namespace fleetprof {
+namespace counters {
 namespace {
-
-const Table& CounterTable() {
-  static const Table table("__counter", "Ties a counter's number to its track.",
-                           {Column::Int("counter_id", ""), Column::Symbol("counter_name", "NULL until named."),
-                            Column::Int("track_id", "")});
-  return table;
-}
-
-const Table& SliceObjectTable() {
-  static const Table table(
-      "slice_object", "The names of an application's slices.",
-      {Column::Int("slice_id", "The application's number."), Column::Symbol("slice_name", "Its last name.")});
-  return table;
-}
-
-const Table& SliceDataTable() {
-  static const Table table(
-      "slice_data", "An application's slices.",
-      {Column::Time("start_ts"), Column::Int("end_ts", "Boot time, ns."),
-       Column::Int("value", "The application's value."), Column::Int("slice_id", "slice_object.slice_id.")});
-  return table;
-}
 
 // A payload is one message, or a list of them in field 1, where a single message has its counters' names.
 bool IsList(std::string_view payload) {
@@ -81,8 +61,9 @@ class CountersWriter final : public ApplierOf<CountersMessage> {
   const Counter& CounterOf(int32_t id) {
     if (const auto found = counters_.find(id); found != counters_.end()) return found->second;
     const std::string number = std::to_string(id);
-    const TrackSlot track =
-        part_.DefineTrack(group_, {.name = "counter." + number, .labels = {{"counter_id", number}}});
+    const TrackSlot track = part_.DefineTrack(
+        group_,
+        {.name = "counter." + number, .family = tracks::kApplicationFamily, .labels = {{"counter_id", number}}});
     return counters_[id] = {part_.table(CounterTable()).Append(id, Symbol{}, group_.track_id(track)), track};
   }
 
@@ -112,7 +93,8 @@ class CountersWriter final : public ApplierOf<CountersMessage> {
       const Nanos start_ts = session_.clocks.Stamp(Clock::kReal, start);
       // A slice that never ended has no end time.
       const Cell end_ts = end == 0 ? kNull : session_.clocks.Stamp(Clock::kReal, end);
-      part_.table(SliceDataTable()).Append(start_ts, end_ts, static_cast<int32_t>(value), static_cast<int32_t>(id));
+      part_.table(SliceDataTable())
+          .Append(start_ts, end_ts, static_cast<int32_t>(value), static_cast<int32_t>(id), kNull);
     }
   }
 
@@ -124,28 +106,8 @@ class CountersWriter final : public ApplierOf<CountersMessage> {
 };
 
 }  // namespace
+}  // namespace counters
 
-Plugin CountersPlugin() {
-  Schema schema{
-      .tables = {&CounterTable(), &SliceObjectTable(), &SliceDataTable()},
-      .views = {{"gpu_counter_object", "The names of an application's counters, which are also its tracks' names.",
-                 "SELECT counter_id, counter_name FROM __counter WHERE counter_name IS NOT NULL"},
-                {"gpu_counter", "The samples of an application's counters.",
-                 "SELECT ts, counter_id, value FROM __counter CROSS JOIN track_sample USING (track_id)"}}};
-  const std::initializer_list<std::pair<const char*, const char*>> aliases = {
-      {"counter_table", "gpu_counter"},
-      {"slice_table", "slice_data"},
-      {"slice_object_table", "slice_object"},
-      {"mock_plugin_counter_table", "gpu_counter"},
-      {"mock_plugin_counterobj_table", "gpu_counter_object"},
-      {"mock_plugin_slice_table", "slice_data"},
-      {"mock_plugin_sliceobj_table", "slice_object"},
-  };
-  for (const auto& [alias, table] : aliases) {
-    schema.views.push_back(
-        {alias, fmt::format("SmartPerf's name for {}.", table), fmt::format("SELECT * FROM {}", table)});
-  }
-  return MakePlugin<CountersWriter>({"mock-plugin"}, std::move(schema));
-}
+Plugin CountersPlugin() { return MakePlugin<counters::CountersWriter>({"mock-plugin"}, counters::Tables()); }
 
 }  // namespace fleetprof

@@ -1,0 +1,203 @@
+#include <absl/cleanup/cleanup.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <thread>
+
+#include "ingest/machine/process_identity.h"
+#include "ingest/sdk/descriptor_lines.h"
+#include "ingest/sdk/event_encoder.h"
+#include "ingest/sdk/open_sink.h"
+#include "proto/agent_names.h"
+#include "proto/app_names.h"
+
+namespace fleetprof::sdk {
+namespace {
+
+constexpr Nanos kLongestPause = 50 * kMillisecond;
+constexpr Nanos kShortestPause = kMillisecond;
+constexpr Nanos kFlushInterval = kSecond;
+// Of one message, so that a long list need not be joined from fragments.
+constexpr int kMaxChunks = 256;
+
+Status Failure(Status::Code code, const absl::Status& cause) {
+  if (cause.ok()) return {};
+  return {absl::IsInvalidArgument(cause) ? Status::Code::kInvalid : code, MessageOf(cause)};
+}
+
+Status NotRunning() { return {Status::Code::kInvalid, "the session is not running in this process"}; }
+
+absl::Status CheckLimits(const Options& options) {
+  constexpr int64_t kDayMs = int64_t{24} * 3600 * 1000;
+  if (options.buffer_events < 1 || options.buffer_events > size_t{1} << 22)
+    return absl::InvalidArgumentError("buffer_events is from 1 to 4,194,304");
+  if (options.spool_bytes < size_t{1} << 20) return absl::InvalidArgumentError("spool_bytes is at least 1 MiB");
+  if (options.timeout_ms < 0 || options.timeout_ms > kDayMs || options.session_length_ms < 1 ||
+      options.session_length_ms > kDayMs)
+    return absl::InvalidArgumentError("timeout_ms is from 0, and session_length_ms from 1, to a day");
+  return absl::OkStatus();
+}
+
+// Ties the counters to the same process as the agent's series.
+std::string DescribeOwnProcess() {
+  FileReader reader;
+  pb::ProcessList list;
+  if (const auto stat = ProcessStat::Parse(reader.ReadPiece("/proc/self/stat").value_or("")))
+    UpdateIdentity("", getpid(), *stat, /*look_for_container=*/true, reader, *list.add_processes());
+  return list.SerializeAsString();
+}
+
+}  // namespace
+
+class Session::Running {
+ public:
+  Running(const Options& options, std::unique_ptr<SegmentSink> sink)
+      : timeout_(options.timeout_ms * kMillisecond),
+        type_base_(options.ascend_type_base),
+        keeps_undelivered_(!options.spool.empty()),
+        sink_(std::move(sink)),
+        thread_(&Running::Run, this) {}
+
+  bool is_in_this_process() const { return pid_ == getpid(); }
+
+  Status Flush() {
+    {
+      const std::lock_guard lock(mutex_);
+      Collect();
+      failure_.Update(sink_->Flush());
+      if (!failure_.ok()) return Failure(Status::Code::kFailed, failure_);
+    }
+    return AwaitLog();
+  }
+
+  Status Report(const pb::AscendData& all) {
+    if (!all.chunks().empty()) {
+      const std::lock_guard lock(mutex_);
+      uint64_t& offset = offsets_[{all.chunks(0).device_id(), all.chunks(0).tag()}];
+      for (int first = 0; first < all.chunks_size(); first += kMaxChunks) {
+        pb::AscendData some;
+        some.set_type_base(type_base_);
+        for (int i = first; i < std::min(first + kMaxChunks, all.chunks_size()); ++i)
+          (*some.add_chunks() = all.chunks(i)).set_offset(offset + all.chunks(i).offset());
+        Add(kAscendPlugin, some.SerializeAsString());
+      }
+      offset += all.chunks().rbegin()->offset() + all.chunks().rbegin()->data().size();
+    }
+    return Flush();
+  }
+
+  Status Stop() {
+    std::unique_lock lock(mutex_);
+    stopping_ = true;
+    stop_requested_.notify_all();
+    lock.unlock();
+    thread_.join();
+    Collect();
+    StopRecording();
+    failure_.Update(sink_->Close());
+    if (!failure_.ok()) return Failure(Status::Code::kFailed, failure_);
+    Status status = AwaitLog();
+    if (status.code == Status::Code::kDelayed && !keeps_undelivered_) status.code = Status::Code::kFailed;
+    return status;
+  }
+
+ private:
+  void Run() {
+    pthread_setname_np(pthread_self(), "fleetprof-sdk");
+    std::unique_lock lock(mutex_);
+    Nanos pause = kShortestPause;
+    Nanos flushed = SteadyNow();
+    while (!stop_requested_.wait_for(lock, std::chrono::nanoseconds(pause), [&] { return stopping_; })) {
+      pause = Collect() > 0.125 ? kShortestPause : std::min(2 * pause, kLongestPause);
+      if (SteadyNow() - flushed < kFlushInterval) continue;
+      flushed = SteadyNow();
+      const bool rolls = sink_->WantsRoll();
+      failure_.Update(rolls ? sink_->Roll() : sink_->Flush());
+      // Also now and then, for the part of a session that follows a seal or a gap.
+      if (rolls || flushed - described_at_ > kMinute) described_at_ = 0;
+    }
+  }
+
+  // These two need mutex_. Returns how full the fullest buffer was.
+  double Collect() {
+    EventEncoder::Batch batch = encoder_.Take();
+    if (batch.payload.empty()) return 0;
+    if (described_at_ == 0) {
+      Add(kProcessListPlugin, DescribeOwnProcess());
+      described_at_ = SteadyNow();
+    }
+    Add(kAppPlugin, std::move(batch.payload));
+    return batch.fullness;
+  }
+  void Add(std::string_view plugin, std::string payload) {
+    // A file that has failed would only gather what it cannot write.
+    if (failure_.ok()) failure_ = sink_->Add({std::string(plugin), std::move(payload), BootNow()});
+  }
+
+  Status AwaitLog() {
+    const absl::Status drained = sink_->Drain(timeout_);
+    if (drained.ok()) return {};
+    return {absl::IsDataLoss(drained) ? Status::Code::kFailed : Status::Code::kDelayed, MessageOf(drained)};
+  }
+
+  const pid_t pid_ = getpid();
+  const Nanos timeout_;
+  const uint32_t type_base_;
+  const bool keeps_undelivered_;
+
+  std::mutex mutex_;
+  std::condition_variable stop_requested_;
+  bool stopping_ = false;
+  const std::unique_ptr<SegmentSink> sink_;
+  absl::Status failure_;
+  EventEncoder encoder_;
+  Nanos described_at_ = 0;
+  std::map<std::pair<uint32_t, std::string>, uint64_t> offsets_;
+  std::thread thread_;
+};
+
+Session::Session() = default;
+Session::~Session() { static_cast<void>(Stop()); }
+
+Status Session::Start(const Options& options) {
+  if (const absl::Status checked = CheckLimits(options); !checked.ok()) return Failure(Status::Code::kInvalid, checked);
+  if (running_ && !running_->is_in_this_process()) static_cast<void>(Stop());
+  if (running_ || !StartRecording(options.buffer_events))
+    return {Status::Code::kInvalid, "a session is already running"};
+  // Threads inherit the mask, and signals are the application's business.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const absl::Cleanup restore = [&] {
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (!running_) StopRecording();
+  };
+  try {
+    absl::StatusOr<std::unique_ptr<SegmentSink>> sink = OpenSink(options);
+    if (sink.ok()) running_ = std::make_unique<Running>(options, *std::move(sink));
+    return Failure(Status::Code::kFailed, sink.status());
+  } catch (const std::system_error& error) {
+    return {Status::Code::kFailed, fmt::format("cannot start a thread: {}", error.what())};
+  }
+}
+
+Status Session::Flush() { return running_ && running_->is_in_this_process() ? running_->Flush() : NotRunning(); }
+
+Status Session::Report(uint32_t device_id, std::string_view tag, const std::vector<Descriptor>& descriptors) {
+  const absl::StatusOr<pb::AscendData> chunks = MakeChunks(device_id, tag, descriptors);
+  if (!chunks.ok()) return Failure(Status::Code::kInvalid, chunks.status());
+  return running_ && running_->is_in_this_process() ? running_->Report(*chunks) : NotRunning();
+}
+
+Status Session::Stop() {
+  if (!running_) return {};
+  if (running_->is_in_this_process()) return std::exchange(running_, nullptr)->Stop();
+  // After fork() its threads are gone, and its locks in any state.
+  static_cast<void>(running_.release());  // NOLINT(bugprone-unused-return-value)
+  return {};
+}
+
+}  // namespace fleetprof::sdk

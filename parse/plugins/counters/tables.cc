@@ -1,0 +1,59 @@
+#include "parse/plugins/counters/tables.h"
+
+#include <fmt/core.h>
+
+namespace fleetprof::counters {
+
+const Table& CounterTable() {
+  static const Table table("__counter", "Ties a counter's number to its track.",
+                           {Column::Int("counter_id", ""), Column::Symbol("counter_name", "NULL until named."),
+                            Column::Int("track_id", "")});
+  return table;
+}
+
+const Table& SliceObjectTable() {
+  static const Table table(
+      "slice_object", "The names of an application's slices.",
+      {Column::Int("slice_id", "The application's number."), Column::Symbol("slice_name", "Its last name.")});
+  return table;
+}
+
+const Table& SliceDataTable() {
+  static const Table table(
+      "slice_data", "An application's slices.",
+      {Column::Time("start_ts"), Column::Int("end_ts", "Boot time, ns."),
+       Column::Int("value", "The application's value."), Column::Int("slice_id", "slice_object.slice_id."),
+       Column::Hidden(Column::Int("itid", "From our SDK, its thread."))});
+  return table;
+}
+
+Schema Tables() {
+  Schema schema{
+      .tables = {&CounterTable(), &SliceObjectTable(), &SliceDataTable()},
+      .views = {{"gpu_counter_object", "The names of an application's counters, which are also its tracks' names.",
+                 "SELECT counter_id, counter_name FROM __counter WHERE counter_name IS NOT NULL"},
+                {"gpu_counter", "The samples of an application's counters.",
+                 "SELECT ts, counter_id, value FROM __counter CROSS JOIN track_sample USING (track_id)"},
+                {"app_counter", "The same with their names, and from our SDK their units and processes.",
+                 "SELECT ts, name, value, unit, ipid FROM __counter CROSS JOIN track ON track.id = __counter.track_id "
+                 "CROSS JOIN track_sample s ON s.track_id = track.id"},
+                {"app_slice", "An application's slices with their names, and from our SDK their threads.",
+                 "SELECT start_ts AS ts, end_ts - start_ts AS dur, slice_name AS name, value, itid FROM slice_data "
+                 "LEFT JOIN slice_object USING (slice_id)"}}};
+  const std::initializer_list<std::pair<const char*, const char*>> aliases = {
+      {"counter_table", "gpu_counter"},
+      {"slice_table", "slice_data"},
+      {"slice_object_table", "slice_object"},
+      {"mock_plugin_counter_table", "gpu_counter"},
+      {"mock_plugin_counterobj_table", "gpu_counter_object"},
+      {"mock_plugin_slice_table", "slice_data"},
+      {"mock_plugin_sliceobj_table", "slice_object"},
+  };
+  for (const auto& [alias, table] : aliases) {
+    schema.views.push_back(
+        {alias, fmt::format("SmartPerf's name for {}.", table), fmt::format("SELECT * FROM {}", table)});
+  }
+  return schema;
+}
+
+}  // namespace fleetprof::counters

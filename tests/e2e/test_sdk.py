@@ -1,0 +1,91 @@
+"""The example program, built outside the checkout against the installed SDK."""
+
+import shutil
+import subprocess
+
+import pytest
+from agents import points, series
+from harness import ENVIRONMENT, ROOT, Place, eventually, run
+
+
+def call(*command, **options):
+    return subprocess.check_output(list(map(str, command)), text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The prefix, with the example in `example`, built once with CMake and once with pkg-config."""
+    prefix = tmp_path_factory.mktemp("installed")
+    call("cmake", "--install", ROOT / "build", "--prefix", prefix, "--component", "sdk")
+    example = shutil.copytree(ROOT / "ingest/sdk/example", prefix / "example")
+    call("cmake", "-S", example, "-B", example, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", example)
+    (package,) = prefix.rglob("fleetprof-sdk.pc")
+    flags = call("pkg-config", "--cflags", "--libs", package).split()
+    libraries = f"-Wl,-rpath,{package.parents[1]}"
+    call(
+        "c++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "train.cc", "-o", "train-pc", *flags, libraries, cwd=example
+    )
+    return prefix
+
+
+def train(installed, *arguments, program="train", **variables):
+    subprocess.run([installed / "example" / program, *arguments], env={**ENVIRONMENT, **variables}, check=True)
+
+
+def check_session(place):
+    (session,) = [each for each in place.sessions() if each["id"].startswith("train")]
+    assert (session["state"], session["losses"]) == ("closed", {})
+
+    def rows(query):
+        return place.sql(session["id"], query)
+
+    steps = range(1, 101)
+    assert rows("SELECT value FROM app_counter WHERE name = 'train.tokens'") == [(n * 5_000_000_000,) for n in steps]
+    assert rows("SELECT value FROM app_counter WHERE name = 'train.loss'") == [(1 / n,) for n in steps]
+    nested = (
+        "SELECT s.value FROM app_slice s JOIN app_slice f ON f.name = 'forward' AND f.dur >= 2e6 "
+        "AND f.ts >= s.ts AND f.ts + f.dur <= s.ts + s.dur WHERE s.name = 'step' ORDER BY 1"
+    )
+    assert rows(nested) == [(n,) for n in steps]
+    assert rows("SELECT count(*) FROM slice_table") == rows("SELECT count(*) FROM counter_table") == [(200,)]
+    assert rows("SELECT task_id, block_dim, op_name, op_type FROM ascend_framework") == [(1, 32, "Cast-op1", "Cast")]
+    assert rows("SELECT data_type, shape FROM ascend_tensor") == [
+        (f"NUMBER_TYPE_FLOAT{n}", "32,3,224,224") for n in (32, 16)
+    ]
+    assert rows("SELECT point_id FROM ascend_point") == [(1,)]
+    assert rows("SELECT text FROM desc_line WHERE tag = 'notes'") == [("learning rate 0.01",)]
+    return session
+
+
+def test_to_a_server_on_the_agents_device(installed, server, start_agent, tmp_path):
+    run_directory = {"FLEETPROF_RUN_DIR": str(tmp_path / "run")}
+    start_agent("--url", server.url, "--device", "gpu-17", "--interval", "50ms", env=run_directory)
+    eventually(lambda: points(server, "mem.rss"))
+    train(installed, FLEETPROF_URL=server.url, **run_directory)
+    session = check_session(server)
+    assert (session["device"], session["labels"]) == ("gpu-17", {"model": "tiny"})
+    (tokens,) = series(server, "train.tokens", "device=gpu-17")
+    assert (tokens["unit"], len(tokens["points"]), tokens["labels"]["process"]) == ("count", 100, "train")
+    eventually(lambda: tokens["labels"] in [each["labels"] for each in series(server, "mem.rss")])
+
+
+def test_to_kafka(installed, brokers, start, tmp_path):
+    run("topics", "create", "--brokers", brokers, "--partitions", 2)
+    server = start("serve", "--data", tmp_path, "--brokers", brokers)
+    train(installed, program="train-pc", FLEETPROF_BROKERS=brokers, FLEETPROF_DEVICE="named")
+    eventually(lambda: server.get("/api/v1/sessions")["complete"])
+    assert check_session(server)["device"] == "named"
+
+
+def test_to_a_file(installed, tmp_path):
+    train(installed, tmp_path / "train.htrace")
+    run("import", tmp_path / "train.htrace", "--data", tmp_path / "data")
+    check_session(Place("--data", tmp_path / "data"))
+
+
+def test_the_library_shows_only_its_own_names(installed):
+    (library,) = installed.rglob("libfleetprof-sdk.so")
+    names = [line.split(maxsplit=2)[2] for line in call("nm", "-DC", "--defined-only", library).splitlines()]
+    assert names and all(name.startswith("fleetprof::sdk::") for name in names)
+    assert "rocksdb" not in call("ldd", library)
