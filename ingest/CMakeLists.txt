@@ -11,6 +11,8 @@ fleetprof_library(fleetprof_http_log SOURCES ${http} USES fleetprof_compression 
 
 fleetprof_library(fleetprof_record_packer SOURCES log/record_packer.cc USES fleetprof_proto)
 
+fleetprof_library(fleetprof_part_scanner SOURCES log/part_scanner.cc USES fleetprof_proto)
+
 file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
 fleetprof_library(fleetprof_capture SOURCES ${capture}
   USES fleetprof_record_packer PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
@@ -20,6 +22,9 @@ fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)
 
 file(GLOB delivery CONFIGURE_DEPENDS delivery/*.cc)
 fleetprof_library(fleetprof_delivery SOURCES ${delivery} USES fleetprof_record_packer fleetprof_http_log fleetprof_kafka_log)
+
+file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
+fleetprof_library(fleetprof_replay SOURCES ${replay} USES fleetprof_part_scanner fleetprof_delivery)
 
 file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)
 fleetprof_library(fleetprof_agent SOURCES ${agent}

@@ -14,7 +14,7 @@ endfunction()
 
 configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/proto/version.h)
 
-fleetprof_messages(fleetprof_messages record.proto agent.proto catalog.proto cluster.proto)
+fleetprof_messages(fleetprof_messages record.proto agent.proto catalog.proto cluster.proto admin.proto)
 
 fleetprof_messages(fleetprof_app_messages app.proto)
 

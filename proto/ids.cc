@@ -46,7 +46,19 @@ std::string SessionName(const pb::SessionHeader& header) { return header.id() + 
 std::string SessionKey(const std::string& id, const std::string& instance) { return id + '\0' + instance + '\0'; }
 
 std::string PartKey(const pb::PartInfo& part) {
-  return fmt::format("{}{:08x}{:016x}", SessionKey(part.session()), part.partition() + 1, part.first_offset());
+  return fmt::format("{}{:08x}{:016x}{:016x}", SessionKey(part.session()), part.partition() + 1, part.first_offset(),
+                     static_cast<uint64_t>(part.first_receipt_ns()));
+}
+
+bool Selects(const pb::Selector& selector, const pb::PartInfo& part) {
+  const pb::SessionHeader& session = part.session();
+  const auto matches = [](const std::string& wanted, const std::string& value) {
+    return wanted.empty() || wanted == value;
+  };
+  return matches(selector.session_id(), session.id()) && matches(selector.instance(), session.instance()) &&
+         matches(selector.device(), session.device()) && HasLabels(session.labels(), selector.labels()) &&
+         (!selector.has_from_ns() || (part.has_end_ns() && part.end_ns() >= selector.from_ns())) &&
+         (!selector.has_to_ns() || (part.has_start_ns() && part.start_ns() <= selector.to_ns()));
 }
 
 void AddLabel(Labels& labels, std::string key, std::string value) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "proto/catalog.pb.h"
+#include "proto/cluster.pb.h"
 #include "proto/record.pb.h"
 #include "proto/support/status.h"
 
@@ -27,6 +28,9 @@ std::string SessionName(const pb::SessionHeader& header);
 std::string SessionKey(const std::string& id, const std::string& instance);
 inline std::string SessionKey(const pb::SessionHeader& header) { return SessionKey(header.id(), header.instance()); }
 std::string PartKey(const pb::PartInfo& part);
+
+// Whether a part is what the selector asks for; paging is not considered.
+bool Selects(const pb::Selector& selector, const pb::PartInfo& part);
 
 using Labels = google::protobuf::RepeatedPtrField<pb::Label>;
 

@@ -60,6 +60,10 @@ Store::Store(std::unique_ptr<Database> database, const StoreOptions& options)
 absl::Status Store::Recover() {
   WriteBatch batch;
   batch.Put(keys::kFormatVersion, std::to_string(kStoreFormatVersion));
+  FP_RETURN_IF_ERROR(database_->Scan(keys::kDeferred, "", [&](std::string_view, std::string_view) {
+    batch.DeleteRange(keys::kDeferred, keys::kAfterDeferred);
+    return false;
+  }));
   FP_RETURN_IF_ERROR(database_->Write(batch));
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> next, database_->Get(keys::kNextGeneration));
   if (next) next_generation_ = FromBigEndian(*next);
@@ -80,16 +84,38 @@ std::shared_ptr<Generation> Store::Pin(uint64_t generation) {
   return pinned;
 }
 
-absl::StatusOr<std::shared_ptr<PartWriter>> Store::BeginPart(pb::PartInfo info) {
+absl::StatusOr<std::shared_ptr<Generation>> Store::BeginGeneration() {
   const std::lock_guard lock(mutex_);
   const uint64_t generation = next_generation_++;
   WriteBatch batch;
   batch.Put(keys::kNextGeneration, BigEndian(next_generation_));
   batch.Put(keys::Unlisted(generation), "");
   FP_RETURN_IF_ERROR(database_->Write(batch));
-  auto writer = std::make_shared<PartWriter>(std::move(info), Pin(generation));
-  open_parts_.Add(writer);
+  return Pin(generation);
+}
+
+absl::StatusOr<std::shared_ptr<PartWriter>> Store::BeginPart(pb::PartInfo info, bool is_listed) {
+  FP_ASSIGN_OR_RETURN(std::shared_ptr<Generation> generation, BeginGeneration());
+  auto writer = std::make_shared<PartWriter>(std::move(info), std::move(generation));
+  open_parts_.Add(writer, is_listed);
   return writer;
+}
+
+std::shared_ptr<DeferredPart> Store::DeferPart(const pb::PartInfo& info) {
+  auto part = std::make_shared<DeferredPart>(next_deferral_++, *database_, info);
+  open_parts_.AddDeferred(PartKey(info), part);
+  return part;
+}
+
+absl::StatusOr<bool> Store::HasHadImports() const {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> flag, database_->Get(keys::kHasHadImports));
+  return flag.has_value();
+}
+
+absl::Status Store::CheckWritable() {
+  WriteBatch batch;
+  batch.Put(keys::kFormatVersion, std::to_string(kStoreFormatVersion));
+  return database_->Write(batch);
 }
 
 absl::Status Store::Account(PartWriter& writer) {
@@ -140,10 +166,16 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
   Catalog::Put(entry, batch);
   batch.Delete(keys::Unlisted(generation));
 
-  FP_ASSIGN_OR_RETURN(pb::DeviceInfo known, catalog_.Device(part.session().device()));
-  MergeDevice(device, known);
-  batch.Put(keys::Device(part.session().device()), known.SerializeAsString());
+  if (part.partition() == kNoPartition) batch.Put(keys::kHasHadImports, "");
+  if (device.has_session()) FP_RETURN_IF_ERROR(PutDevice(device, batch));
   return WriteAndDiscard(batch, removed);
+}
+
+absl::Status Store::PutDevice(const pb::DeviceInfo& device, WriteBatch& batch) {
+  FP_ASSIGN_OR_RETURN(pb::DeviceInfo known, catalog_.Device(device.session().device()));
+  MergeDevice(device, known);
+  batch.Put(keys::Device(device.session().device()), known.SerializeAsString());
+  return absl::OkStatus();
 }
 
 absl::Status Store::WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed) {
@@ -155,9 +187,7 @@ absl::Status Store::WriteAndDiscard(WriteBatch& batch, const std::vector<pb::Cat
 }
 
 void Store::AbandonPart(PartWriter& writer) {
-  if (open_parts_.Find(writer.key()).get() != &writer) return;
-  open_parts_.Remove(writer);
-  writer.generation()->Discard();
+  if (open_parts_.Remove(writer)) writer.generation()->Abandon();
 }
 
 absl::Status Store::NoteEnded(const pb::PartInfo& part) {
@@ -187,15 +217,28 @@ absl::Status Store::KeepRejected(const pb::RejectedRecord& record, std::string_v
 
 absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Selector& selector) const {
   // Open parts first: one that is finished meanwhile is then seen twice rather than never.
-  std::multimap<std::string, pb::PartInfo> open;
+  std::multimap<std::string, pb::PartList::Entry> open;
   std::set<std::string> sessions;
   const std::string after = SessionKey(selector.after_id(), selector.after_instance());
-  for (const std::shared_ptr<PartWriter>& writer : open_parts_.List(selector.session_id())) {
+  const auto may_match = [&](const pb::SessionHeader& header) {
+    return SessionKey(header) > after && (selector.device().empty() || selector.device() == header.device());
+  };
+  const auto add = [&](pb::PartInfo part, bool held, const pb::Selector& wanted) {
+    std::string session = SessionKey(part.session());
+    if (Selects(wanted, part)) sessions.insert(session);
+    open.emplace(std::move(session), MakeEntry(std::move(part), held));
+  };
+  const OpenParts::Listing listing = open_parts_.List(selector.session_id());
+  for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
-    const std::string session = SessionKey(writer->info().session());
-    if (session <= after || (!selector.device().empty() && selector.device() != writer->info().session().device()))
-      continue;
-    if (Selects(selector, open.emplace(session, writer->Describe())->second)) sessions.insert(session);
+    if (may_match(writer->info().session())) add(writer->Describe(), true, selector);
+  }
+  // Until a part is decoded, its times could be any.
+  pb::Selector at_any_time = selector;
+  at_any_time.clear_from_ns();
+  at_any_time.clear_to_ns();
+  for (const std::shared_ptr<DeferredPart>& deferred : listing.deferred) {
+    if (pb::PartInfo part = deferred->info(); may_match(part.session())) add(std::move(part), false, at_any_time);
   }
   FP_ASSIGN_OR_RETURN(const std::vector<std::string> finished, catalog_.Sessions(selector));
   sessions.insert(finished.begin(), finished.end());
@@ -203,8 +246,7 @@ absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Sele
 
   std::map<std::string, pb::PartList::Entry> parts;
   for (const std::string& session : sessions) {
-    for (auto [it, end] = open.equal_range(session); it != end; ++it)
-      parts[PartKey(it->second)] = MakeEntry(it->second, true);
+    for (auto [it, end] = open.equal_range(session); it != end; ++it) parts[PartKey(it->second.part())] = it->second;
     FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, catalog_.PartsOf(session));
     for (const pb::CatalogEntry& entry : entries)
       parts[PartKey(entry.part())] = MakeEntry(entry.part(), entry.generation() != 0);
@@ -234,7 +276,7 @@ absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& p
 
 absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
   std::map<std::string, pb::DeviceInfo> devices;
-  for (const std::shared_ptr<PartWriter>& writer : open_parts_.List()) {
+  for (const std::shared_ptr<PartWriter>& writer : open_parts_.List().writers) {
     const auto part_lock = writer->Lock();
     MergeDevice(writer->DescribeDevice(), devices[writer->info().session().device()]);
   }

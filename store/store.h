@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/cluster.pb.h"
+#include "proto/admin.pb.h"
 #include "store/catalog/catalog.h"
 #include "store/read/part_reader.h"
 #include "store/write/open_parts.h"
@@ -31,8 +31,12 @@ class Store {
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& directory,
                                                      const StoreOptions& options);
 
-  // Starts a new generation of a part, which queries see at once unless a finished copy exists.
-  absl::StatusOr<std::shared_ptr<PartWriter>> BeginPart(pb::PartInfo info);
+  // Starts a new generation of a part, which queries see at once unless a finished copy exists. One that is not listed
+  // they see only once it is finished.
+  absl::StatusOr<std::shared_ptr<PartWriter>> BeginPart(pb::PartInfo info, bool is_listed = true);
+  // Lists an open part as one that cannot be queried, until EndDeferral.
+  std::shared_ptr<DeferredPart> DeferPart(const pb::PartInfo& info);
+  void EndDeferral(const pb::PartInfo& info) { open_parts_.RemoveDeferred(PartKey(info)); }
   // Call after each record, without the part's lock. Enforces the budget, and reports failed writes.
   absl::Status Account(PartWriter& writer);
   // Flushes and syncs the part, and with one catalog write makes it replace any earlier copy.
@@ -51,6 +55,18 @@ class Store {
   // In order of name.
   absl::StatusOr<pb::DeviceList> ListDevices() const;
 
+  // For moving parts to another store. An adopted part replaces a copy of its name, and is durable after Sync.
+  absl::StatusOr<pb::ExportedPart> ExportPart(const pb::ExportRequest& request);
+  using PartSource = std::function<absl::StatusOr<pb::ExportedPart>(const pb::ExportRequest&)>;
+  absl::Status AdoptPart(const std::string& key, const PartSource& source);
+  absl::Status AdoptDevice(const pb::DeviceInfo& device);
+  absl::Status Sync() { return database_->Sync(); }
+  // Frees a finished part's blocks. If the log has its entry, it stays known.
+  absl::Status ReleasePart(const std::string& key);
+
+  absl::StatusOr<bool> HasHadImports() const;
+  absl::Status CheckWritable();
+
   const Catalog& catalog() const { return catalog_; }
   const OpenParts& open_parts() const { return open_parts_; }
   uint64_t SizeOnDisk() const { return database_->SizeOnDisk(); }
@@ -59,7 +75,9 @@ class Store {
   Store(std::unique_ptr<Database> database, const StoreOptions& options);
 
   absl::Status Recover();
-  // These three need mutex_.
+  absl::StatusOr<std::shared_ptr<Generation>> BeginGeneration();
+  // The rest need mutex_.
+  absl::Status PutDevice(const pb::DeviceInfo& device, WriteBatch& batch);
   std::shared_ptr<Generation> Pin(uint64_t generation);
   absl::Status Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation, WriteBatch& batch);
   absl::Status WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed);
@@ -73,6 +91,7 @@ class Store {
   // Orders changes to the catalog, and keeps a generation from being erased between its lookup and its pinning.
   std::mutex mutex_;
   uint64_t next_generation_ = 1;
+  std::atomic<uint64_t> next_deferral_ = 0;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Generation>> pinned_;
 };
 

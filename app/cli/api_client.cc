@@ -51,6 +51,34 @@ absl::StatusOr<ApiClient> ApiClient::Connect(const Arguments& arguments) {
   return ApiClient(std::move(service));
 }
 
+Flags ApiClient::ClusterFlags() {
+  return Join({{{"url", "URL", "Ask this server or query service.", BaseUrl(kDefaultAddress)}}, KafkaFlags()});
+}
+
+absl::StatusOr<ApiClient> ApiClient::ConnectToCluster(const Arguments& arguments) {
+  FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"url", "brokers"}));
+  if (where == "url") return ApiClient(arguments.Text("url"));
+  FP_ASSIGN_OR_RETURN(const KafkaOptions kafka, ReadKafkaOptions(arguments));
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<Service> service, Service::Start({.kafka = kafka, .queries_cluster = true}));
+  return ApiClient(std::move(service));
+}
+
+absl::Status ApiClient::CallInternal(const std::string& name, const google::protobuf::MessageLite& request,
+                                     google::protobuf::MessageLite& response) {
+  HttpReply reply;
+  if (service_) {
+    HttpRequest http = HttpRequest::Make("POST", kNodePath + name, request.SerializeAsString());
+    http.accepts_only_protobuf = true;
+    reply = service_->router().Handle(http);
+  } else {
+    FP_ASSIGN_OR_RETURN(reply,
+                        HttpPost(url_ + kNodePath + name, kProtobufType, request.SerializeAsString(), 120 * kMinute));
+  }
+  FP_RETURN_IF_ERROR(StatusOfReply(reply));
+  if (response.ParseFromString(reply.body)) return absl::OkStatus();
+  return Error(Code::kUnknown, "{} is not a fleetprof server of this version", url_);
+}
+
 absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::string& body) {
   constexpr Nanos kTimeout = 5 * kMinute;
   HttpReply reply;

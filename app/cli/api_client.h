@@ -21,6 +21,13 @@ class ApiClient {
   // A --data directory that a server holds is reached through that server.
   static absl::StatusOr<ApiClient> Connect(const Arguments& arguments);
 
+  // --url, or --brokers to act as a query service itself.
+  static Flags ClusterFlags();
+  static absl::StatusOr<ApiClient> ConnectToCluster(const Arguments& arguments);
+
+  // For a route under kNodePath.
+  absl::Status CallInternal(const std::string& name, const google::protobuf::MessageLite& request,
+                            google::protobuf::MessageLite& response);
   // A failure has the server's own message. A body makes it a POST.
   absl::StatusOr<nlohmann::ordered_json> Call(const std::string& target, const std::string& body = "");
 

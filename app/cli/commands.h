@@ -14,5 +14,9 @@ Command PublishCommand();
 Command SqlCommand();
 Command SessionsCommand();
 Command TablesCommand();
+Command StatusCommand();
+Command DrainCommand();
+Command AcknowledgeCommand();
+Command ReplayCommand();
 
 }  // namespace fleetprof

@@ -24,8 +24,8 @@ class Publisher {
     FP_ASSIGN_OR_RETURN(log_, KafkaLog::Open(kafka));
     if (!arguments_.Switch("wait")) return absl::OkStatus();
     // To know when the workers have the data, it asks them as a query service would.
-    FP_ASSIGN_OR_RETURN(std::unique_ptr<Service> service, Service::Start({.kafka = kafka, .queries_cluster = true}));
-    api_ = std::make_unique<ApiClient>(std::move(service));
+    FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::ConnectToCluster(arguments_));
+    api_ = std::make_unique<ApiClient>(std::move(client));
     return absl::OkStatus();
   }
 

@@ -69,15 +69,17 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
                                std::optional<agent::AgentOptions> own_agent) {
   StopSignals signals;
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   RaiseDescriptorLimit();
   // Declared first, so that it outlives the server that calls it; started second, so that a taken port fails early.
   std::unique_ptr<Service> service;
   absl::StatusOr<std::unique_ptr<HttpServer>> listening = HttpServer::Listen(arguments.Text("listen"));
   if (absl::IsInvalidArgument(listening.status())) return UsageError(Within("--listen", listening.status()));
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, std::move(listening));
+  spec.advertised_url = AdvertisedUrl(arguments, *server);
   FP_ASSIGN_OR_RETURN(service, Service::Start(std::move(spec)));
   server->Serve(service->router());
-  FP_RETURN_IF_ERROR(service->Announce(server->url(), AdvertisedUrl(arguments, *server)));
+  FP_RETURN_IF_ERROR(service->AnnounceLocally(server->url()));
   std::unique_ptr<agent::Agent> running_agent;
   if (own_agent) {
     own_agent->log = service->log();

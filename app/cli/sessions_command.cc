@@ -13,8 +13,9 @@ using Json = nlohmann::ordered_json;
 // All pages as one answer.
 absl::StatusOr<Json> FetchSessions(ApiClient& client, const Arguments& arguments) {
   std::string target = "/api/v1/sessions?limit=1000";
-  for (const char* name : {"device", "label", "from", "to"}) {
-    for (const std::string& value : arguments.All(name)) target += fmt::format("&{}={}", name, UrlEncode(value));
+  for (const char* name : {"device", "label", "from", "to", "catch-up"}) {
+    for (const std::string& value : arguments.All(name))
+      target += fmt::format("&{}={}", name == std::string_view("catch-up") ? "wait" : name, UrlEncode(value));
   }
   absl::StatusOr<Json> first = client.Call(target);
   if (absl::IsInvalidArgument(first.status())) return UsageError(first.status());
@@ -77,15 +78,8 @@ absl::StatusOr<Exit> ListSessions(const Arguments& arguments) {
 }  // namespace
 
 Command SessionsCommand() {
-  return {
-      "sessions", "List sessions.",
-      Join({ApiClient::WhereFlags(),
-            {{"device", "NAME", "Only this device's."},
-             {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
-             {"from", "TIME", "Only those with data from then on: Unix seconds, RFC 3339, or a time ago such as -1h."},
-             {"to", "TIME", "Only those with data up to then."},
-             FormatFlag()}}),
-      ListSessions};
+  return {"sessions", "List sessions.", Join({ApiClient::WhereFlags(), SelectorFlags(), {CatchUpFlag(), FormatFlag()}}),
+          ListSessions};
 }
 
 }  // namespace fleetprof

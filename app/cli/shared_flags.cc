@@ -2,6 +2,18 @@
 
 namespace fleetprof {
 
+Flags SelectorFlags() {
+  return {{"device", "NAME", "Only this device's."},
+          {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
+          {"from", "TIME", "Only those with data from then on: Unix seconds, RFC 3339, or a time ago such as -1h."},
+          {"to", "TIME", "Only those with data up to then."}};
+}
+
+Flag CatchUpFlag() {
+  return {"catch-up", "TIME",
+          "How long the workers may take to decode all that the log had acknowledged before this command.", "2s"};
+}
+
 Flags DecodeFlags() {
   return {{"memory-mb", "N", "The store's memory budget, in MiB.",
            std::to_string(StoreOptions().memory_budget_bytes >> 20)},

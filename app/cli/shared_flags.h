@@ -6,6 +6,10 @@
 
 namespace fleetprof {
 
+// --device, --label, --from and --to.
+Flags SelectorFlags();
+Flag CatchUpFlag();
+
 // --memory-mb and --threads.
 Flags DecodeFlags();
 absl::StatusOr<StoreOptions> ReadStoreOptions(const Arguments& arguments);

@@ -15,7 +15,8 @@ absl::StatusOr<Exit> RunSql(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const std::string session, arguments.Required("session"));
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::Connect(arguments));
   const Json request = {{"session", ValidUtf8(session)}, {"sql", ValidUtf8(arguments.Text("QUERY"))}};
-  FP_ASSIGN_OR_RETURN(const Json answer, client.Call("/api/v1/sql", request.dump()));
+  FP_ASSIGN_OR_RETURN(const Json answer,
+                      client.Call("/api/v1/sql?wait=" + UrlEncode(arguments.Text("catch-up")), request.dump()));
   if (format == ResultFormat::kJson) {
     FP_RETURN_IF_ERROR(PrintResult(answer.dump() + '\n'));
   } else {
@@ -32,7 +33,7 @@ Command SqlCommand() {
           Join({{{"QUERY", "", "One SELECT statement.", "", Flag::Kind::kOperand},
                  {"session", "ID", "The session, as ID or ID@INSTANCE. An id alone means its newest instance."}},
                 ApiClient::WhereFlags(),
-                {FormatFlag()}}),
+                {CatchUpFlag(), FormatFlag()}}),
           RunSql};
 }
 

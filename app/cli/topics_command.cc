@@ -1,6 +1,7 @@
 #include "app/cli/shared_flags.h"
 #include "app/flags/terminal.h"
 #include "ingest/log/kafka/topics.h"
+#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
@@ -18,9 +19,10 @@ absl::StatusOr<Exit> Create(const Arguments& arguments) {
   }
   FP_ASSIGN_OR_RETURN(const std::vector<CreatedTopic> topics, CreateTopics(kafka, settings));
   for (const CreatedTopic& topic : topics) {
-    FP_RETURN_IF_ERROR(
-        PrintResult(fmt::format("{} {}, with {} partition{}\n", topic.name, topic.existed ? "exists" : "created",
-                                topic.partitions, topic.partitions == 1 ? "" : "s")));
+    const std::string_view change = topic.partitions_before == 0 ? "created" : "grown";
+    FP_RETURN_IF_ERROR(PrintResult(fmt::format("{} {}, with {}\n", topic.name,
+                                               topic.partitions_before == topic.partitions ? "exists" : change,
+                                               Counted(topic.partitions, "partition"))));
   }
   return Exit::kSuccess;
 }
@@ -28,7 +30,7 @@ absl::StatusOr<Exit> Create(const Arguments& arguments) {
 }  // namespace
 
 Command TopicsCreateCommand() {
-  return {"topics create", "Create those of fleetprof's Kafka topics that are missing.",
+  return {"topics create", "Create those of fleetprof's Kafka topics that are missing, or add partitions to them.",
           Join({KafkaFlags(),
                 {{"partitions", "N", "The most workers that a replica can use. Default: 12"},
                  {"replication-factor", "N", "Kafka's copies of each partition. Default: the broker's"},

@@ -46,6 +46,7 @@ class Arguments {
   void Set(const std::string& name, std::vector<std::string> values, Origin origin);
 
   bool Has(std::string_view name) const { return OriginOf(name) != Origin::kNone; }
+  bool IsOnCommandLine(std::string_view name) const { return OriginOf(name) == Origin::kCommandLine; }
   // Empty if it has no value.
   std::string Text(std::string_view name) const;
   std::vector<std::string> All(std::string_view name) const;

@@ -1,28 +1,26 @@
+#include "app/server/route_support.h"
 #include "app/server/routes.h"
 
 namespace fleetprof {
-namespace {
-
-template <typename Request, typename Response>
-void AddMethod(Router& router, const std::string& name, Node& node,
-               absl::StatusOr<Response> (Node::*method)(const Request&)) {
-  router.Add({"POST", kNodePath + name, {}, [&node, method](const HttpRequest& http) -> absl::StatusOr<HttpReply> {
-                Request request;
-                if (!request.ParseFromString(http.body)) return absl::InvalidArgumentError("the request is malformed");
-                FP_ASSIGN_OR_RETURN(const Response response, (node.*method)(request));
-                return HttpReply{200, kProtobufType, response.SerializeAsString()};
-              }});
-}
-
-}  // namespace
 
 void AddNodeRoutes(Router& router, Node& node) {
-  AddMethod(router, "progress", node, &Node::Progress);
-  AddMethod(router, "parts", node, &Node::Parts);
-  AddMethod(router, "sql", node, &Node::Sql);
-  AddMethod(router, "series", node, &Node::Series);
-  AddMethod(router, "devices", node, &Node::Devices);
-  AddMethod(router, "rejected", node, &Node::Rejected);
+  const auto add = [&]<typename Request, typename Response>(const char* name,
+                                                            Response (Node::*method)(const Request&)) {
+    AddProtobufRoute<Request>(router, name, std::bind_front(method, &node));
+  };
+  add("progress", &Node::Progress);
+  add("parts", &Node::Parts);
+  add("sql", &Node::Sql);
+  add("series", &Node::Series);
+  add("devices", &Node::Devices);
+  add("rejected", &Node::Rejected);
+  add("status", &Node::Status);
+  add("acknowledge", &Node::Acknowledge);
+  add("rebuild", &Node::Rebuild);
+  add("leave", &Node::Leave);
+  add("export", &Node::Export);
+  add("adopt", &Node::Adopt);
+  add("release", &Node::Release);
 }
 
 }  // namespace fleetprof

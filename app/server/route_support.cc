@@ -3,7 +3,7 @@
 namespace fleetprof {
 namespace {
 
-constexpr Nanos kMaxWait = 30 * kSecond;
+constexpr Nanos kMaxWait = 2 * kMinute;
 
 }  // namespace
 
@@ -37,19 +37,23 @@ absl::StatusOr<Scope> ReadScope(const HttpRequest& request) {
   return scope;
 }
 
+void WriteCoverage(const Coverage& coverage, JsonWriter& json) {
+  json.Key("complete").Bool(coverage.complete()).Key("as_of").Seconds(coverage.as_of_ns);
+  json.Key("missing").Array([&] {
+    for (const Coverage::Missing& missing : coverage.missing) {
+      json.Object([&] { json.Key("kind").Text(missing.kind).Key("message").Text(missing.message); });
+    }
+  });
+  json.Key("warnings").Array([&] {
+    for (const std::string& warning : coverage.warnings) json.Text(warning);
+  });
+}
+
 HttpReply AnswerReply(const Coverage& coverage, const std::function<void(JsonWriter&)>& fill) {
   JsonWriter json;
   json.Object([&] {
     fill(json);
-    json.Key("complete").Bool(coverage.complete()).Key("as_of").Seconds(coverage.as_of_ns);
-    json.Key("missing").Array([&] {
-      for (const Coverage::Missing& missing : coverage.missing) {
-        json.Object([&] { json.Key("kind").Text(missing.kind).Key("message").Text(missing.message); });
-      }
-    });
-    json.Key("warnings").Array([&] {
-      for (const std::string& warning : coverage.warnings) json.Text(warning);
-    });
+    WriteCoverage(coverage, json);
   });
   return {200, kJsonType, json.Take()};
 }

@@ -13,6 +13,7 @@ void AddSessionRoutes(Router& router, const QueryService& queries);
 void AddSeriesRoutes(Router& router, const QueryService& queries);
 void AddSqlRoute(Router& router, const QueryService& queries);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log);
+void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log);
 // For the query service to call.
 void AddNodeRoutes(Router& router, Node& node);
 

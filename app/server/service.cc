@@ -1,7 +1,5 @@
 #include "app/server/service.h"
 
-#include <set>
-
 #include "app/server/routes.h"
 #include "ingest/log/embedded/embedded_log.h"
 #include "parse/session/session_schema.h"
@@ -15,11 +13,10 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
   }
   FP_RETURN_IF_ERROR(self->OpenLog());
   if (self->store_) {
-    if (self->log_) self->worker_ = std::make_unique<Worker>(*self->log_, *self->store_, self->spec_.worker);
+    if (self->log_) FP_RETURN_IF_ERROR(self->StartWorker());
     self->sql_ = std::make_unique<SqlEngine>(SessionSchema());
-    self->node_ = MakeLocalNode(*self->store_, *self->sql_, [worker = self->worker_.get()] {
-      return worker != nullptr ? worker->progress() : pb::Progress();
-    });
+    self->node_ =
+        MakeLocalNode(*self->store_, *self->sql_, self->worker_ ? std::optional(self->ControlWorker()) : std::nullopt);
   }
   self->AddRoutes();
   return self;
@@ -28,12 +25,9 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
 absl::Status Service::OpenLog() {
   if (spec_.kafka) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<KafkaLog> log, KafkaLog::Open(*spec_.kafka));
-    kafka_ = log.get();
+    kafka_ = std::make_unique<KafkaCluster>(*log);
     log_ = std::move(log);
-    if (spec_.directory) {
-      FP_RETURN_IF_ERROR(spec_.directory->BindToLog("the Kafka group " + spec_.kafka->group()));
-      FP_ASSIGN_OR_RETURN(worker_id_, spec_.directory->WorkerId());
-    }
+    if (spec_.directory) FP_RETURN_IF_ERROR(spec_.directory->BindToLog("the Kafka group " + spec_.kafka->group()));
   } else if (spec_.embedded_log) {
     FP_RETURN_IF_ERROR(spec_.directory->BindToLog("its embedded log"));
     FP_ASSIGN_OR_RETURN(log_, OpenEmbeddedLog(spec_.directory->log()));
@@ -41,56 +35,76 @@ absl::Status Service::OpenLog() {
   return absl::OkStatus();
 }
 
+absl::Status Service::StartWorker() {
+  FP_ASSIGN_OR_RETURN(*identity_.mutable_id(), spec_.directory->WorkerId());
+  identity_.set_url(spec_.advertised_url);
+  identity_.set_replica(spec_.kafka.value_or(KafkaOptions()).replica);
+  FP_RETURN_IF_ERROR(AnnounceWorker());
+  // Again with each rebalance, in case it was given up for gone, or the topic was made anew.
+  spec_.worker.on_assigned = std::bind_front(&Service::AnnounceWorker, this);
+  worker_ = std::make_unique<Worker>(*log_, *store_, spec_.worker);
+  return absl::OkStatus();
+}
+
+absl::Status Service::AnnounceWorker() {
+  if (!kafka_) return absl::OkStatus();
+  pb::WorkerAnnouncement announcement = identity_;
+  FP_ASSIGN_OR_RETURN(const bool has_imports, store_->HasHadImports());
+  announcement.set_holds_imports(has_imports);
+  return kafka_->Announce(announcement);
+}
+
+WorkerControl Service::ControlWorker() {
+  const auto find_peer = [this](const std::string& id) -> absl::StatusOr<std::shared_ptr<Node>> {
+    FP_ASSIGN_OR_RETURN(const Nodes nodes, kafka_ ? kafka_->FindNodes() : Nodes());
+    const auto peer = std::ranges::find(nodes, id, [](const auto& node) { return node->worker().id(); });
+    if (peer == nodes.end()) return Error(Code::kUnavailable, "it knows no worker {}", id);
+    return *peer;
+  };
+  Worker* worker = worker_.get();
+  return {.identity = identity_,
+          .progress = std::bind_front(&Worker::progress, worker),
+          .readiness = std::bind_front(&Worker::readiness, worker),
+          .is_leaving = std::bind_front(&Worker::is_leaving, worker),
+          .acknowledge_losses = std::bind_front(&Worker::AcknowledgeLosses, worker),
+          .rebuild = std::bind_front(&Worker::Rebuild, worker),
+          .leave = std::bind_front(&Worker::Leave, worker, 2 * kMinute),
+          .find_peer = find_peer,
+          .announce = std::bind_front(&Service::AnnounceWorker, this)};
+}
+
 void Service::AddRoutes() {
   // A lone worker of a cluster answers for its store, and cannot vouch for the log.
   const bool covers_log = spec_.queries_cluster || spec_.embedded_log;
-  queries_ = std::make_unique<QueryService>(Cluster{
-      [this] { return FindNodes(); }, [this, covers_log] { return covers_log ? ReadEndOffsets() : EndOffsets(); }});
+  cluster_ = {[this] { return FindNodes(); },
+              [this, covers_log] { return covers_log ? ReadEndOffsets() : EndOffsets(); }};
+  if (spec_.queries_cluster) cluster_.withdraw = std::bind_front(&KafkaCluster::Withdraw, kafka_.get());
+  queries_ = std::make_unique<QueryService>(cluster_);
   AddSessionRoutes(router_, *queries_);
   AddSeriesRoutes(router_, *queries_);
   AddSqlRoute(router_, *queries_);
   AddRecordRoutes(router_, *queries_, log_.get());
-  if (node_ && kafka_ != nullptr) AddNodeRoutes(router_, *node_);
+  AddAdminRoutes(router_, cluster_, log_.get());
+  if (node_ && kafka_) AddNodeRoutes(router_, *node_);
 
   HealthSources health{.devices = covers_log ? queries_.get() : nullptr};
   health.readiness = [this] {
-    if (worker_) FP_RETURN_IF_ERROR(worker_->health());
+    if (worker_) FP_RETURN_IF_ERROR(worker_->readiness());
     return log_ ? ReadEndOffsets().status() : absl::OkStatus();
   };
   if (worker_) health.worker = [this] { return DescribeWorker(); };
   AddHealthRoutes(router_, health);
 }
 
-absl::Status Service::RecentLogFailure() {
-  const std::lock_guard lock(mutex_);
-  return SteadyNow() < next_log_attempt_ ? log_failure_ : absl::OkStatus();
-}
-
 absl::StatusOr<EndOffsets> Service::ReadEndOffsets() {
-  constexpr Nanos kPauseAfterFailure = 5 * kSecond;
-  FP_RETURN_IF_ERROR(RecentLogFailure());
-  absl::StatusOr<EndOffsets> ends = log_->ReadEndOffsets();
-  if (ends.ok()) return ends;
-  const std::lock_guard lock(mutex_);
-  log_failure_ = ends.status();
-  next_log_attempt_ = SteadyNow() + kPauseAfterFailure;
-  return ends;
+  return kafka_ ? kafka_->ReadEndOffsets() : log_->ReadEndOffsets();
 }
 
 absl::StatusOr<Nodes> Service::FindNodes() {
-  Nodes nodes;
-  if (node_) nodes.push_back(node_);
-  if (!spec_.queries_cluster) return nodes;
-  const absl::Status failure = RecentLogFailure();
-  const auto workers = failure.ok() ? kafka_->ReadWorkers() : failure;
-  const std::lock_guard lock(mutex_);
-  if (workers.ok()) known_workers_ = *workers;
-  if (!known_workers_) return workers.status();
-  // A worker whose directory was replaced has two announcements of one address.
-  std::set<std::string> urls;
-  for (const pb::WorkerAnnouncement& worker : *known_workers_) {
-    if (worker.id() != worker_id_ && urls.insert(worker.url()).second) nodes.push_back(MakeRemoteNode(worker.url()));
-  }
+  if (!spec_.queries_cluster) return Nodes{node_};
+  FP_ASSIGN_OR_RETURN(Nodes nodes, kafka_->FindNodes());
+  if (node_)
+    std::ranges::replace_if(nodes, [&](const auto& node) { return node->worker().id() == identity_.id(); }, node_);
   return nodes;
 }
 
@@ -100,6 +114,7 @@ WorkerHealth Service::DescribeWorker() {
           .end_offsets = ReadEndOffsets().value_or(EndOffsets()),
           .store_bytes = store_->SizeOnDisk(),
           .open_parts = store_->open_parts().size(),
+          .deferred_parts = store_->open_parts().deferred_size(),
           .open_part_bytes = store_->open_parts().memory_bytes()};
 }
 
@@ -116,15 +131,8 @@ absl::Status Service::CatchUp() const {
   }
 }
 
-absl::Status Service::Announce(const std::string& local_url, const std::string& advertised_url) {
-  if (!spec_.directory) return absl::OkStatus();
-  FP_RETURN_IF_ERROR(spec_.directory->AnnounceServer(local_url));
-  if (!spec_.kafka) return absl::OkStatus();
-  pb::WorkerAnnouncement announcement;
-  announcement.set_id(worker_id_);
-  announcement.set_url(advertised_url);
-  announcement.set_replica(spec_.kafka->replica);
-  return kafka_->Announce(announcement);
+absl::Status Service::AnnounceLocally(const std::string& url) {
+  return spec_.directory ? spec_.directory->AnnounceServer(url) : absl::OkStatus();
 }
 
 }  // namespace fleetprof

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "app/server/data_directory.h"
 #include "app/server/router.h"
-#include "ingest/log/kafka/kafka_log.h"
 #include "parse/worker/worker.h"
+#include "query/cluster/kafka_cluster.h"
 #include "query/cluster/query_service.h"
 
 namespace fleetprof {
@@ -23,6 +22,9 @@ struct ServiceSpec {
   WorkerOptions worker;
   // Whether queries cover all workers of the Kafka cluster, and not only the local store.
   bool queries_cluster = false;
+  // Where the cluster finds this worker. That announcement outlives the process, so that answers can name the worker
+  // whose sessions they lack.
+  std::string advertised_url;
 };
 
 // Wires a log, a worker, a store and a query service to the routes.
@@ -37,37 +39,32 @@ class Service {
   // Returns once the worker, if there is one, has decoded the whole embedded log.
   absl::Status CatchUp() const;
 
-  // Lets other commands find this process at `local_url`, and the cluster find its worker at `advertised_url`. That
-  // announcement outlives the process, so that answers can name the worker whose sessions they lack.
-  absl::Status Announce(const std::string& local_url, const std::string& advertised_url);
+  // Lets other commands on its directory find this process.
+  absl::Status AnnounceLocally(const std::string& url);
 
  private:
   explicit Service(ServiceSpec spec) : spec_(std::move(spec)) {}
 
   absl::Status OpenLog();
+  absl::Status StartWorker();
+  WorkerControl ControlWorker();
+  absl::Status AnnounceWorker();
   void AddRoutes();
   absl::StatusOr<Nodes> FindNodes();
   absl::StatusOr<EndOffsets> ReadEndOffsets();
-  // For a while after Kafka failed to answer, that failure, so that not every request waits for a time-out.
-  absl::Status RecentLogFailure();
   WorkerHealth DescribeWorker();
 
   ServiceSpec spec_;
   std::shared_ptr<Log> log_;
-  KafkaLog* kafka_ = nullptr;
+  std::unique_ptr<KafkaCluster> kafka_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<SqlEngine> sql_;
+  pb::WorkerAnnouncement identity_;
   std::unique_ptr<Worker> worker_;
   std::shared_ptr<Node> node_;
-  std::string worker_id_;
+  Cluster cluster_;
   std::unique_ptr<QueryService> queries_;
   Router router_;
-
-  std::mutex mutex_;
-  absl::Status log_failure_;
-  Nanos next_log_attempt_ = 0;
-  // The last list that Kafka gave, for while it is down.
-  std::optional<std::vector<pb::WorkerAnnouncement>> known_workers_;
 };
 
 }  // namespace fleetprof

@@ -37,6 +37,23 @@ class LogWriter {
   virtual absl::Status Append(std::span<const OutgoingRecord> records) = 0;
 };
 
+// Thread-safe.
+class LogReader {
+ public:
+  virtual ~LogReader() = default;
+
+  // The range's first messages that the log still has, some MB of them. An empty range gives the partition's bounds.
+  virtual absl::StatusOr<pb::LogPage> ReadPage(const pb::LogRange& range) = 0;
+};
+
+struct Assignment {
+  Partition partition = 0;
+  std::optional<Offset> committed;
+  // What the log holds.
+  Offset oldest = 0;
+  Offset end = 0;
+};
+
 struct LogMessage {
   Partition partition = 0;
   Offset offset = 0;
@@ -52,8 +69,8 @@ class LogConsumer {
   class Listener {
    public:
     virtual ~Listener() = default;
-    // Messages follow from `committed`, or without one from the oldest. `oldest` is the first offset that the log has.
-    virtual absl::Status OnAssigned(Partition partition, std::optional<Offset> committed, Offset oldest) = 0;
+    // All the partitions that it now has. Returns, for each, the offset from which messages are to follow.
+    virtual absl::StatusOr<std::vector<Offset>> OnAssigned(std::span<const Assignment> assignments) = 0;
     // For all partitions at once.
     virtual void OnRevoked() = 0;
     virtual absl::Status OnMessage(LogMessage message) = 0;
@@ -63,6 +80,8 @@ class LogConsumer {
 
   // Waits up to `timeout` for something to happen, and calls the listener.
   virtual absl::Status Poll(Nanos timeout) = 0;
+  // While paused, Poll delivers no message.
+  virtual absl::Status SetPaused(bool paused) = 0;
   // Sets where the partition's next owner starts.
   virtual absl::Status Commit(Partition partition, Offset offset) = 0;
 };
@@ -70,7 +89,7 @@ class LogConsumer {
 using EndOffsets = std::map<Partition, Offset>;
 
 // Thread-safe.
-class Log : public LogWriter {
+class Log : public LogWriter, public LogReader {
  public:
   // The listener must outlive the consumer, and the consumer must not outlive the log.
   virtual absl::StatusOr<std::unique_ptr<LogConsumer>> Join(LogConsumer::Listener& listener) = 0;
@@ -81,7 +100,8 @@ class Log : public LogWriter {
   // The replica's ended entries of a partition. An entry replaces an earlier one of the same name.
   virtual absl::Status AppendEnded(Partition partition, const std::string& name, const pb::EndedEntry& entry) = 0;
   using EndedVisitor = std::function<absl::Status(const pb::EndedEntry&)>;
-  virtual absl::Status ReadEnded(Partition partition, const EndedVisitor& visit) = 0;
+  // `from` is 0, or what the last call returned; then at least the entries that are new since are visited.
+  virtual absl::StatusOr<Offset> ReadEnded(Partition partition, Offset from, const EndedVisitor& visit) = 0;
 };
 
 }  // namespace fleetprof

@@ -23,7 +23,7 @@ absl::StatusOr<pb::PartInfo> ImportSession(const RecordSource& source, Store& st
   const auto apply = [&](absl::StatusOr<DecodedRecord>& record, const SharedBytes& /*bytes*/) -> absl::Status {
     FP_RETURN_IF_ERROR(record.status());
     if (!part) {
-      FP_ASSIGN_OR_RETURN(part, OpenPart::Begin(store, record->view.session, place));
+      FP_ASSIGN_OR_RETURN(part, OpenPart::Begin(store, NamePart(record->view.session, place)));
     }
     FP_RETURN_IF_ERROR(part->Accept(*record, place, counters));
     ++place.offset;

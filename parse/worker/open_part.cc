@@ -2,30 +2,27 @@
 
 namespace fleetprof {
 
-absl::StatusOr<std::unique_ptr<OpenPart>> OpenPart::Begin(Store& store, const pb::SessionHeader& session,
-                                                          const RecordPlace& first) {
+pb::PartInfo NamePart(const pb::SessionHeader& session, const RecordPlace& first) {
   pb::PartInfo info;
   *info.mutable_session() = session;
   info.set_partition(first.partition);
   info.set_first_offset(first.offset);
   info.set_last_offset(first.offset - 1);
   info.set_first_receipt_ns(first.receipt_ns);
-  FP_ASSIGN_OR_RETURN(const std::shared_ptr<PartWriter> writer, store.BeginPart(std::move(info)));
-  const auto lock = writer->Lock();
-  return std::unique_ptr<OpenPart>(new OpenPart(store, writer, first));
+  return info;
 }
 
-OpenPart::OpenPart(Store& store, std::shared_ptr<PartWriter> writer, const RecordPlace& first)
-    : store_(store),
-      writer_(std::move(writer)),
-      session_(writer_->info().session()),
-      first_(first),
-      last_offset_(first.offset),
-      decoder_(*writer_) {}
+absl::StatusOr<std::unique_ptr<OpenPart>> OpenPart::Begin(Store& store, const pb::PartInfo& named, bool is_listed) {
+  FP_ASSIGN_OR_RETURN(
+      const std::shared_ptr<PartWriter> writer,
+      store.BeginPart(NamePart(named.session(), {named.partition(), named.first_offset(), named.first_receipt_ns()}),
+                      is_listed));
+  const auto lock = writer->Lock();
+  return std::unique_ptr<OpenPart>(new OpenPart(store, writer));
+}
 
 absl::Status OpenPart::Accept(DecodedRecord& record, const RecordPlace& place, pb::WorkerCounters& counters) {
   sequences_.Add(record.view.sequence, record.view.sequence);
-  last_offset_ = place.offset;
   {
     const auto lock = writer_->Lock();
     pb::PartInfo& info = writer_->info();

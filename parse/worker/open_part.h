@@ -15,17 +15,19 @@ struct RecordPlace {
   Nanos receipt_ns = 0;
 };
 
+// A part's name, with nothing in it yet.
+pb::PartInfo NamePart(const pb::SessionHeader& session, const RecordPlace& first);
+
 // A part that is being decoded into a store. For one thread at a time. Destroying it before End abandons the part.
 class OpenPart {
  public:
-  static absl::StatusOr<std::unique_ptr<OpenPart>> Begin(Store& store, const pb::SessionHeader& session,
-                                                         const RecordPlace& first);
+  // Takes only the name from `named`. See Store::BeginPart for `is_listed`.
+  static absl::StatusOr<std::unique_ptr<OpenPart>> Begin(Store& store, const pb::PartInfo& named,
+                                                         bool is_listed = true);
   ~OpenPart() { store_.AbandonPart(*writer_); }
 
-  const SequenceSet& sequences() const { return sequences_; }
-  const pb::SessionHeader& session() const { return session_; }
-  const RecordPlace& first() const { return first_; }
-  Offset last_offset() const { return last_offset_; }
+  // See OpenParts.
+  size_t BytesToGiveUp() const { return store_.open_parts().BytesToGiveUp(*writer_); }
 
   // The record's sequence number must be new. Both add what they did to `counters`.
   absl::Status Accept(DecodedRecord& record, const RecordPlace& place, pb::WorkerCounters& counters);
@@ -33,13 +35,11 @@ class OpenPart {
   absl::StatusOr<pb::PartInfo> End(pb::PartInfo::State state, pb::WorkerCounters& counters);
 
  private:
-  OpenPart(Store& store, std::shared_ptr<PartWriter> writer, const RecordPlace& first);
+  OpenPart(Store& store, std::shared_ptr<PartWriter> writer)
+      : store_(store), writer_(std::move(writer)), decoder_(*writer_) {}
 
   Store& store_;
   const std::shared_ptr<PartWriter> writer_;
-  const pb::SessionHeader session_;
-  const RecordPlace first_;
-  Offset last_offset_;
   SequenceSet sequences_;
   SessionDecoder decoder_;
 };

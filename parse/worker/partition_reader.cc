@@ -1,5 +1,7 @@
 #include "parse/worker/partition_reader.h"
 
+#include <atomic>
+
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -14,27 +16,22 @@ absl::StatusOr<SequenceSet> LoggedSequences(const Store& store, const std::strin
   return sequences;
 }
 
-OutgoingRecord MakeSeal(const OpenPart& part, bool whatever_follows) {
+OutgoingRecord MakeSeal(const pb::PartInfo& part, bool whatever_follows) {
   pb::Record record;
   record.set_format_version(kRecordFormatVersion);
   *record.mutable_session() = part.session();
-  record.mutable_seal()->set_first_offset(part.first().offset);
+  record.mutable_seal()->set_first_offset(part.first_offset());
   if (!whatever_follows) record.mutable_seal()->set_last_offset(part.last_offset());
-  return {part.session().id(), record.SerializeAsString(), part.first().partition};
+  return {part.session().id(), record.SerializeAsString(), part.partition()};
 }
 
 }  // namespace
 
 absl::Status PartitionReader::Start(std::optional<Offset> committed, Offset oldest) {
-  // Without a committed offset, which Kafka forgets after a week unused, the entries tell how far the group has read.
-  Offset entries_end = 0;
-  FP_RETURN_IF_ERROR(log_.ReadEnded(partition_, [&](const pb::EndedEntry& entry) {
-    entries_end = std::max(entries_end, entry.has_part() ? entry.part().last_offset() + 1 : entry.lost().end());
-    if (entry.has_lost()) NoteLoss(entry.lost());
-    return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
-  }));
-  if (const Offset unread = committed.value_or(entries_end); unread < oldest)
-    FP_RETURN_IF_ERROR(RecordLoss(unread, oldest));
+  static std::atomic<uint64_t> tenures = 0;
+  progress_.set_tenure(++tenures);
+  if (const Offset unread = committed.value_or(history_.entries_end()); unread < oldest)
+    FP_RETURN_IF_ERROR(history_.RecordLoss(unread, oldest));
   Advance(std::max(committed.value_or(oldest), oldest));
   return absl::OkStatus();
 }
@@ -43,7 +40,8 @@ absl::Status PartitionReader::Apply(const RecordPlace& place, absl::StatusOr<Dec
                                     const std::string& bytes, pb::WorkerCounters& counters) {
   // librdkafka before 2.4 can deliver a stretch twice.
   if (place.offset < next_) return absl::OkStatus();
-  if (place.offset > next_) FP_RETURN_IF_ERROR(RecordLoss(next_, place.offset));
+  if (place.offset > next_) FP_RETURN_IF_ERROR(history_.RecordLoss(next_, place.offset));
+  FP_RETURN_IF_ERROR(history_.Mark(place.offset, place.receipt_ns));
   counters.set_records(counters.records() + 1);
   counters.set_record_bytes(counters.record_bytes() + bytes.size());
   if (!record.ok()) {
@@ -64,7 +62,8 @@ absl::Status PartitionReader::Accept(const RecordPlace& place, DecodedRecord& re
   if (open == open_.end()) {
     FP_ASSIGN_OR_RETURN(SequenceSet earlier, LoggedSequences(store_, key));
     if (!earlier.Holds(sequence)) {
-      FP_ASSIGN_OR_RETURN(std::unique_ptr<OpenPart> part, OpenPart::Begin(store_, record.view.session, place));
+      FP_ASSIGN_OR_RETURN(std::unique_ptr<LoggedPart> part,
+                          LoggedPart::Begin(store_, log_, record.view.session, place));
       open = open_.emplace(key, Open{std::move(part), std::move(earlier)}).first;
       open_starts_.insert(place.offset);
     }
@@ -82,8 +81,8 @@ absl::Status PartitionReader::ApplySeal(const pb::SessionHeader& session, const 
                                         pb::WorkerCounters& counters) {
   const auto open = open_.find(SessionKey(session));
   if (open == open_.end()) return absl::OkStatus();
-  const OpenPart& part = *open->second.part;
-  const bool matches = seal.first_offset() == part.first().offset &&
+  const pb::PartInfo& part = open->second.part->info();
+  const bool matches = seal.first_offset() == part.first_offset() &&
                        (!seal.has_last_offset() || seal.last_offset() == part.last_offset());
   return matches ? End(open, pb::PartInfo::SEALED, counters) : absl::OkStatus();
 }
@@ -113,26 +112,6 @@ absl::Status PartitionReader::End(OpenMap::iterator open, pb::PartInfo::State st
   return absl::OkStatus();
 }
 
-absl::Status PartitionReader::RecordLoss(Offset begin, Offset end) {
-  LogWarning(fmt::format("partition {}: the log dropped offsets {} to {} before they were stored", partition_, begin,
-                         end - 1));
-  pb::EndedEntry entry;
-  entry.mutable_lost()->set_begin(begin);
-  entry.mutable_lost()->set_end(end);
-  // A session id cannot contain '/', so this is no part's name.
-  FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, fmt::format("/lost/{}", begin), entry));
-  NoteLoss(entry.lost());
-  return absl::OkStatus();
-}
-
-void PartitionReader::NoteLoss(const pb::LostRange& lost) {
-  const std::lock_guard lock(mutex_);
-  for (pb::LostRange& known : *progress_.mutable_lost()) {
-    if (known.begin() == lost.begin()) return known.set_end(std::max(known.end(), lost.end()));
-  }
-  *progress_.add_lost() = lost;
-}
-
 void PartitionReader::Advance(Offset next) {
   next_ = next;
   const std::lock_guard lock(mutex_);
@@ -145,18 +124,38 @@ absl::Status PartitionReader::SealStaleParts(const SealPolicy& policy) {
   const Nanos now = SteadyNow();
   std::vector<OutgoingRecord> seals;
   for (auto& [key, open] : open_) {
-    const bool too_old = WrappingSub(UnixNow(), open.part->first().receipt_ns) > policy.max_age;
+    const bool too_old = WrappingSub(UnixNow(), open.part->info().first_receipt_ns()) > policy.max_age;
     const bool seal_under_way = open.last_seal && now - *open.last_seal < policy.silence;
     if (seal_under_way || (!too_old && now - open.last_record < policy.silence)) continue;
-    seals.push_back(MakeSeal(*open.part, too_old));
+    seals.push_back(MakeSeal(open.part->info(), too_old));
     open.last_seal = now;
   }
   return seals.empty() ? absl::OkStatus() : log_.Append(seals);
 }
 
+absl::StatusOr<bool> PartitionReader::SealPartsBefore(Offset offset) {
+  std::vector<OutgoingRecord> seals;
+  for (const auto& [key, open] : open_) {
+    if (open.part->info().first_offset() < offset)
+      seals.push_back(MakeSeal(open.part->info(), /*whatever_follows=*/true));
+  }
+  if (!seals.empty()) FP_RETURN_IF_ERROR(log_.Append(seals));
+  return !seals.empty();
+}
+
+absl::Status PartitionReader::ResumeDeferredParts(pb::WorkerCounters& counters) {
+  if (store_.open_parts().deferred_size() == 0) return absl::OkStatus();
+  for (const auto& [key, open] : open_) FP_RETURN_IF_ERROR(open.part->ResumeIfThereIsRoom(counters));
+  return absl::OkStatus();
+}
+
 pb::PartitionProgress PartitionReader::progress() const {
-  const std::lock_guard lock(mutex_);
-  return progress_;
+  std::unique_lock lock(mutex_);
+  pb::PartitionProgress progress = progress_;
+  lock.unlock();
+  // After the offset, so that no loss before it is missed.
+  for (const pb::LostRange& lost : history_.losses()) *progress.add_lost() = lost;
+  return progress;
 }
 
 Offset PartitionReader::committable() const {

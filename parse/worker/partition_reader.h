@@ -8,7 +8,8 @@
 #include <string>
 
 #include "ingest/log/log.h"
-#include "parse/worker/open_part.h"
+#include "parse/worker/logged_part.h"
+#include "parse/worker/partition_history.h"
 
 namespace fleetprof {
 
@@ -24,14 +25,19 @@ struct SealPolicy {
 // owner decodes again.
 class PartitionReader {
  public:
-  PartitionReader(Partition partition, Log& log, Store& store) : partition_(partition), log_(log), store_(store) {}
+  // The references must outlive it.
+  PartitionReader(Partition partition, Log& log, Store& store, PartitionHistory& history)
+      : partition_(partition), log_(log), store_(store), history_(history) {}
 
-  // Call first, and only after `committed` was fetched: every part that ended before it then has its entry.
+  // Call first, with the history refreshed. Records must then follow from progress().next_offset().
   absl::Status Start(std::optional<Offset> committed, Offset oldest);
   absl::Status Apply(const RecordPlace& place, absl::StatusOr<DecodedRecord>& record, const std::string& bytes,
                      pb::WorkerCounters& counters);
   // Appends a seal for each part that is due one. They take effect when they are read back.
   absl::Status SealStaleParts(const SealPolicy& policy);
+  // The same for those that start before `offset`. Returns whether there are any.
+  absl::StatusOr<bool> SealPartsBefore(Offset offset);
+  absl::Status ResumeDeferredParts(pb::WorkerCounters& counters);
 
   // Thread-safe.
   pb::PartitionProgress progress() const;
@@ -40,7 +46,7 @@ class PartitionReader {
 
  private:
   struct Open {
-    std::unique_ptr<OpenPart> part;
+    std::unique_ptr<LoggedPart> part;
     // What the session's earlier parts hold.
     SequenceSet earlier;
     // On the steady clock.
@@ -54,13 +60,12 @@ class PartitionReader {
   absl::Status Reject(const RecordPlace& place, const absl::Status& reason, const std::string& bytes,
                       pb::WorkerCounters& counters);
   absl::Status End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters);
-  absl::Status RecordLoss(Offset begin, Offset end);
-  void NoteLoss(const pb::LostRange& lost);
   void Advance(Offset next);
 
   const Partition partition_;
   Log& log_;
   Store& store_;
+  PartitionHistory& history_;
   OpenMap open_;
   std::set<Offset> open_starts_;
   Offset next_ = 0;

@@ -36,11 +36,21 @@ Pipeline::~Pipeline() {
 }
 
 void Pipeline::Submit(int lane, Job job) {
+  while (!AwaitRoom(kMinute)) {
+  }
+  Push(lane, std::move(job));
+}
+
+bool Pipeline::AwaitRoom(Nanos timeout) {
+  std::unique_lock lock(mutex_);
+  return room_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return bytes_in_flight_ < capacity_bytes_; });
+}
+
+void Pipeline::Push(int lane, Job job) {
   job.bytes += kJobOverheadBytes;
   const bool decoded = !job.decode;
   const auto task = std::make_shared<Task>(Task{std::move(job), decoded});
-  std::unique_lock lock(mutex_);
-  room_.wait(lock, [&] { return bytes_in_flight_ < capacity_bytes_; });
+  const std::lock_guard lock(mutex_);
   bytes_in_flight_ += task->job.bytes;
   lanes_[lane].tasks.push_back(task);
   if (!decoded) undecoded_.push_back(task);

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "proto/time.h"
+
 namespace fleetprof {
 
 // Runs jobs of two steps on a pool of threads. First steps run in any order, at once. Second steps run one at a time
@@ -31,6 +33,9 @@ class Pipeline {
 
   // Blocks while too much is in flight.
   void Submit(int lane, Job job);
+  // The same in two steps, for a caller that may not block for long. False if there is still no room.
+  bool AwaitRoom(Nanos timeout);
+  void Push(int lane, Job job);
   // Returns once every job has run and is destroyed.
   void Drain();
 

@@ -1,112 +1,47 @@
 #include "parse/worker/worker.h"
 
-#include "parse/worker/record_job.h"
+#include "parse/worker/rebuilder.h"
 
 namespace fleetprof {
 namespace {
 
-constexpr Nanos kPollTimeout = 50 * kMillisecond;
-constexpr Nanos kUpkeepInterval = 500 * kMillisecond;
 constexpr Nanos kProbation = 3 * kSecond;
 constexpr auto kPauseAfterFailure = std::chrono::seconds(2);
 
 }  // namespace
 
-// One stay in the group, from joining to the first failure.
-class Worker::Membership final : public LogConsumer::Listener {
- public:
-  explicit Membership(Worker& worker) : worker_(worker) {}
-  ~Membership() override { Membership::OnRevoked(); }
-
-  absl::Status Consume(const std::stop_token& stop) {
-    FP_ASSIGN_OR_RETURN(const std::unique_ptr<LogConsumer> consumer, worker_.log_.Join(*this));
-    const Nanos joined = SteadyNow();
-    for (Nanos next_upkeep = 0; !stop.stop_requested();) {
-      FP_RETURN_IF_ERROR(consumer->Poll(kPollTimeout));
-      FP_RETURN_IF_ERROR(failure_.status());
-      if (SteadyNow() < next_upkeep) continue;
-      next_upkeep = SteadyNow() + kUpkeepInterval;
-      FP_RETURN_IF_ERROR(Commit(*consumer));
-      for (const auto& [partition, reader] : worker_.readers_) {
-        const auto seal = [this, &owned = *reader] { return owned.SealStaleParts(worker_.options_.seals); };
-        worker_.pipeline_.Submit(partition, {.apply = [this, seal] { failure_.Attempt(seal); }});
-      }
-      if (SteadyNow() - joined > kProbation) worker_.SetHealth(absl::OkStatus());
-    }
-    worker_.pipeline_.Drain();
-    return Commit(*consumer);
-  }
-
- private:
-  absl::Status OnAssigned(Partition partition, std::optional<Offset> committed, Offset oldest) override {
-    auto reader = std::make_unique<PartitionReader>(partition, worker_.log_, worker_.store_);
-    FP_RETURN_IF_ERROR(reader->Start(committed, oldest));
-    const std::lock_guard lock(worker_.mutex_);
-    FP_CHECK(worker_.readers_.emplace(partition, std::move(reader)).second);
-    return absl::OkStatus();
-  }
-
-  void OnRevoked() override {
-    worker_.pipeline_.Drain();
-    committed_.clear();
-    // Progress goes before the open parts do, so that no query takes a listing without them for complete.
-    decltype(worker_.readers_) dropped;
-    const std::lock_guard lock(worker_.mutex_);
-    dropped.swap(worker_.readers_);
-  }
-
-  absl::Status OnMessage(LogMessage message) override {
-    const auto owned = worker_.readers_.find(message.partition);
-    if (owned == worker_.readers_.end()) return absl::OkStatus();
-    const RecordPlace place{message.partition, message.offset, message.receipt_ns};
-    const auto apply = [this, place, &reader = *owned->second](absl::StatusOr<DecodedRecord>& record,
-                                                               const SharedBytes& bytes) {
-      pb::WorkerCounters added;
-      absl::Status applied = reader.Apply(place, record, *bytes, added);
-      worker_.AddCounters(added);
-      return applied;
-    };
-    worker_.pipeline_.Submit(message.partition, MakeRecordJob(std::move(message.bytes), failure_, apply));
-    return absl::OkStatus();
-  }
-
-  absl::Status Commit(LogConsumer& consumer) {
-    for (const auto& [partition, reader] : worker_.readers_) {
-      const Offset offset = reader->committable();
-      const auto [last, is_first] = committed_.try_emplace(partition, offset);
-      if (std::exchange(last->second, offset) != offset || is_first)
-        FP_RETURN_IF_ERROR(consumer.Commit(partition, offset));
-    }
-    return absl::OkStatus();
-  }
-
-  Worker& worker_;
-  FirstFailure failure_;
-  std::map<Partition, Offset> committed_;
-};
-
-Worker::Worker(Log& log, Store& store, const WorkerOptions& options)
+Worker::Worker(Log& log, Store& store, WorkerOptions options)
     : log_(log),
       store_(store),
-      options_(options),
-      pipeline_(options.threads),
+      options_(std::move(options)),
+      pipeline_(options_.threads),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 void Worker::Run(const std::stop_token& stop) {
-  while (true) {
-    const absl::Status failure = Membership(*this).Consume(stop);
-    if (stop.stop_requested()) return;
+  while (!stop.stop_requested() && !leaving_) {
+    const absl::Status failure = Stay(stop);
+    if (failure.ok()) continue;
     LogWarning(fmt::format("the worker starts over: {}", MessageOf(failure)));
-    SetHealth(failure);
-    std::mutex unshared;
-    std::unique_lock lock(unshared);
-    std::condition_variable_any().wait_for(lock, stop, kPauseAfterFailure, [] { return false; });
+    std::unique_lock lock(mutex_);
+    last_failure_ = failure;
+    changed_.wait_for(lock, stop, kPauseAfterFailure, [] { return false; });
   }
+  const std::lock_guard lock(mutex_);
+  has_left_ = true;
+  changed_.notify_all();
 }
 
-void Worker::SetHealth(absl::Status health) {
-  const std::lock_guard lock(mutex_);
-  health_ = std::move(health);
+absl::Status Worker::Stay(const std::stop_token& stop) {
+  Membership membership({log_, store_, pipeline_, options_.seals, std::bind_front(&Worker::AddCounters, this),
+                         options_.on_assigned, leaving_});
+  const auto show = [&](Membership* shown) {
+    const std::lock_guard lock(membership_mutex_);
+    membership_ = shown;
+  };
+  show(&membership);
+  absl::Status ended = membership.Consume(stop);
+  show(nullptr);
+  return ended;
 }
 
 void Worker::AddCounters(const pb::WorkerCounters& added) {
@@ -120,10 +55,8 @@ void Worker::AddCounters(const pb::WorkerCounters& added) {
 }
 
 pb::Progress Worker::progress() const {
-  const std::lock_guard lock(mutex_);
-  pb::Progress progress;
-  for (const auto& [partition, reader] : readers_) *progress.add_partitions() = reader->progress();
-  return progress;
+  const std::shared_lock lock(membership_mutex_);
+  return membership_ == nullptr ? pb::Progress() : membership_->progress();
 }
 
 pb::WorkerCounters Worker::counters() const {
@@ -135,8 +68,38 @@ pb::WorkerCounters Worker::counters() const {
 }
 
 absl::Status Worker::health() const {
+  const std::shared_lock membership_lock(membership_mutex_);
+  const std::optional<Nanos> joined = membership_ == nullptr ? std::nullopt : membership_->joined_at();
   const std::lock_guard lock(mutex_);
-  return health_;
+  return joined && SteadyNow() - *joined > kProbation ? absl::OkStatus() : last_failure_;
+}
+
+absl::Status Worker::readiness() const {
+  if (leaving_) return absl::UnavailableError("it was told to drain, and reads no more until it is restarted");
+  FP_RETURN_IF_ERROR(store_.CheckWritable());
+  FP_RETURN_IF_ERROR(health());
+  const std::shared_lock lock(membership_mutex_);
+  if (membership_ != nullptr && membership_->joined_at()) return absl::OkStatus();
+  return absl::UnavailableError("it has not joined its group yet");
+}
+
+absl::Status Worker::AcknowledgeLosses() {
+  const std::shared_lock lock(membership_mutex_);
+  return membership_ == nullptr ? absl::OkStatus() : membership_->AcknowledgeLosses();
+}
+
+absl::StatusOr<pb::RebuildReply> Worker::Rebuild(const pb::RebuildRequest& request) {
+  const std::lock_guard lock(rebuild_mutex_);
+  if (leaving_) return absl::UnavailableError("it is draining");
+  return RebuildListedParts(log_, request, store_, options_.threads);
+}
+
+absl::Status Worker::Leave(Nanos timeout) {
+  leaving_ = true;
+  const std::lock_guard no_rebuild(rebuild_mutex_);
+  std::unique_lock lock(mutex_);
+  if (changed_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return has_left_; })) return absl::OkStatus();
+  return absl::UnavailableError("it has not left its group yet; is Kafka reachable?");
 }
 
 }  // namespace fleetprof

@@ -13,11 +13,13 @@ namespace fleetprof {
 
 using Nodes = std::vector<std::shared_ptr<Node>>;
 
-// Where a query service finds its data. Both functions must be thread-safe.
+// Where a query service finds its data. The functions must be thread-safe.
 struct Cluster {
   std::function<absl::StatusOr<Nodes>()> nodes;
   // Gives no partition for a store that is queried without its log.
   std::function<absl::StatusOr<EndOffsets>()> end_offsets;
+  // Takes a worker off the list. Empty unless there is one.
+  std::function<absl::Status(const std::string& worker_id)> withdraw;
 };
 
 // What an answer lacks, and what else its reader should know.
@@ -28,6 +30,8 @@ struct Coverage {
     std::string message;
     // Set if only sessions of this partition are affected.
     std::optional<Partition> partition;
+    // The log has dropped it.
+    bool is_for_good = false;
   };
 
   // Everything that the log had acknowledged by then is in the answer, unless it is listed as missing.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "proto/support/text.h"
 #include "query/cluster/node.h"
 #include "query/series/series_set.h"
 
@@ -8,24 +9,25 @@ namespace {
 
 class LocalNode final : public Node {
  public:
-  LocalNode(Store& store, const SqlEngine& sql, std::function<pb::Progress()> progress)
-      : store_(store), sql_(sql), progress_(std::move(progress)) {}
+  LocalNode(Store& store, const SqlEngine& sql, std::optional<WorkerControl> worker)
+      : store_(store), sql_(sql), worker_(std::move(worker)) {}
 
   std::string name() const override { return "the local store"; }
+  const pb::WorkerAnnouncement& worker() const override {
+    return worker_ ? worker_->identity : pb::WorkerAnnouncement::default_instance();
+  }
 
-  absl::StatusOr<pb::Progress> Progress(const pb::Empty& /*request*/) override { return progress_(); }
+  absl::StatusOr<pb::Progress> Progress(const pb::Empty& /*request*/) override { return progress(); }
 
   absl::StatusOr<pb::PartList> Parts(const pb::Selector& request) override {
-    const pb::Progress before = progress_();
+    const pb::Progress before = progress();
     FP_ASSIGN_OR_RETURN(std::vector<pb::PartList::Entry> entries, store_.ListParts(request));
-    const pb::Progress after = progress_();
+    const pb::Progress after = progress();
     pb::PartList list;
     for (pb::PartList::Entry& entry : entries) *list.add_entries() = std::move(entry);
     // A partition that was revoked meanwhile took its open parts with it.
     for (const pb::PartitionProgress& partition : before.partitions()) {
-      const auto still_owned = [&](const pb::PartitionProgress& later) {
-        return later.partition() == partition.partition() && later.next_offset() >= partition.next_offset();
-      };
+      const auto still_owned = [&](const pb::PartitionProgress& later) { return later.tenure() == partition.tenure(); };
       if (std::ranges::any_of(after.partitions(), still_owned)) *list.mutable_progress()->add_partitions() = partition;
     }
     return list;
@@ -51,7 +53,73 @@ class LocalNode final : public Node {
     return store_.catalog().Rejected(request);
   }
 
+  absl::StatusOr<pb::WorkerStatus> Status(const pb::Empty& /*request*/) override {
+    pb::WorkerStatus status;
+    *status.mutable_progress() = progress();
+    if (worker_) status.set_trouble(ValidUtf8(MessageOf(worker_->readiness())));
+    status.set_is_draining(worker_ && worker_->is_leaving());
+    status.set_store_bytes(store_.SizeOnDisk());
+    status.set_open_parts(store_.open_parts().size());
+    status.set_deferred_parts(store_.open_parts().deferred_size());
+    return status;
+  }
+
+  absl::StatusOr<pb::Empty> Acknowledge(const pb::Empty& request) override {
+    FP_RETURN_IF_ERROR(worker_ ? worker_->acknowledge_losses() : NoWorker());
+    return request;
+  }
+
+  absl::StatusOr<pb::RebuildReply> Rebuild(const pb::RebuildRequest& request) override {
+    return worker_ ? worker_->rebuild(request) : NoWorker();
+  }
+
+  absl::StatusOr<pb::Empty> Leave(const pb::Empty& request) override {
+    FP_RETURN_IF_ERROR(worker_ ? worker_->leave() : NoWorker());
+    return request;
+  }
+
+  absl::StatusOr<pb::ExportedPart> Export(const pb::ExportRequest& request) override {
+    return store_.ExportPart(request);
+  }
+
+  absl::StatusOr<pb::Empty> Adopt(const pb::AdoptRequest& request) override {
+    if (!worker_) return NoWorker();
+    FP_ASSIGN_OR_RETURN(const std::shared_ptr<Node> source, worker_->find_peer(request.from_worker()));
+    for (const std::string& key : request.keys())
+      FP_RETURN_IF_ERROR(store_.AdoptPart(key, std::bind_front(&Node::Export, source)));
+    if (request.with_rest()) FP_RETURN_IF_ERROR(AdoptRest(*source));
+    FP_RETURN_IF_ERROR(store_.Sync());
+    // Its own drain may have passed the parts that it just took.
+    if (worker_->is_leaving()) return absl::UnavailableError("it is draining too");
+    if (source->worker().holds_imports()) FP_RETURN_IF_ERROR(worker_->announce());
+    return pb::Empty();
+  }
+
+  absl::StatusOr<pb::Empty> Release(const pb::PartKeys& request) override {
+    if (!worker_ || !worker_->is_leaving())
+      return absl::FailedPreconditionError("it is not draining; was it restarted?");
+    for (const std::string& key : request.keys()) FP_RETURN_IF_ERROR(store_.ReleasePart(key));
+    return pb::Empty();
+  }
+
  private:
+  static absl::Status NoWorker() { return absl::FailedPreconditionError("this store has no worker"); }
+  pb::Progress progress() const { return worker_ ? worker_->progress() : pb::Progress(); }
+
+  absl::Status AdoptRest(Node& source) {
+    FP_ASSIGN_OR_RETURN(const pb::DeviceList devices, source.Devices({}));
+    for (const pb::DeviceInfo& device : devices.devices()) FP_RETURN_IF_ERROR(store_.AdoptDevice(device));
+    pb::RejectedRequest next;
+    next.set_limit(1);
+    next.set_with_bytes(true);
+    while (true) {
+      FP_ASSIGN_OR_RETURN(const pb::RejectedList list, source.Rejected(next));
+      if (list.records().empty()) return absl::OkStatus();
+      FP_RETURN_IF_ERROR(store_.KeepRejected(list.records(0), list.first_bytes()));
+      next.set_from_partition(list.records(0).partition());
+      next.set_from_offset(list.records(0).offset() + 1);
+    }
+  }
   absl::StatusOr<std::unique_ptr<PartReader>> Read(const pb::PartRef& ref) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, store_.ReadPart(ref.key()));
     if (part->info().last_offset() < ref.last_offset())
@@ -61,13 +129,13 @@ class LocalNode final : public Node {
 
   Store& store_;
   const SqlEngine& sql_;
-  const std::function<pb::Progress()> progress_;
+  const std::optional<WorkerControl> worker_;
 };
 
 }  // namespace
 
-std::shared_ptr<Node> MakeLocalNode(Store& store, const SqlEngine& sql, std::function<pb::Progress()> progress) {
-  return std::make_shared<LocalNode>(store, sql, std::move(progress));
+std::shared_ptr<Node> MakeLocalNode(Store& store, const SqlEngine& sql, std::optional<WorkerControl> worker) {
+  return std::make_shared<LocalNode>(store, sql, std::move(worker));
 }
 
 }  // namespace fleetprof

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "proto/admin.pb.h"
 #include "proto/cluster.pb.h"
 #include "query/sql/sql_engine.h"
 #include "store/store.h"
@@ -17,19 +18,47 @@ class Node {
   virtual ~Node() = default;
 
   virtual std::string name() const = 0;
+  virtual const pb::WorkerAnnouncement& worker() const = 0;
+
+  // For queries.
   virtual absl::StatusOr<pb::Progress> Progress(const pb::Empty& request) = 0;
   virtual absl::StatusOr<pb::PartList> Parts(const pb::Selector& request) = 0;
   virtual absl::StatusOr<pb::SqlResult> Sql(const pb::SqlRequest& request) = 0;
   virtual absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) = 0;
   virtual absl::StatusOr<pb::DeviceList> Devices(const pb::Empty& request) = 0;
   virtual absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) = 0;
+
+  // For operators. Each may be repeated.
+  virtual absl::StatusOr<pb::WorkerStatus> Status(const pb::Empty& request) = 0;
+  virtual absl::StatusOr<pb::Empty> Acknowledge(const pb::Empty& request) = 0;
+  virtual absl::StatusOr<pb::RebuildReply> Rebuild(const pb::RebuildRequest& request) = 0;
+  virtual absl::StatusOr<pb::Empty> Leave(const pb::Empty& request) = 0;
+  virtual absl::StatusOr<pb::ExportedPart> Export(const pb::ExportRequest& request) = 0;
+  // Returns once the copies are durable.
+  virtual absl::StatusOr<pb::Empty> Adopt(const pb::AdoptRequest& request) = 0;
+  virtual absl::StatusOr<pb::Empty> Release(const pb::PartKeys& request) = 0;
 };
 
-// The references must outlive it. `progress` tells how far the store's worker has read.
-std::shared_ptr<Node> MakeLocalNode(Store& store, const SqlEngine& sql, std::function<pb::Progress()> progress);
+// The worker that fills a local node's store. All must be thread-safe.
+struct WorkerControl {
+  pb::WorkerAnnouncement identity;
+  std::function<pb::Progress()> progress;
+  std::function<absl::Status()> readiness;
+  std::function<bool()> is_leaving;
+  std::function<absl::Status()> acknowledge_losses;
+  std::function<absl::StatusOr<pb::RebuildReply>(const pb::RebuildRequest&)> rebuild;
+  std::function<absl::Status()> leave;
+  std::function<absl::StatusOr<std::shared_ptr<Node>>(const std::string& worker_id)> find_peer;
+  // Tells the cluster what has changed about it.
+  std::function<absl::Status()> announce;
+};
 
-// Each method is a POST of its request to kNodePath plus its name in lower case.
+// The references must outlive it. Without a worker, it only answers queries.
+std::shared_ptr<Node> MakeLocalNode(Store& store, const SqlEngine& sql, std::optional<WorkerControl> worker);
+
+// Each method is a POST of its request to kNodePath plus its name in lower case. It remembers that the worker has
+// stopped answering, so keep it.
 inline constexpr char kNodePath[] = "/internal/v1/";
-std::shared_ptr<Node> MakeRemoteNode(std::string url);
+std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker);
 
 }  // namespace fleetprof

@@ -40,15 +40,29 @@ bool IsCaughtUp(const Witnesses& witnesses, const EndOffsets& ends) {
 }
 
 // Looks for the nodes anew each time, since one that is just starting may be the one that is awaited.
-absl::StatusOr<Nodes> AwaitNodes(const Cluster& cluster, const EndOffsets& ends, Nanos deadline) {
+absl::Status AwaitNodes(const Cluster& cluster, const EndOffsets& ends, Nanos deadline, Plan& plan) {
   for (Nanos pause = kMillisecond;; pause = std::min(2 * pause, 100 * kMillisecond)) {
-    FP_ASSIGN_OR_RETURN(Nodes nodes, cluster.nodes());
-    if (SteadyNow() >= deadline) return nodes;
+    FP_ASSIGN_OR_RETURN(const Nodes nodes, cluster.nodes());
     const auto answers = InParallel(nodes.size(), [&](size_t i) { return nodes[i]->Progress({}); });
     Witnesses witnesses;
     for (size_t i = 0; i < nodes.size(); ++i) Consider(i, answers[i].value_or(pb::Progress()), ends, witnesses);
-    if (IsCaughtUp(witnesses, ends)) return nodes;
+    if (IsCaughtUp(witnesses, ends) || SteadyNow() >= deadline) {
+      for (size_t i = 0; i < nodes.size(); ++i)
+        answers[i].ok() ? plan.nodes.push_back(nodes[i]) : plan.silent.push_back({nodes[i], answers[i].status()});
+      return absl::OkStatus();
+    }
     std::this_thread::sleep_for(std::chrono::nanoseconds(pause));
+  }
+}
+
+// What only such a node has shows up as a partition without a worker, or a part without a holder; but not what was
+// imported into it.
+void NoteSilence(const Node& node, const absl::Status& reason, Coverage& coverage) {
+  const std::string message = fmt::format("{} is not answering: {}", node.name(), MessageOf(reason));
+  if (node.worker().holds_imports()) {
+    coverage.missing.push_back({"worker", message + "; it holds imported sessions", kNoPartition});
+  } else {
+    coverage.warnings.push_back(message);
   }
 }
 
@@ -66,28 +80,40 @@ void NotePartitions(const Witnesses& witnesses, const EndOffsets& ends, Coverage
     if (progress.next_offset() < end)
       note(fmt::format("is catching up, {} records behind", end - progress.next_offset()));
     for (const pb::LostRange& lost : progress.lost()) {
-      note(fmt::format("lost offsets {} to {}, which the log dropped before they were stored", lost.begin(),
-                       lost.end() - 1));
+      note(DescribeLoss(lost));
+      coverage.missing.back().is_for_good = true;
     }
   }
 }
 
-// An ended part is the same wherever it lies. An open one is taken from its partition's witness alone.
+// Whether the node's open parts of a partition are as good as its witness's.
+bool IsUpToDate(size_t node, const pb::PartList& listing, Partition partition, const Witnesses& witnesses,
+                const EndOffsets& ends) {
+  const auto witness = witnesses.find(partition);
+  if (witness == witnesses.end() || witness->second.node == node) return true;
+  return std::ranges::any_of(listing.progress().partitions(), [&](const pb::PartitionProgress& own) {
+    return own.partition() == partition && own.lost().empty() && witness->second.progress.lost().empty() &&
+           ends.contains(partition) && own.next_offset() >= ends.at(partition);
+  });
+}
+
+// An ended part is the same wherever it lies. An open one is taken only from a node that is up to date.
 std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, const Listings& listings,
-                                                const Witnesses& witnesses) {
+                                                const Witnesses& witnesses, const EndOffsets& ends) {
   std::map<std::string, PlannedPart> parts;
   for (size_t node = 0; node < nodes.size(); ++node) {
     if (!listings[node].ok()) continue;
     for (const pb::PartList::Entry& entry : listings[node]->entries()) {
       const pb::PartInfo& info = entry.part();
       const bool is_open = info.state() == pb::PartInfo::OPEN;
-      const auto witness = witnesses.find(info.partition());
-      if ((is_open && witness != witnesses.end() && witness->second.node != node) || info.sequences().empty()) continue;
+      if ((is_open && !IsUpToDate(node, *listings[node], info.partition(), witnesses, ends)) ||
+          info.sequences().empty())
+        continue;
       const auto [found, is_new] = parts.try_emplace(PartKey(info), PlannedPart{info});
       PlannedPart& part = found->second;
       // An ended copy beats an open one, unless nobody who answers has it.
       const auto merit = [](const pb::PartInfo& copy, bool held) {
-        return std::pair(held, copy.state() != pb::PartInfo::OPEN);
+        return std::tuple(held, copy.state() != pb::PartInfo::OPEN, copy.last_offset());
       };
       if (merit(info, entry.held()) > merit(part.info, !part.holders.empty())) part = {info};
       if (entry.held() && info.state() == part.info.state() &&
@@ -102,7 +128,8 @@ std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, const Listin
 // Parts overlap where a file was both imported and published. The larger is used.
 PlannedSession ResolveOverlaps(std::vector<PlannedPart> parts, Coverage& coverage) {
   std::ranges::stable_sort(parts, std::greater(), [](const PlannedPart& part) {
-    return std::pair(!part.holders.empty(), SequenceSet(part.info.sequences()).size());
+    return std::tuple(!part.holders.empty(), SequenceSet(part.info.sequences()).size(),
+                      part.info.partition() != kNoPartition);
   });
   PlannedSession session;
   for (PlannedPart& part : parts) {
@@ -114,7 +141,9 @@ PlannedSession ResolveOverlaps(std::vector<PlannedPart> parts, Coverage& coverag
                                                       SessionName(part.info.session()))});
     }
   }
-  std::ranges::sort(session.parts, {}, [](const PlannedPart& part) { return PartKey(part.info); });
+  std::ranges::sort(session.parts, {}, [](const PlannedPart& part) {
+    return std::tuple(part.info.sequences(0).first(), part.info.first_offset());
+  });
   return session;
 }
 
@@ -138,7 +167,8 @@ bool Supersedes(const PlannedSession& newer, const PlannedSession& older) {
          own->Overlaps(other->from, other->to);
 }
 
-// A session lies in one partition, so trouble in the others cannot touch it.
+// Trouble in other partitions cannot touch a session that is whole. One that is not may go on in any, if partitions
+// were added meanwhile.
 void KeepOneSession(Plan& plan) {
   if (plan.sessions.empty()) return;
   PlannedSession newest = std::move(*std::ranges::max_element(plan.sessions, {}, ArrivalOf));
@@ -149,16 +179,28 @@ void KeepOneSession(Plan& plan) {
   }
   // Of an imported session the partition is not known, and a newer instance may be waiting in any.
   const bool was_imported = newest.parts.back().info.partition() == kNoPartition;
+  const bool is_whole = newest.state() == pb::PartInfo::CLOSED && newest.sequences.Gaps().empty();
   std::erase_if(plan.coverage.missing, [&](const Coverage::Missing& missing) {
-    return !was_imported && missing.partition && std::ranges::none_of(newest.parts, [&](const PlannedPart& part) {
-      return part.info.partition() == missing.partition;
-    });
+    if (missing.is_for_good && is_whole) return true;
+    return !was_imported && is_whole && missing.partition &&
+           std::ranges::none_of(newest.parts,
+                                [&](const PlannedPart& part) { return part.info.partition() == missing.partition; });
   });
   plan.sessions.clear();
   plan.sessions.push_back(std::move(newest));
 }
 
 }  // namespace
+
+std::string DescribeLoss(const pb::LostRange& lost) {
+  constexpr char kAdvice[] = "; `fleetprof acknowledge` accepts that";
+  if (lost.remade_after_ns() != 0) {
+    return fmt::format("was deleted and made again after {}, and what was not stored by then is lost{}",
+                       FormatTime(FloorTo(lost.remade_after_ns(), kSecond)), kAdvice);
+  }
+  return fmt::format("lost offsets {} to {}, which the log dropped before they were stored{}", lost.begin(),
+                     lost.end() - 1, kAdvice);
+}
 
 pb::PartRef PlannedPart::ref() const {
   pb::PartRef ref;
@@ -190,7 +232,7 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
   const absl::StatusOr<EndOffsets> read_ends = cluster.end_offsets();
   if (!read_ends.ok()) coverage.missing.push_back({"log", MessageOf(read_ends.status())});
   const EndOffsets ends = read_ends.value_or(EndOffsets());
-  FP_ASSIGN_OR_RETURN(plan.nodes, AwaitNodes(cluster, ends, SaturatingAdd(SteadyNow(), wait)));
+  FP_RETURN_IF_ERROR(AwaitNodes(cluster, ends, SaturatingAdd(SteadyNow(), wait), plan));
 
   // Times narrow a session's data, and do not choose among its instances.
   pb::Selector listed = selector;
@@ -205,13 +247,16 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
     if (listings[i].ok()) {
       Consider(i, listings[i]->progress(), ends, witnesses);
     } else {
-      // What only it has shows up as a partition without a worker, or a part without a holder.
-      coverage.warnings.push_back(
-          fmt::format("{} is not answering: {}", plan.nodes[i]->name(), MessageOf(listings[i].status())));
+      plan.silent.emplace_back(plan.nodes[i], listings[i].status());
+      plan.has_changed = true;
     }
   }
+  for (const auto& [node, reason] : plan.silent) NoteSilence(*node, reason, coverage);
   NotePartitions(witnesses, ends, coverage);
-  GroupSessions(CollectParts(plan.nodes, listings, witnesses), selector, plan);
+  GroupSessions(CollectParts(plan.nodes, listings, witnesses, ends), selector, plan);
+  std::erase_if(plan.nodes, [&](const auto& node) {
+    return std::ranges::any_of(plan.silent, [&](const auto& silent) { return silent.first == node; });
+  });
   if (!selector.session_id().empty()) KeepOneSession(plan);
   return plan;
 }
@@ -245,9 +290,13 @@ void NoteSessionLosses(Plan& plan) {
     }
     for (const PlannedPart& part : session.parts) {
       const pb::PartInfo& info = part.info;
-      if (part.holders.empty()) {
+      if (part.holders.empty() && info.state() == pb::PartInfo::OPEN) {
         coverage.missing.push_back(
-            {"part", fmt::format("no worker that answers holds offsets {} to {} of session {}, in partition {}",
+            {"part", fmt::format("session {} is not decoded until it ends, or its worker has memory to spare", name)});
+      } else if (part.holders.empty()) {
+        coverage.missing.push_back(
+            {"part", fmt::format("no worker that answers holds offsets {} to {} of session {}, in partition {}; "
+                                 "`fleetprof replay` rebuilds it",
                                  info.first_offset(), info.last_offset(), name, info.partition())});
       }
       if (!info.damage().empty()) {

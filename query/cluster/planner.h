@@ -17,7 +17,7 @@ struct PlannedPart {
 };
 
 struct PlannedSession {
-  // In log order, without overlaps, and never empty.
+  // In the order of their records, without overlaps, and never empty.
   std::vector<PlannedPart> parts;
   SequenceSet sequences;
 
@@ -30,7 +30,11 @@ struct PlannedSession {
 struct Plan {
   // In order of id and instance.
   std::vector<PlannedSession> sessions;
+  // Those that answered, and why the others did not.
   Nodes nodes;
+  std::vector<std::pair<std::shared_ptr<Node>, absl::Status>> silent;
+  // A node stopped answering while the plan was made.
+  bool has_changed = false;
   // Says whether the list is whole. What the listed sessions lack is added by NoteSessionLosses.
   Coverage coverage;
 };
@@ -38,6 +42,9 @@ struct Plan {
 // Notes the log's end, gives the workers up to `wait` to read that far, and finds the selected sessions and who holds
 // their parts. A session id without an instance means its newest instance. Fails only if no node can be found at all.
 absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& selector, Nanos wait);
+
+// Goes on from "partition N".
+std::string DescribeLoss(const pb::LostRange& lost);
 
 // A capture that grew and was sent again has two instances, and its samples must not count twice.
 void DropSupersededInstances(Plan& plan);

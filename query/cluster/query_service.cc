@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "query/series/series_set.h"
 #include "store/catalog/devices.h"
@@ -15,6 +16,27 @@ bool IsNodeTrouble(const absl::Status& status) {
 
 void NoteFailure(const Node& node, const absl::Status& failure, Coverage& coverage) {
   coverage.missing.push_back({"worker", fmt::format("{} failed: {}", node.name(), MessageOf(failure))});
+}
+
+// A worker may die, or hand a part over, between the plan and the work. Another plan then finds it elsewhere.
+template <typename Ask>
+auto AskAgainIfAWorkerFailed(Ask ask) {
+  auto answer = ask();
+  const auto is_failure = [](const Coverage::Missing& missing) {
+    return missing.kind == "worker" && !missing.partition;
+  };
+  return answer.ok() && std::ranges::any_of(answer->coverage.missing, is_failure) ? ask() : answer;
+}
+
+// Each node is listed at another moment, so a part that moves meanwhile can be missed in both.
+bool MayHaveRaced(const Plan& plan) {
+  const auto lacks_ended_part = [](const PlannedSession& session) {
+    return std::ranges::any_of(session.parts, [](const PlannedPart& part) {
+      return part.holders.empty() && part.info.state() != pb::PartInfo::OPEN;
+    });
+  };
+  return (plan.has_changed && !plan.coverage.complete()) ||
+         (plan.silent.empty() && std::ranges::any_of(plan.sessions, lacks_ended_part));
 }
 
 // Asks each part's first holder, and for those that fail, the next.
@@ -70,6 +92,9 @@ absl::Status RunSql(const PlannedPart& part, const std::string& sql, Answer<pb::
 
 absl::StatusOr<Plan> QueryService::Sessions(const Scope& scope) const {
   FP_ASSIGN_OR_RETURN(Plan plan, MakePlan(cluster_, scope.selector, scope.wait));
+  if (MayHaveRaced(plan)) {
+    FP_ASSIGN_OR_RETURN(plan, MakePlan(cluster_, scope.selector, scope.wait));
+  }
   const pb::Selector& selector = scope.selector;
   if (selector.session_id().empty()) return plan;
   if (!plan.sessions.empty()) {
@@ -82,6 +107,15 @@ absl::StatusOr<Plan> QueryService::Sessions(const Scope& scope) const {
 }
 
 absl::StatusOr<Answer<pb::SqlResult>> QueryService::Sql(const Scope& scope, const std::string& sql) const {
+  return AskAgainIfAWorkerFailed([&] { return SqlOnce(scope, sql); });
+}
+
+absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::Series(
+    const Scope& scope, const std::vector<pb::SeriesRequest>& requests) const {
+  return AskAgainIfAWorkerFailed([&] { return SeriesOnce(scope, requests); });
+}
+
+absl::StatusOr<Answer<pb::SqlResult>> QueryService::SqlOnce(const Scope& scope, const std::string& sql) const {
   FP_CHECK(!scope.selector.session_id().empty());
   FP_ASSIGN_OR_RETURN(const Plan plan, Sessions(scope));
   Answer<pb::SqlResult> answer{.coverage = plan.coverage};
@@ -96,7 +130,7 @@ absl::StatusOr<Answer<pb::SqlResult>> QueryService::Sql(const Scope& scope, cons
   return answer;
 }
 
-absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::Series(
+absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::SeriesOnce(
     const Scope& scope, std::vector<pb::SeriesRequest> requests) const {
   FP_ASSIGN_OR_RETURN(Plan plan, Sessions(scope));
   if (scope.selector.session_id().empty()) {
@@ -125,14 +159,20 @@ absl::StatusOr<Answer<std::vector<Response>>> QueryService::AskAll(Nanos wait, C
   pb::Selector any;
   any.set_limit(1);
   FP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(cluster_, any, wait));
-  Answer<std::vector<Response>> answer{.coverage = {plan.coverage.as_of_ns, plan.coverage.missing}};
+  Answer<std::vector<Response>> answer{.coverage = {plan.coverage.as_of_ns}};
+  std::ranges::copy_if(plan.coverage.missing, std::back_inserter(answer.coverage.missing),
+                       [](const auto& missing) { return missing.kind != "worker"; });
   auto responses = InParallel(plan.nodes.size(), [&](size_t i) { return call(*plan.nodes[i]); });
+  auto failures = plan.silent;
+  std::set<std::string> whole_replicas;
   for (size_t i = 0; i < responses.size(); ++i) {
-    if (responses[i].ok()) {
-      answer.data.push_back(*std::move(responses[i]));
-    } else {
-      NoteFailure(*plan.nodes[i], responses[i].status(), answer.coverage);
-    }
+    responses[i].ok() ? answer.data.push_back(*std::move(responses[i]))
+                      : failures.push_back({plan.nodes[i], responses[i].status()});
+    whole_replicas.insert(plan.nodes[i]->worker().replica());
+  }
+  for (const auto& [node, reason] : failures) whole_replicas.erase(node->worker().replica());
+  for (const auto& [node, reason] : failures) {
+    if (whole_replicas.empty() || node->worker().holds_imports()) NoteFailure(*node, reason, answer.coverage);
   }
   return answer;
 }

@@ -31,13 +31,16 @@ class QueryService {
   absl::StatusOr<Answer<pb::SqlResult>> Sql(const Scope& scope, const std::string& sql) const;
   // One list for each request, all from the same parts. Parts and times are filled in from the scope.
   absl::StatusOr<Answer<std::vector<pb::SeriesList>>> Series(const Scope& scope,
-                                                             std::vector<pb::SeriesRequest> requests) const;
+                                                             const std::vector<pb::SeriesRequest>& requests) const;
   // In order of name, with current gauges only.
   absl::StatusOr<Answer<pb::DeviceList>> Devices(Nanos wait) const;
   absl::StatusOr<Answer<pb::RejectedList>> Rejected(const pb::RejectedRequest& request, Nanos wait) const;
 
  private:
-  // For questions that every node answers from its whole store.
+  absl::StatusOr<Answer<pb::SqlResult>> SqlOnce(const Scope& scope, const std::string& sql) const;
+  absl::StatusOr<Answer<std::vector<pb::SeriesList>>> SeriesOnce(const Scope& scope,
+                                                                 std::vector<pb::SeriesRequest> requests) const;
+  // For questions that every node answers from its whole store. One whole replica is enough.
   template <typename Response, typename Call>
   absl::StatusOr<Answer<std::vector<Response>>> AskAll(Nanos wait, Call call) const;
 

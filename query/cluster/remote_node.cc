@@ -1,21 +1,34 @@
+#include <atomic>
+#include <future>
+
 #include "ingest/log/http/http_client.h"
 #include "query/cluster/node.h"
 
 namespace fleetprof {
 namespace {
 
+// Every query starts with this call, so a worker that is frozen costs each query this long; and for a while after,
+// less.
+constexpr Nanos kProbeTimeout = 2 * kSecond;
+constexpr Nanos kSuspectProbeTimeout = 200 * kMillisecond;
+constexpr Nanos kSuspicionLasts = 15 * kSecond;
 constexpr Nanos kListTimeout = 10 * kSecond;
 // A little over a query's own limit, which has the better message.
 constexpr Nanos kWorkTimeout = 70 * kSecond;
+constexpr Nanos kChoreTimeout = 60 * kMinute;
 
 class RemoteNode final : public Node {
  public:
-  explicit RemoteNode(std::string url) : url_(std::move(url)) {}
+  explicit RemoteNode(pb::WorkerAnnouncement worker) : worker_(std::move(worker)) {}
 
-  std::string name() const override { return "the worker at " + url_; }
+  std::string name() const override { return "the worker at " + worker_.url(); }
+  const pb::WorkerAnnouncement& worker() const override { return worker_; }
 
   absl::StatusOr<pb::Progress> Progress(const pb::Empty& request) override {
-    return Call<pb::Progress>("progress", request, kListTimeout);
+    const bool is_suspect = SteadyNow() < suspect_until_;
+    auto progress = Call<pb::Progress>("progress", request, is_suspect ? kSuspectProbeTimeout : kProbeTimeout);
+    if (progress.ok() || !is_suspect) suspect_until_ = progress.ok() ? 0 : SteadyNow() + kSuspicionLasts;
+    return progress;
   }
   absl::StatusOr<pb::PartList> Parts(const pb::Selector& request) override {
     return Call<pb::PartList>("parts", request, kListTimeout);
@@ -33,11 +46,43 @@ class RemoteNode final : public Node {
     return Call<pb::RejectedList>("rejected", request, kListTimeout);
   }
 
+  absl::StatusOr<pb::WorkerStatus> Status(const pb::Empty& request) override {
+    return Call<pb::WorkerStatus>("status", request, kListTimeout);
+  }
+  absl::StatusOr<pb::Empty> Acknowledge(const pb::Empty& request) override {
+    return Call<pb::Empty>("acknowledge", request, kWorkTimeout);
+  }
+  absl::StatusOr<pb::RebuildReply> Rebuild(const pb::RebuildRequest& request) override {
+    return Call<pb::RebuildReply>("rebuild", request, kChoreTimeout);
+  }
+  absl::StatusOr<pb::Empty> Leave(const pb::Empty& request) override {
+    return Call<pb::Empty>("leave", request, kChoreTimeout);
+  }
+  absl::StatusOr<pb::ExportedPart> Export(const pb::ExportRequest& request) override {
+    return Call<pb::ExportedPart>("export", request, kWorkTimeout);
+  }
+  absl::StatusOr<pb::Empty> Adopt(const pb::AdoptRequest& request) override {
+    return Call<pb::Empty>("adopt", request, kChoreTimeout);
+  }
+  absl::StatusOr<pb::Empty> Release(const pb::PartKeys& request) override {
+    return Call<pb::Empty>("release", request, kWorkTimeout);
+  }
+
  private:
   template <typename Response>
-  absl::StatusOr<Response> Call(const char* method, const google::protobuf::MessageLite& request, Nanos timeout) const {
-    FP_ASSIGN_OR_RETURN(const HttpReply reply,
-                        HttpPost(url_ + kNodePath + method, kProtobufType, request.SerializeAsString(), timeout));
+  absl::StatusOr<Response> Call(const char* method, const google::protobuf::MessageLite& request, Nanos timeout) {
+    // A long call is waited for only while the worker answers short ones. That needs another thread's connection.
+    Nanos probed = SteadyNow();
+    const auto is_alive = [&] {
+      if (SteadyNow() - probed < kProbeTimeout) return true;
+      const bool answers = std::async(std::launch::async, [this] { return Progress({}).ok(); }).get();
+      probed = SteadyNow();
+      return answers;
+    };
+    HttpOptions options;
+    if (timeout > kProbeTimeout) options.keep_waiting = is_alive;
+    FP_ASSIGN_OR_RETURN(const HttpReply reply, HttpPost(worker_.url() + kNodePath + method, kProtobufType,
+                                                        request.SerializeAsString(), timeout, options));
     const absl::Status status = StatusOfReply(reply);
     if (absl::IsUnknown(status)) return absl::UnavailableError(status.message());
     FP_RETURN_IF_ERROR(status);
@@ -46,11 +91,14 @@ class RemoteNode final : public Node {
     return response;
   }
 
-  const std::string url_;
+  const pb::WorkerAnnouncement worker_;
+  std::atomic<Nanos> suspect_until_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<Node> MakeRemoteNode(std::string url) { return std::make_shared<RemoteNode>(std::move(url)); }
+std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker) {
+  return std::make_shared<RemoteNode>(std::move(worker));
+}
 
 }  // namespace fleetprof

@@ -77,13 +77,16 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
   }
   for (const pb::PartitionProgress& partition : worker.progress.partitions()) {
     const auto end = worker.end_offsets.find(partition.partition());
-    if (end == worker.end_offsets.end()) continue;
+    if (end == worker.end_offsets.end() || !partition.is_owned()) continue;
     gauge("fleetprof_partition_lag_records", "Records in the log that cannot be queried yet.",
           std::max<Offset>(end->second - partition.next_offset(), 0),
           {{"partition", std::to_string(partition.partition())}});
+    gauge("fleetprof_partition_losses", "Stretches that the log dropped before they were stored, until acknowledged.",
+          partition.lost_size(), {{"partition", std::to_string(partition.partition())}});
   }
   gauge("fleetprof_store_size_bytes", "Size of the store on disk.", worker.store_bytes);
   gauge("fleetprof_open_sessions", "Sessions that are being decoded.", worker.open_parts);
+  gauge("fleetprof_deferred_sessions", "Open sessions that wait, undecoded, for memory.", worker.deferred_parts);
   gauge("fleetprof_open_session_memory_bytes", "Memory that open sessions count against the budget.",
         worker.open_part_bytes);
 }

@@ -16,6 +16,7 @@ struct WorkerHealth {
   EndOffsets end_offsets;
   uint64_t store_bytes = 0;
   uint64_t open_parts = 0;
+  uint64_t deferred_parts = 0;
   uint64_t open_part_bytes = 0;
 };
 

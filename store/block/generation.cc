@@ -8,12 +8,13 @@ namespace fleetprof {
 
 Generation::~Generation() {
   // If this fails, the generation's marker stays, and the next start tries again.
-  if (discarded_) Erase(database_, id_).IgnoreError();
+  if (discarded_) Erase(database_, id_, !is_own_work_ || stored_bytes_ != 0).IgnoreError();
 }
 
-absl::Status Generation::Erase(Database& database, uint64_t id) {
+absl::Status Generation::Erase(Database& database, uint64_t id, bool has_columns) {
   WriteBatch batch;
-  batch.DeleteRange(keys::Column(id, 0, 0), keys::Column(id + 1, 0, 0));
+  // Thousands of deleted ranges would slow every read.
+  if (has_columns) batch.DeleteRange(keys::Column(id, 0, 0), keys::Column(id + 1, 0, 0));
   batch.Delete(keys::Manifest(id));
   batch.Delete(keys::Unlisted(id));
   return database.Write(batch);

@@ -37,8 +37,10 @@ class Generation : public std::enable_shared_from_this<Generation> {
   absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column) const;
 
   void Discard() { discarded_ = true; }
+  // For one that has stored nothing but through Write.
+  void Abandon() { is_own_work_ = discarded_ = true; }
   // Deletes whatever a generation has stored.
-  static absl::Status Erase(Database& database, uint64_t id);
+  static absl::Status Erase(Database& database, uint64_t id, bool has_columns = true);
 
  private:
   BlockRef Describe(const std::shared_ptr<const RowBlock>& rows);
@@ -51,6 +53,7 @@ class Generation : public std::enable_shared_from_this<Generation> {
   std::atomic<uint32_t> next_block_ = 1;
   std::atomic<uint64_t> stored_bytes_ = 0;
   std::atomic<bool> discarded_ = false;
+  std::atomic<bool> is_own_work_ = false;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable written_;

@@ -18,17 +18,6 @@ bool IsFull(const std::vector<std::string>& page, const pb::Selector& selector) 
 
 }  // namespace
 
-bool Selects(const pb::Selector& selector, const pb::PartInfo& part) {
-  const pb::SessionHeader& session = part.session();
-  const auto matches = [](const std::string& wanted, const std::string& value) {
-    return wanted.empty() || wanted == value;
-  };
-  return matches(selector.session_id(), session.id()) && matches(selector.instance(), session.instance()) &&
-         matches(selector.device(), session.device()) && HasLabels(session.labels(), selector.labels()) &&
-         (!selector.has_from_ns() || (part.has_end_ns() && part.end_ns() >= selector.from_ns())) &&
-         (!selector.has_to_ns() || (part.has_start_ns() && part.start_ns() <= selector.to_ns()));
-}
-
 template <typename Message>
 absl::StatusOr<std::optional<Message>> Catalog::Get(const std::string& key) const {
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(key));

@@ -10,9 +10,6 @@
 
 namespace fleetprof {
 
-// Whether a part is what the selector asks for; paging is not considered.
-bool Selects(const pb::Selector& selector, const pb::PartInfo& part);
-
 // Reads and writes the metadata in a store's database. It keeps nothing in memory, so a store of any number of
 // sessions opens at once. Thread-safe; the caller orders changes that depend on a read.
 class Catalog {

@@ -13,6 +13,8 @@ namespace fleetprof::keys {
 inline constexpr char kFormatVersion[] = "!format";
 inline constexpr char kNextGeneration[] = "!generation";
 
+inline constexpr char kHasHadImports[] = "!imports";
+
 inline constexpr char kParts[] = "p";
 inline std::string Part(const std::string& part_key) { return kParts + part_key; }
 
@@ -32,8 +34,15 @@ inline std::string Device(const std::string& device) { return kDevices + device;
 inline constexpr char kUnlisted[] = "g";
 inline std::string Unlisted(uint64_t generation) { return kUnlisted + BigEndian(generation); }
 inline std::string Manifest(uint64_t generation) { return "m" + BigEndian(generation); }
+inline std::string Columns(uint64_t generation) { return "c" + BigEndian(generation); }
 inline std::string Column(uint64_t generation, uint32_t block, size_t column) {
-  return "c" + BigEndian(generation) + BigEndian(block, 4) + BigEndian(column, 1);
+  return Columns(generation) + BigEndian(block, 4) + BigEndian(column, 1);
+}
+
+inline constexpr char kDeferred[] = "x";
+inline constexpr char kAfterDeferred[] = "y";
+inline std::string DeferredRecord(uint64_t part, uint32_t index) {
+  return kDeferred + BigEndian(part) + BigEndian(index, 4);
 }
 
 inline constexpr char kRejected[] = "r";

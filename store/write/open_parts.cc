@@ -4,34 +4,49 @@
 
 namespace fleetprof {
 
-void OpenParts::Add(std::shared_ptr<PartWriter> writer) {
+void OpenParts::Add(const std::shared_ptr<PartWriter>& writer, bool is_listed) {
   const std::lock_guard lock(mutex_);
-  const std::string key = writer->key();
-  FP_CHECK(entries_.emplace(key, Entry{std::move(writer)}).second);
+  entries_.emplace(writer.get(), Entry{writer});
+  if (is_listed) FP_CHECK(listed_.emplace(writer->key(), writer).second);
 }
 
-void OpenParts::Remove(const PartWriter& writer) {
+bool OpenParts::Remove(const PartWriter& writer) {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(writer.key());
-  if (found == entries_.end()) return;
+  const auto found = entries_.find(&writer);
+  if (found == entries_.end()) return false;
   head_bytes_ -= found->second.head_bytes;
   fixed_bytes_ -= found->second.fixed_bytes;
+  if (const auto listed = listed_.find(writer.key()); listed != listed_.end() && listed->second.get() == &writer)
+    listed_.erase(listed);
   entries_.erase(found);
+  return true;
+}
+
+void OpenParts::AddDeferred(const std::string& key, std::shared_ptr<DeferredPart> part) {
+  const std::lock_guard lock(mutex_);
+  FP_CHECK(deferred_.emplace(key, std::move(part)).second);
+}
+
+void OpenParts::RemoveDeferred(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  deferred_.erase(key);
 }
 
 std::shared_ptr<PartWriter> OpenParts::Find(const std::string& part_key) const {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(part_key);
-  return found == entries_.end() ? nullptr : found->second.writer;
+  const auto found = listed_.find(part_key);
+  return found == listed_.end() || deferred_.contains(part_key) ? nullptr : found->second;
 }
 
-std::vector<std::shared_ptr<PartWriter>> OpenParts::List(const std::string& prefix) const {
+OpenParts::Listing OpenParts::List(const std::string& prefix) const {
   const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<PartWriter>> writers;
-  for (auto it = entries_.lower_bound(prefix); it != entries_.end() && it->first.starts_with(prefix); ++it) {
-    writers.push_back(it->second.writer);
+  Listing listing;
+  for (auto it = listed_.lower_bound(prefix); it != listed_.end() && it->first.starts_with(prefix); ++it) {
+    if (!deferred_.contains(it->first)) listing.writers.push_back(it->second);
   }
-  return writers;
+  for (auto it = deferred_.lower_bound(prefix); it != deferred_.end() && it->first.starts_with(prefix); ++it)
+    listing.deferred.push_back(it->second);
+  return listing;
 }
 
 void OpenParts::Account(PartWriter& writer) {
@@ -50,25 +65,40 @@ void OpenParts::Measure(PartWriter& writer) {
   const size_t head_bytes = writer.head_bytes();
   const size_t fixed_bytes = writer.fixed_bytes();
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(writer.key());
-  if (found == entries_.end() || found->second.writer.get() != &writer) return;
+  const auto found = entries_.find(&writer);
+  if (found == entries_.end()) return;
   head_bytes_ += head_bytes - std::exchange(found->second.head_bytes, head_bytes);
   fixed_bytes_ += fixed_bytes - std::exchange(found->second.fixed_bytes, fixed_bytes);
 }
 
 std::shared_ptr<PartWriter> OpenParts::LargestOverBudget() const {
   const std::lock_guard lock(mutex_);
-  // Heads keep a quarter whatever the decoders hold, or every record would become a shard of its own.
-  const size_t allowed = budget_bytes_ - std::min(fixed_bytes_, budget_bytes_ / 4 * 3);
-  if (head_bytes_ <= allowed) return nullptr;
-  return std::max_element(entries_.begin(), entries_.end(),
-                          [](const auto& a, const auto& b) { return a.second.head_bytes < b.second.head_bytes; })
+  if (head_bytes_ <= budget_bytes_ - std::min(fixed_bytes_, decoder_share())) return nullptr;
+  return std::ranges::max_element(entries_, {}, [](const auto& entry) { return entry.second.head_bytes; })
       ->second.writer;
+}
+
+bool OpenParts::HasRoomFor(size_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  // Some room stays for those that are there to grow.
+  return entries_.empty() || fixed_bytes_ + bytes <= decoder_share() / 8 * 7;
+}
+
+size_t OpenParts::BytesToGiveUp(const PartWriter& writer) const {
+  const std::lock_guard lock(mutex_);
+  if (fixed_bytes_ <= decoder_share() || entries_.size() == 1) return 0;
+  const size_t own = entries_.at(&writer).fixed_bytes;
+  return own * entries_.size() >= fixed_bytes_ ? own : 0;
 }
 
 size_t OpenParts::size() const {
   const std::lock_guard lock(mutex_);
-  return entries_.size();
+  return listed_.size();
+}
+
+size_t OpenParts::deferred_size() const {
+  const std::lock_guard lock(mutex_);
+  return deferred_.size();
 }
 
 size_t OpenParts::memory_bytes() const {

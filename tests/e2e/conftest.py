@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 from agents import Agent, Machine
+from cluster import Cluster
 from harness import ROOT, Place, Server, free_ports, run, unavailable
 
 
@@ -44,6 +45,11 @@ def create_topics(brokers, partitions):
 @pytest.fixture
 def topics(brokers):
     return create_topics(brokers, 4)
+
+
+@pytest.fixture
+def make_cluster(brokers, start, tmp_path):
+    return lambda partitions: Cluster(start, create_topics(brokers, partitions), tmp_path)
 
 
 def manage_servers():

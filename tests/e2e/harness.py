@@ -94,10 +94,14 @@ class Place:
         return json.loads(run("sessions", "--format", "json", *self.where).stdout)["sessions"]
 
     def digests(self, session):
-        """A hash of the rows of each table; the views follow from them."""
+        """A hash of the rows of each table that has any; the views follow from them."""
+        names = [
+            name for (name,) in self.sql(session, "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+        ]
+        filled = self.sql(session, " UNION ALL ".join(f"SELECT '{n}' WHERE EXISTS (SELECT * FROM {n})" for n in names))
         return {
             name: hashlib.sha256(repr(self.sql(session, f"SELECT * FROM {name}")).encode()).hexdigest()
-            for (name,) in self.sql(session, "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+            for (name,) in filled
         }
 
 

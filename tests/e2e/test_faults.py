@@ -5,10 +5,9 @@ import subprocess
 import time
 
 import pytest
+from cluster import QUICK_HANDOVER
 from conftest import create_topics, kafka_script
 from harness import MIB, blob, eventually, fetch, gpu_load, gpu_memory, number, record, run, segment
-
-QUICK_HANDOVER = ["-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=300"]
 
 
 def fleet_records(sessions=5, each=40):
@@ -38,7 +37,7 @@ def feed_and_kill(receiver, victim, kills):
     rng, records = random.Random(2), fleet_records()
     stride = len(records) // kills
     for first in range(0, len(records), stride):
-        receiver.append(*records[max(0, first - 5):first + stride])
+        receiver.append(*records[max(0, first - 5): first + stride])
         if rng.random() < 0.5:
             eventually(lambda: receiver.get("/api/v1/sessions", wait=10)["complete"])
         time.sleep(rng.choice([0, 0.005, 0.02, 0.6]))
@@ -80,7 +79,7 @@ def test_log_messages_that_are_no_records_are_listed_and_the_worker_goes_on(star
     starts = range(0, len(large), 900_000)
     query.append(
         *(
-            record("s", 2 + n, []) + blob(4, blob(1, large[at:at + 900_000]) + number(3, len(large)) + number(4, at))
+            record("s", 2 + n, []) + blob(4, blob(1, large[at: at + 900_000]) + number(3, len(large)) + number(4, at))
             for n, at in enumerate(starts)
         )
     )
@@ -127,7 +126,7 @@ def test_an_answer_without_a_worker_says_so(start, topics):
 def test_missing_and_mismatched_topics_are_explained(brokers, topics):
     assert "fleetprof topics create" in run("query", "--brokers", brokers, "--listen", "127.0.0.1:0", code=1).stderr
     assert "exists, with 4 partitions" in run("topics", "create", *topics).stdout
-    assert "4 partitions, not 5" in run("topics", "create", *topics, "--partitions", 5, code=1).stderr
+    assert "4 partitions, not 3" in run("topics", "create", *topics, "--partitions", 3, code=1).stderr
 
 
 def test_serve_on_three_kafka_nodes_still_answers_when_they_are_gone(three_brokers, start, generated, tmp_path):

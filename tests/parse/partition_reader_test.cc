@@ -38,6 +38,15 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
     while (reader_->progress().next_offset() < Unwrap(log_->ReadEndOffsets())[0]) ASSERT_OK(consumer_->Poll(0));
   }
 
+  // A new owner, who knows only what the log says.
+  std::unique_ptr<PartitionReader> Succeed(std::optional<Offset> committed, Offset oldest) {
+    PartitionHistory& history = histories_.emplace_back(0, *log_, *store_);
+    EXPECT_EQ(history.Refresh(), absl::OkStatus());
+    auto reader = std::make_unique<PartitionReader>(0, *log_, *store_, history);
+    EXPECT_EQ(reader->Start(committed, oldest), absl::OkStatus());
+    return reader;
+  }
+
   // "state: values" for each part.
   Rows Parts(const std::string& id) {
     pb::Selector selector;
@@ -54,14 +63,15 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
   ScratchDirectory directory_;
   std::unique_ptr<Log> log_ = Unwrap(OpenEmbeddedLog(directory_.path() / "log"));
   std::unique_ptr<Store> store_ = Unwrap(Store::Open(directory_.path() / "store", {}));
+  std::deque<PartitionHistory> histories_;
   std::unique_ptr<PartitionReader> reader_;
   std::unique_ptr<LogConsumer> consumer_;
   pb::WorkerCounters counters_;
 
  private:
-  absl::Status OnAssigned(Partition partition, std::optional<Offset> committed, Offset oldest) override {
-    reader_ = std::make_unique<PartitionReader>(partition, *log_, *store_);
-    return reader_->Start(committed, oldest);
+  absl::StatusOr<std::vector<Offset>> OnAssigned(std::span<const Assignment> assignments) override {
+    reader_ = Succeed(assignments[0].committed, assignments[0].oldest);
+    return std::vector{reader_->progress().next_offset()};
   }
   void OnRevoked() override {}
   absl::Status OnMessage(LogMessage message) override {
@@ -115,19 +125,21 @@ TEST_F(PartitionReaderTest, AnOldPartIsSealedEvenWhileRecordsFlow) {
 }
 
 TEST_F(PartitionReaderTest, OffsetsThatTheLogDroppedAreRememberedByTheNextOwner) {
-  ASSERT_OK(PartitionReader(0, *log_, *store_).Start(/*committed=*/3, /*oldest=*/8));
+  Succeed(/*committed=*/3, /*oldest=*/8);
   Restart();
   ASSERT_EQ(reader_->progress().lost_size(), 1);
   EXPECT_EQ(reader_->progress().lost(0).ShortDebugString(), "begin: 3 end: 8");
+  ASSERT_OK(histories_.back().AcknowledgeLosses());
+  EXPECT_EQ(Succeed(3, 8)->progress().lost_size(), 0);
+  EXPECT_EQ(Succeed(3, 9)->progress().lost_size(), 1);
 }
 
 TEST_F(PartitionReaderTest, WithoutACommittedOffsetTheLossStartsAfterTheLastEndedPart) {
   for (const std::string& record : Session("s", 2)) Append(record);
   ReadAll();
-  PartitionReader successor(0, *log_, *store_);
-  ASSERT_OK(successor.Start(/*committed=*/std::nullopt, /*oldest=*/8));
-  ASSERT_EQ(successor.progress().lost_size(), 1);
-  EXPECT_EQ(successor.progress().lost(0).ShortDebugString(), "begin: 2 end: 8");
+  const pb::PartitionProgress progress = Succeed(/*committed=*/std::nullopt, /*oldest=*/8)->progress();
+  ASSERT_EQ(progress.lost_size(), 1);
+  EXPECT_EQ(progress.lost(0).ShortDebugString(), "begin: 2 end: 8");
 }
 
 TEST_F(PartitionReaderTest, APartFromTheLogReplacesItsImportedCopy) {

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "ingest/log/log_page.h"
 #include "proto/support/big_endian.h"
 #include "proto/support/files.h"
 
@@ -74,7 +75,7 @@ class EmbeddedLog final : public Log {
     return ToStatus(db_->SyncWAL());
   }
 
-  absl::Status ReadEnded(Partition /*partition*/, const EndedVisitor& visit) override {
+  absl::StatusOr<Offset> ReadEnded(Partition /*partition*/, Offset /*from*/, const EndedVisitor& visit) override {
     const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator({}));
     for (it->Seek(kEndedPrefix); it->Valid() && it->key().starts_with(kEndedPrefix); it->Next()) {
       pb::EndedEntry entry;
@@ -82,7 +83,20 @@ class EmbeddedLog final : public Log {
         return absl::DataLossError("embedded log: an ended entry is damaged");
       FP_RETURN_IF_ERROR(visit(entry));
     }
-    return ToStatus(it->status());
+    FP_RETURN_IF_ERROR(ToStatus(it->status()));
+    return 0;
+  }
+
+  absl::StatusOr<pb::LogPage> ReadPage(const pb::LogRange& range) override {
+    FP_ASSIGN_OR_RETURN(const EndOffsets ends, ReadEndOffsets());
+    const Offset end = range.partition() == kOnlyPartition ? ends.begin()->second : 0;
+    LogPageBuilder page(range);
+    Offset next = std::max<Offset>(range.begin(), 0);
+    for (bool has_room = true; has_room && next < std::min(range.end(), end); ++next) {
+      FP_ASSIGN_OR_RETURN(const LogMessage message, Read(next));
+      has_room = page.Add(next, message.receipt_ns, message.bytes);
+    }
+    return page.Finish(next, 0, end);
   }
 
  private:
@@ -93,17 +107,19 @@ class EmbeddedLog final : public Log {
     absl::Status Poll(Nanos timeout) override {
       if (!next_) {
         FP_ASSIGN_OR_RETURN(const std::optional<Offset> committed, GetOffset(*log_.db_, kCommittedKey));
-        next_ = committed.value_or(0);
-        return listener_.OnAssigned(kOnlyPartition, committed, 0);
+        const Assignment whole{kOnlyPartition, committed, 0, log_.ReadEndOffsets()->begin()->second};
+        FP_ASSIGN_OR_RETURN(const std::vector<Offset> starts, listener_.OnAssigned({&whole, 1}));
+        next_ = starts[0];
+        return absl::OkStatus();
       }
-      if (!log_.Await(*next_, timeout)) return absl::OkStatus();
-      FP_ASSIGN_OR_RETURN(std::optional<std::string> value, Get(*log_.db_, RecordKey(*next_)));
-      if (!value || value->size() < kReceiptBytes)
-        return Error(Code::kDataLoss, "embedded log: record {} is gone", *next_);
-      const size_t size = value->size() - kReceiptBytes;
-      const auto receipt_ns = static_cast<Nanos>(FromBigEndian(std::string_view(*value).substr(size)));
-      value->resize(size);
-      return listener_.OnMessage({kOnlyPartition, (*next_)++, receipt_ns, *std::move(value)});
+      if (is_paused_ || !log_.Await(*next_, timeout)) return absl::OkStatus();
+      FP_ASSIGN_OR_RETURN(LogMessage message, log_.Read((*next_)++));
+      return listener_.OnMessage(std::move(message));
+    }
+
+    absl::Status SetPaused(bool paused) override {
+      is_paused_ = paused;
+      return absl::OkStatus();
     }
 
     // Not synced: if it is lost, some records are read again and dropped.
@@ -115,7 +131,18 @@ class EmbeddedLog final : public Log {
     EmbeddedLog& log_;
     Listener& listener_;
     std::optional<Offset> next_;
+    bool is_paused_ = false;
   };
+
+  absl::StatusOr<LogMessage> Read(Offset offset) {
+    FP_ASSIGN_OR_RETURN(std::optional<std::string> value, Get(*db_, RecordKey(offset)));
+    if (!value || value->size() < kReceiptBytes)
+      return Error(Code::kDataLoss, "embedded log: record {} is gone", offset);
+    const size_t size = value->size() - kReceiptBytes;
+    const auto receipt_ns = static_cast<Nanos>(FromBigEndian(std::string_view(*value).substr(size)));
+    value->resize(size);
+    return LogMessage{kOnlyPartition, offset, receipt_ns, *std::move(value)};
+  }
 
   absl::StatusOr<Offset> Write(std::span<const OutgoingRecord> records) {
     const std::string receipt = BigEndian(UnixNow());

@@ -51,6 +51,7 @@ absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos time
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
   const CURLcode result = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (result == CURLE_ABORTED_BY_CALLBACK) return Error(Code::kUnavailable, "{} has stopped answering", ShownUrl(url));
   if (result != CURLE_OK) {
     return Error(Code::kUnavailable, "no answer from {}: {}", ShownUrl(url),
                  error[0] != '\0' ? error.data() : curl_easy_strerror(result));
@@ -73,6 +74,14 @@ absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view cont
   if (!options.ca_file.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, options.ca_file.c_str());
     curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  }
+  if (options.keep_waiting) {
+    const curl_xferinfo_callback ask = [](void* asked, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+      return static_cast<const HttpOptions*>(asked)->keep_waiting() ? 0 : 1;
+    };
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ask);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &options);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, CurlLong{0});
   }
   // The empty Expect saves a round trip on large bodies.
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(curl_slist_append(nullptr, "Expect:"),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,8 @@ struct HttpOptions {
   std::string ca_file;
   // Sends the body with zstd.
   bool compress = false;
+  // Called at least once a second while there is no reply; false gives up.
+  std::function<bool()> keep_waiting;
 };
 
 // These fail with kUnavailable only if no reply came. Thread-safe; each thread keeps its connections alive.

@@ -11,6 +11,7 @@
 
 #include "ingest/log/kafka/options.h"
 #include "proto/ids.h"
+#include "proto/time.h"
 
 namespace fleetprof {
 
@@ -30,6 +31,9 @@ inline std::string_view PayloadOf(const rd_kafka_message_t& message) {
 }
 inline std::string_view KeyOf(const rd_kafka_message_t& message) {
   return {static_cast<const char*>(message.key), message.key_len};
+}
+inline Nanos ReceiptOf(const rd_kafka_message_t& message) {
+  return WrappingMul(std::max<int64_t>(rd_kafka_message_timestamp(&message, nullptr), 1), kMillisecond);
 }
 PartitionList ListOfOne(const std::string& topic, Partition partition, Offset offset);
 

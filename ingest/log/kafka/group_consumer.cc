@@ -26,8 +26,10 @@ class GroupConsumer final : public LogConsumer {
                 {"partition.assignment.strategy", "range"},
                 {"enable.auto.commit", "false"},
                 {"enable.auto.offset.store", "false"},
-                // The worker notices the jump in offsets, and records what was lost.
-                {"auto.offset.reset", "earliest"},
+                // So that the worker starts over, and finds out whether records expired or the topic is new.
+                {"auto.offset.reset", "error"},
+                // Finds partitions that were added.
+                {"topic.metadata.refresh.interval.ms", "5000"},
                 {"check.crcs", "true"},
                 {"session.timeout.ms", "10000"},
                 {"heartbeat.interval.ms", "1000"},
@@ -48,10 +50,18 @@ class GroupConsumer final : public LogConsumer {
     FP_RETURN_IF_ERROR(rebalanced_);
     if (!message) return absl::OkStatus();
     FP_RETURN_IF_ERROR(client_->Check("read " + topic_, message->err));
-    const int64_t receipt_ms = rd_kafka_message_timestamp(message.get(), nullptr);
-    return listener_.OnMessage({message->partition, message->offset,
-                                receipt_ms < 0 ? UnixNow() : WrappingMul(receipt_ms, kMillisecond),
-                                std::string(PayloadOf(*message))});
+    return listener_.OnMessage(
+        {message->partition, message->offset, ReceiptOf(*message), std::string(PayloadOf(*message))});
+  }
+
+  // Before librdkafka 2.4, resuming a partition that is not paused delivers it again.
+  absl::Status SetPaused(bool paused) override {
+    if (std::exchange(is_paused_, paused) == paused) return absl::OkStatus();
+    rd_kafka_topic_partition_list_t* assigned = nullptr;
+    FP_RETURN_IF_ERROR(client_->Check("list the partitions", rd_kafka_assignment(client_->get(), &assigned)));
+    const PartitionList list(assigned);
+    return client_->Check("pause or resume", (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(
+                                                 client_->get(), list.get()));
   }
 
   absl::Status Commit(Partition partition, Offset offset) override {
@@ -62,6 +72,8 @@ class GroupConsumer final : public LogConsumer {
 
  private:
   void Rebalance(rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t& list) {
+    // A partition would stay paused through a revocation.
+    rebalanced_.Update(SetPaused(false));
     if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && !closing_) {
       rebalanced_.Update(Assign(list));
       if (rebalanced_.ok()) return;
@@ -75,19 +87,16 @@ class GroupConsumer final : public LogConsumer {
       FP_RETURN_IF_ERROR(client_->Check("read the committed offsets",
                                         rd_kafka_committed(client_->get(), &list, KafkaClient::kTimeoutMs)));
     }
-    for (rd_kafka_topic_partition_t& assigned : std::span(list.elems, list.cnt)) {
+    std::vector<Assignment> assignments;
+    for (const rd_kafka_topic_partition_t& assigned : std::span(list.elems, list.cnt)) {
       FP_RETURN_IF_ERROR(client_->Check("read a committed offset", assigned.err));
       FP_ASSIGN_OR_RETURN(const auto marks, client_->Watermarks(topic_, assigned.partition));
-      if (assigned.offset > marks.second) {
-        return Error(Code::kFailedPrecondition,
-                     "partition {} of {} ends at offset {}, before the committed {}; was the topic made anew?",
-                     assigned.partition, topic_, marks.second, assigned.offset);
-      }
-      const std::optional<Offset> committed = assigned.offset < 0 ? std::nullopt : std::optional(assigned.offset);
-      FP_RETURN_IF_ERROR(listener_.OnAssigned(assigned.partition, committed, marks.first));
-      // Start offsets go into the list, since seeking from here is unreliable before librdkafka 2.1.
-      assigned.offset = std::max(assigned.offset, marks.first);
+      assignments.push_back({assigned.partition, assigned.offset < 0 ? std::nullopt : std::optional(assigned.offset),
+                             marks.first, marks.second});
     }
+    FP_ASSIGN_OR_RETURN(const std::vector<Offset> starts, listener_.OnAssigned(assignments));
+    // Start offsets go into the list, since seeking from here is unreliable before librdkafka 2.1.
+    for (int i = 0; i < list.cnt; ++i) list.elems[i].offset = starts[i];
     return client_->Check("take the partitions", rd_kafka_assign(client_->get(), &list));
   }
 
@@ -95,6 +104,7 @@ class GroupConsumer final : public LogConsumer {
   Listener& listener_;
   absl::Status rebalanced_;
   bool closing_ = false;
+  bool is_paused_ = false;
   std::unique_ptr<KafkaClient> client_;
 };
 

@@ -1,8 +1,11 @@
 #include "ingest/log/kafka/kafka_log.h"
 
 #include "ingest/log/kafka/group_consumer.h"
+#include "ingest/log/kafka/partition_chooser.h"
 #include "ingest/log/kafka/producer.h"
 #include "ingest/log/kafka/topic_reader.h"
+#include "ingest/log/kafka/topics.h"
+#include "ingest/log/log_page.h"
 
 namespace fleetprof {
 namespace {
@@ -11,26 +14,36 @@ class ConnectedLog final : public KafkaLog {
  public:
   explicit ConnectedLog(const KafkaOptions& options) : options_(options), producer_(options), reader_(options) {}
 
-  absl::Status Connect() {
+  absl::Status CountPartitions() {
     FP_ASSIGN_OR_RETURN(const auto client, producer_.client());
-    FP_ASSIGN_OR_RETURN(write_partitions_, client->CountPartitions(options_.segments_topic()));
+    FP_ASSIGN_OR_RETURN(const int32_t partitions, client->CountPartitions(options_.segments_topic()));
+    chooser_.SetPartitions(partitions);
     return absl::OkStatus();
   }
 
   absl::Status Append(std::span<const OutgoingRecord> records) override {
+    if (chooser_.TakeRefresh()) FP_RETURN_IF_ERROR(CountPartitions());
     std::vector<KafkaProducer::Message> messages;
     messages.reserve(records.size());
     for (const OutgoingRecord& record : records) {
-      const std::string& key = record.session_id;
-      // The hash of Kafka's Java client, so that other producers agree with us.
-      const Partition hashed =
-          rd_kafka_msg_partitioner_murmur2(nullptr, key.data(), key.size(), write_partitions_, nullptr, nullptr);
-      messages.push_back({record.partition.value_or(hashed), key, record.bytes});
+      messages.push_back(
+          {record.partition ? *record.partition : chooser_.Choose(record.session_id), record.session_id, record.bytes});
     }
     return producer_.Send(options_.segments_topic(), messages);
   }
 
+  absl::StatusOr<pb::LogPage> ReadPage(const pb::LogRange& range) override {
+    LogPageBuilder page(range);
+    const auto add = [&](const rd_kafka_message_t& message) {
+      return page.Add(message.offset, ReceiptOf(message), PayloadOf(message));
+    };
+    FP_ASSIGN_OR_RETURN(const TopicReader::Position position,
+                        reader_.Read(options_.segments_topic(), range.partition(), range.begin(), range.end(), add));
+    return page.Finish(position.next, position.oldest, position.end);
+  }
+
   absl::StatusOr<std::unique_ptr<LogConsumer>> Join(LogConsumer::Listener& listener) override {
+    FP_RETURN_IF_ERROR(CountPartitions());
     return JoinKafkaGroup(options_, listener);
   }
 
@@ -53,28 +66,41 @@ class ConnectedLog final : public KafkaLog {
     return SendOne(options_.ended_topic(), {partition, EndedPrefix() + name, entry.SerializeAsString()});
   }
 
-  absl::Status ReadEnded(Partition partition, const EndedVisitor& visit) override {
+  absl::StatusOr<Offset> ReadEnded(Partition partition, Offset from, const EndedVisitor& visit) override {
+    // Someone may have added partitions to the segments alone.
+    FP_ASSIGN_OR_RETURN(const auto client, producer_.client());
+    FP_ASSIGN_OR_RETURN(const int32_t partitions, client->CountPartitions(options_.ended_topic()));
+    if (partition >= partitions) {
+      FP_ASSIGN_OR_RETURN(const int32_t wanted, client->CountPartitions(options_.segments_topic()));
+      FP_RETURN_IF_ERROR(GrowTopic(*client, options_.ended_topic(), wanted));
+    }
     const std::string prefix = EndedPrefix();
-    const auto parse = [&](std::string_view key, std::string_view value) {
-      if (!key.starts_with(prefix) || value.empty()) return absl::OkStatus();
+    const auto parse = [&](const rd_kafka_message_t& message) -> absl::StatusOr<bool> {
+      if (!KeyOf(message).starts_with(prefix) || message.len == 0) return true;
       pb::EndedEntry entry;
-      if (entry.ParseFromArray(value.data(), static_cast<int>(value.size()))) return visit(entry);
-      return Error(Code::kDataLoss, "partition {} of {} has a damaged entry", partition, options_.ended_topic());
+      if (!entry.ParseFromArray(message.payload, static_cast<int>(message.len)))
+        return Error(Code::kDataLoss, "partition {} of {} has a damaged entry", partition, options_.ended_topic());
+      FP_RETURN_IF_ERROR(visit(entry));
+      return true;
     };
-    return reader_.ReadToEnd(options_.ended_topic(), partition, 0, parse).status();
+    return reader_.ReadToEnd(options_.ended_topic(), partition, from, parse);
   }
 
   absl::Status Announce(const pb::WorkerAnnouncement& worker) override {
     return SendOne(options_.workers_topic(), {0, worker.id(), worker.SerializeAsString()});
   }
 
+  absl::Status Withdraw(const std::string& worker_id) override {
+    return SendOne(options_.workers_topic(), {0, worker_id, {}});
+  }
+
   absl::StatusOr<std::vector<pb::WorkerAnnouncement>> ReadWorkers() override {
     const std::lock_guard lock(workers_mutex_);
-    const auto note = [&](std::string_view key, std::string_view value) {
-      const std::string id(key);
-      if (value.empty() || !workers_[id].ParseFromArray(value.data(), static_cast<int>(value.size())))
+    const auto note = [&](const rd_kafka_message_t& message) {
+      const std::string id(KeyOf(message));
+      if (message.len == 0 || !workers_[id].ParseFromArray(message.payload, static_cast<int>(message.len)))
         workers_.erase(id);
-      return absl::OkStatus();
+      return true;
     };
     FP_ASSIGN_OR_RETURN(workers_read_, reader_.ReadToEnd(options_.workers_topic(), 0, workers_read_, note));
     std::vector<pb::WorkerAnnouncement> workers;
@@ -92,8 +118,7 @@ class ConnectedLog final : public KafkaLog {
   const KafkaOptions options_;
   KafkaProducer producer_;
   TopicReader reader_;
-  // Read once, so that sessions stay where they are if partitions are added.
-  int32_t write_partitions_ = 0;
+  PartitionChooser chooser_;
 
   std::mutex workers_mutex_;
   std::map<std::string, pb::WorkerAnnouncement> workers_;
@@ -104,7 +129,7 @@ class ConnectedLog final : public KafkaLog {
 
 absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(const KafkaOptions& options) {
   auto log = std::make_unique<ConnectedLog>(options);
-  FP_RETURN_IF_ERROR(log->Connect());
+  FP_RETURN_IF_ERROR(log->CountPartitions());
   return log;
 }
 

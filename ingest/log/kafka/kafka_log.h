@@ -15,6 +15,7 @@ class KafkaLog : public Log {
   static absl::StatusOr<std::unique_ptr<KafkaLog>> Open(const KafkaOptions& options);
 
   virtual absl::Status Announce(const pb::WorkerAnnouncement& worker) = 0;
+  virtual absl::Status Withdraw(const std::string& worker_id) = 0;
   // Alive or not.
   virtual absl::StatusOr<std::vector<pb::WorkerAnnouncement>> ReadWorkers() = 0;
 };

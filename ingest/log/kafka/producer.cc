@@ -63,7 +63,7 @@ absl::Status KafkaProducer::SendOnce(Instance& instance, const std::string& topi
   std::unique_lock lock(mutex_);
   for (const Message& message : messages) {
     // The caller's bytes outlive the delivery, so librdkafka need not copy them; it only lacks const.
-    void* value = const_cast<char*>(message.value.data());
+    void* value = const_cast<char*>(message.value.data());  // Null for a tombstone.
     deliveries.error = rd_kafka_producev(
         instance.client->get(), RD_KAFKA_V_TOPIC(topic.c_str()), RD_KAFKA_V_PARTITION(message.partition),
         RD_KAFKA_V_KEY(message.key.data(), message.key.size()), RD_KAFKA_V_VALUE(value, message.value.size()),

@@ -1,31 +1,43 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "ingest/log/kafka/client.h"
 
 namespace fleetprof {
 
-// Reads the compacted topics, outside any group. Thread-safe.
+// Reads stretches of topics, outside any group. Thread-safe; reads do not wait for each other.
 class TopicReader {
  public:
   explicit TopicReader(KafkaOptions options) : options_(std::move(options)) {}
 
-  // An empty value is a tombstone.
-  using Visitor = std::function<absl::Status(std::string_view key, std::string_view value)>;
+  // Returns whether to go on. An empty value is a tombstone.
+  using Visitor = std::function<absl::StatusOr<bool>(const rd_kafka_message_t& message)>;
 
-  // Visits the messages from `from` on, at least up to the last one acknowledged before the call. Returns the offset
-  // at which to go on.
-  absl::StatusOr<Offset> ReadToEnd(const std::string& topic, Partition partition, Offset from, const Visitor& visit);
+  struct Position {
+    // Where to go on.
+    Offset next = 0;
+    // What the partition held as the read began.
+    Offset oldest = 0;
+    Offset end = 0;
+  };
+  // Visits the messages that the partition has from `begin` to before `end`, and at most up to where it ended at the
+  // call.
+  absl::StatusOr<Position> Read(const std::string& topic, Partition partition, Offset begin, Offset end,
+                                const Visitor& visit);
+  // For the compacted topics. If the topic ends before `begin` it was made anew, and is read from its start.
+  absl::StatusOr<Offset> ReadToEnd(const std::string& topic, Partition partition, Offset begin, const Visitor& visit);
 
  private:
-  absl::StatusOr<Offset> ReadAssigned(const std::string& topic, Offset end, const Visitor& visit);
+  absl::StatusOr<std::unique_ptr<KafkaClient>> TakeClient();
 
   const KafkaOptions options_;
   std::mutex mutex_;
-  std::unique_ptr<KafkaClient> client_;
+  std::vector<std::unique_ptr<KafkaClient>> idle_;
 };
 
 }  // namespace fleetprof

@@ -2,9 +2,8 @@
 
 #include <array>
 #include <map>
+#include <ranges>
 #include <thread>
-
-#include "ingest/log/kafka/client.h"
 
 namespace fleetprof {
 namespace {
@@ -13,38 +12,40 @@ constexpr int kDefaultPartitions = 12;
 
 using TopicConfig = std::map<std::string, std::string>;
 
-// Returns whether it was there already.
-absl::StatusOr<bool> Create(const KafkaClient& client, const CreatedTopic& wanted, int replication_factor,
-                            const TopicConfig& config) {
+using KafkaQueue = std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>>;
+
+// For a request about one topic, which has a time-out of its own. `harmless` means that someone else was first.
+absl::Status AwaitResult(const KafkaClient& client, const KafkaQueue& queue, const std::string& action,
+                         rd_kafka_resp_err_t harmless) {
+  const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> event(
+      rd_kafka_queue_poll(queue.get(), -1));
+  FP_RETURN_IF_ERROR(client.Check(action, rd_kafka_event_error(event.get())));
+  size_t count = 0;
+  const rd_kafka_topic_result_t* result = rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_CREATETOPICS_RESULT
+                                              ? *rd_kafka_CreateTopics_result_topics(event.get(), &count)
+                                              : *rd_kafka_CreatePartitions_result_topics(event.get(), &count);
+  const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
+  if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == harmless) return absl::OkStatus();
+  return Error(Code::kFailedPrecondition, "cannot {}: {}", action, rd_kafka_topic_result_error_string(result));
+}
+
+absl::Status Create(const KafkaClient& client, const CreatedTopic& wanted, int replication_factor,
+                    const TopicConfig& config) {
   std::array<char, 512> error{};
   const std::unique_ptr<rd_kafka_NewTopic_t, Destroyer<rd_kafka_NewTopic_destroy>> topic(
       rd_kafka_NewTopic_new(wanted.name.c_str(), wanted.partitions, replication_factor, error.data(), error.size()));
   if (!topic) return Error(Code::kInvalidArgument, "topic {}: {}", wanted.name, error.data());
   for (const auto& [key, value] : config) rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
-
-  const std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>> queue(rd_kafka_queue_new(client.get()));
+  const KafkaQueue queue(rd_kafka_queue_new(client.get()));
   rd_kafka_NewTopic_t* topics = topic.get();
   rd_kafka_CreateTopics(client.get(), &topics, 1, nullptr, queue.get());
-  // The request has a time-out of its own.
-  const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> event(
-      rd_kafka_queue_poll(queue.get(), -1));
-  FP_RETURN_IF_ERROR(client.Check("create the topic " + wanted.name, rd_kafka_event_error(event.get())));
-  size_t count = 0;
-  const rd_kafka_topic_result_t* result =
-      *rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()), &count);
-  const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
-  if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-    return code != RD_KAFKA_RESP_ERR_NO_ERROR;
-  return Error(Code::kFailedPrecondition, "cannot create the topic {}: {}", wanted.name,
-               rd_kafka_topic_result_error_string(result));
+  return AwaitResult(client, queue, "create the topic " + wanted.name, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS);
 }
 
 absl::Status CheckUsable(const KafkaClient& client, const CreatedTopic& topic) {
   FP_ASSIGN_OR_RETURN(const int32_t partitions, client.CountPartitions(topic.name));
-  if (partitions != topic.partitions) {
-    return Error(Code::kAlreadyExists, "the topic {} exists with {} partitions, not {}", topic.name, partitions,
-                 topic.partitions);
-  }
+  if (partitions < topic.partitions)
+    return Error(Code::kUnavailable, "the topic {} has only {} partitions", topic.name, partitions);
   for (Partition partition = 0; partition < partitions; ++partition)
     FP_RETURN_IF_ERROR(client.Watermarks(topic.name, partition).status());
   return absl::OkStatus();
@@ -55,12 +56,25 @@ absl::Status AwaitUsable(const KafkaClient& client, const CreatedTopic& topic) {
   const Nanos deadline = SteadyNow() + (30 * kSecond);
   while (true) {
     absl::Status usable = CheckUsable(client, topic);
-    if (usable.ok() || absl::IsAlreadyExists(usable) || SteadyNow() > deadline) return usable;
+    if (usable.ok() || SteadyNow() > deadline) return usable;
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
 }
 
 }  // namespace
+
+absl::Status GrowTopic(const KafkaClient& client, const std::string& topic, int partitions) {
+  std::array<char, 512> error{};
+  const std::unique_ptr<rd_kafka_NewPartitions_t, Destroyer<rd_kafka_NewPartitions_destroy>> wanted(
+      rd_kafka_NewPartitions_new(topic.c_str(), partitions, error.data(), error.size()));
+  if (!wanted) return Error(Code::kInvalidArgument, "topic {}: {}", topic, error.data());
+  const KafkaQueue queue(rd_kafka_queue_new(client.get()));
+  rd_kafka_NewPartitions_t* list = wanted.get();
+  rd_kafka_CreatePartitions(client.get(), &list, 1, nullptr, queue.get());
+  FP_RETURN_IF_ERROR(AwaitResult(client, queue, fmt::format("give the topic {} {} partitions", topic, partitions),
+                                 RD_KAFKA_RESP_ERR_INVALID_PARTITIONS));
+  return AwaitUsable(client, {topic, partitions});
+}
 
 absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& options, const TopicSettings& settings) {
   FP_ASSIGN_OR_RETURN(const auto client, KafkaClient::Create(options, {}));
@@ -74,9 +88,20 @@ absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& optio
   const TopicConfig compacted = {{"cleanup.policy", "compact"}};
   std::vector<CreatedTopic> topics = {
       {options.segments_topic(), partitions}, {options.ended_topic(), partitions}, {options.workers_topic(), 1}};
-  for (CreatedTopic& topic : topics) {
-    FP_ASSIGN_OR_RETURN(topic.existed, Create(*client, topic, settings.replication_factor,
-                                              &topic == topics.data() ? timed : compacted));
+  if (existing.value_or(0) > partitions) {
+    return Error(Code::kAlreadyExists, "the topic {} exists with {} partitions, not {}, and Kafka cannot remove any",
+                 topics[0].name, *existing, partitions);
+  }
+  // The segments last, so that a worker that sees a partition finds its entries.
+  for (CreatedTopic& topic : std::views::reverse(topics)) {
+    topic.partitions_before = client->CountPartitions(topic.name).value_or(0);
+    topic.partitions = std::max(topic.partitions, topic.partitions_before);
+    if (topic.partitions_before == 0) {
+      FP_RETURN_IF_ERROR(
+          Create(*client, topic, settings.replication_factor, &topic == topics.data() ? timed : compacted));
+    } else if (topic.partitions_before < topic.partitions) {
+      FP_RETURN_IF_ERROR(GrowTopic(*client, topic.name, topic.partitions));
+    }
     FP_RETURN_IF_ERROR(AwaitUsable(*client, topic));
   }
   return topics;

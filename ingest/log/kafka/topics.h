@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ingest/log/kafka/options.h"
+#include "ingest/log/kafka/client.h"
 #include "proto/time.h"
 
 namespace fleetprof {
@@ -20,11 +20,15 @@ struct TopicSettings {
 struct CreatedTopic {
   std::string name;
   int partitions = 0;
-  bool existed = false;
+  // 0 if it is new.
+  int partitions_before = 0;
 };
 
-// Creates those of the three topics that are missing, and waits until they can be used. Fails if one exists with
-// another number of partitions.
+// Creates those of the three topics that are missing, adds partitions to those that have too few, and waits until they
+// can be used. Fails if one has more.
 absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& options, const TopicSettings& settings);
+
+// Waits likewise.
+absl::Status GrowTopic(const KafkaClient& client, const std::string& topic, int partitions);
 
 }  // namespace fleetprof

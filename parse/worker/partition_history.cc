@@ -1,0 +1,111 @@
+#include "parse/worker/partition_history.h"
+
+namespace fleetprof {
+namespace {
+
+// A session id cannot contain '/', so these are no part's names.
+std::string NameOfLoss(const pb::LostRange& lost) {
+  return lost.remade_after_ns() != 0 ? fmt::format("/remade/{}", lost.remade_after_ns())
+                                     : fmt::format("/lost/{}", lost.begin());
+}
+constexpr char kMarkName[] = "/mark";
+
+}  // namespace
+
+absl::Status PartitionHistory::Refresh() {
+  const auto note = [&](const pb::EndedEntry& entry) {
+    if (entry.has_mark()) mark_ = entry.mark().receipt_ns() == 0 ? std::nullopt : std::optional(entry.mark());
+    if (entry.has_lost()) NoteLoss(entry.lost());
+    entries_end_ = std::max(entries_end_, entry.has_part() ? entry.part().last_offset() + 1 : entry.lost().end());
+    return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
+  };
+  FP_ASSIGN_OR_RETURN(cursor_, log_.ReadEnded(partition_, cursor_, note));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> PartitionHistory::DetectRemadeTopic(const Assignment& assignment) {
+  bool is_remade = assignment.committed > assignment.end;
+  if (mark_ && mark_->offset() < assignment.oldest) mark_.reset();
+  if (mark_) {
+    pb::LogRange range;
+    range.set_partition(partition_);
+    range.set_begin(mark_->offset());
+    range.set_end(mark_->offset() + 1);
+    FP_ASSIGN_OR_RETURN(const pb::LogPage page, log_.ReadPage(range));
+    is_remade |= page.end() <= mark_->offset() ||
+                 (!page.messages().empty() && page.messages(0).receipt_ns() != mark_->receipt_ns());
+  }
+  if (!is_remade) return false;
+  LogWarning(fmt::format("partition {}: the topic was deleted and made again; reading it from its start", partition_));
+  pb::LostRange lost;
+  lost.set_remade_after_ns(mark_ ? mark_->receipt_ns() : UnixNow());
+  FP_RETURN_IF_ERROR(WriteLoss(lost));
+  FP_RETURN_IF_ERROR(WriteMark({}));
+  mark_.reset();
+  entries_end_ = 0;
+  return true;
+}
+
+absl::Status PartitionHistory::Mark(Offset offset, Nanos receipt_ns) {
+  if (mark_) return absl::OkStatus();
+  pb::Mark mark;
+  mark.set_offset(offset);
+  mark.set_receipt_ns(receipt_ns);
+  FP_RETURN_IF_ERROR(WriteMark(mark));
+  mark_ = mark;
+  return absl::OkStatus();
+}
+
+absl::Status PartitionHistory::WriteMark(const pb::Mark& mark) {
+  pb::EndedEntry entry;
+  *entry.mutable_mark() = mark;
+  return log_.AppendEnded(partition_, kMarkName, entry);
+}
+
+absl::Status PartitionHistory::RecordLoss(Offset begin, Offset end) {
+  pb::LostRange lost;
+  lost.set_begin(begin);
+  lost.set_end(end);
+  {
+    // An earlier owner may have got this far without committing.
+    const std::lock_guard lock(mutex_);
+    const auto known = losses_.find(NameOfLoss(lost));
+    if (known != losses_.end() && known->second.end() >= end) return absl::OkStatus();
+  }
+  LogWarning(fmt::format("partition {}: the log dropped offsets {} to {} before they were stored", partition_, begin,
+                         end - 1));
+  return WriteLoss(lost);
+}
+
+absl::Status PartitionHistory::WriteLoss(const pb::LostRange& lost) {
+  pb::EndedEntry entry;
+  *entry.mutable_lost() = lost;
+  FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, NameOfLoss(lost), entry));
+  NoteLoss(lost);
+  return absl::OkStatus();
+}
+
+void PartitionHistory::NoteLoss(const pb::LostRange& lost) {
+  const std::lock_guard lock(mutex_);
+  pb::LostRange& known = losses_[NameOfLoss(lost)];
+  if (std::pair(lost.end(), lost.acknowledged()) >= std::pair(known.end(), known.acknowledged())) known = lost;
+}
+
+std::vector<pb::LostRange> PartitionHistory::losses() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<pb::LostRange> open;
+  for (const auto& [name, lost] : losses_) {
+    if (!lost.acknowledged()) open.push_back(lost);
+  }
+  return open;
+}
+
+absl::Status PartitionHistory::AcknowledgeLosses() {
+  for (pb::LostRange& lost : losses()) {
+    lost.set_acknowledged(true);
+    FP_RETURN_IF_ERROR(WriteLoss(lost));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "ingest/log/log.h"
+#include "store/store.h"
+
+namespace fleetprof {
+
+// A replica's ended entries of one partition. Those of parts go to the store's catalog; it keeps the rest. One thread
+// at a time may refresh it and write to it; the losses may be read and acknowledged from any.
+class PartitionHistory {
+ public:
+  PartitionHistory(Partition partition, Log& log, Store& store) : partition_(partition), log_(log), store_(store) {}
+
+  // Reads the entries that are new. Call it only after the committed offset was fetched: every part that ended before
+  // that then has its entry.
+  absl::Status Refresh();
+  // How far the replica has surely read, for when Kafka has forgotten the committed offset after a week unused.
+  Offset entries_end() const { return entries_end_; }
+
+  // Offsets mean nothing in a topic that was deleted and made again, and librdkafka cannot tell. So one record that was
+  // read is noted as a mark; if another now stands in its place, that is recorded as a loss, and the result is true.
+  absl::StatusOr<bool> DetectRemadeTopic(const Assignment& assignment);
+  // Does nothing while the log still has the last mark.
+  absl::Status Mark(Offset offset, Nanos receipt_ns);
+
+  // `end` is excluded.
+  absl::Status RecordLoss(Offset begin, Offset end);
+  // Those that no operator has acknowledged.
+  std::vector<pb::LostRange> losses() const;
+  absl::Status AcknowledgeLosses();
+
+ private:
+  absl::Status WriteLoss(const pb::LostRange& lost);
+  void NoteLoss(const pb::LostRange& lost);
+  absl::Status WriteMark(const pb::Mark& mark);
+
+  const Partition partition_;
+  Log& log_;
+  Store& store_;
+  Offset cursor_ = 0;
+  Offset entries_end_ = 0;
+  std::optional<pb::Mark> mark_;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, pb::LostRange> losses_;
+};
+
+}  // namespace fleetprof

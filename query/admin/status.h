@@ -1,0 +1,24 @@
+#pragma once
+
+#include "proto/support/json_writer.h"
+#include "query/cluster/cluster.h"
+
+namespace fleetprof {
+
+// Each worker as it describes itself, or why it does not answer.
+struct WorkerState {
+  std::shared_ptr<Node> node;
+  absl::StatusOr<pb::WorkerStatus> status;
+
+  bool Owns(Partition partition) const;
+};
+absl::StatusOr<std::vector<WorkerState>> ReadWorkerStates(const Cluster& cluster);
+
+// Writes the members `workers` and `partitions`, and returns what keeps the cluster from being whole.
+absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, JsonWriter& json);
+
+// Stops answers from naming what the log dropped before it was stored. Fails unless every partition has an owner.
+// Returns how many losses there were.
+absl::StatusOr<int> AcknowledgeLosses(const Cluster& cluster);
+
+}  // namespace fleetprof

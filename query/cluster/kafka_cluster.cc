@@ -1,0 +1,59 @@
+#include "query/cluster/kafka_cluster.h"
+
+#include <algorithm>
+
+namespace fleetprof {
+
+absl::Status KafkaCluster::RecentFailure() {
+  const std::lock_guard lock(mutex_);
+  return SteadyNow() < next_attempt_ ? failure_ : absl::OkStatus();
+}
+
+absl::StatusOr<EndOffsets> KafkaCluster::ReadEndOffsets() {
+  const Nanos start = SteadyNow();
+  FP_RETURN_IF_ERROR(RecentFailure());
+  absl::StatusOr<EndOffsets> ends = log_.ReadEndOffsets();
+  if (ends.ok()) return ends;
+  // A failure that comes at once, as during an election, costs nothing to meet again.
+  const std::lock_guard lock(mutex_);
+  failure_ = ends.status();
+  next_attempt_ = SteadyNow() + ((SteadyNow() - start) / 2);
+  return ends;
+}
+
+absl::Status KafkaCluster::Refresh() {
+  FP_RETURN_IF_ERROR(RecentFailure());
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::WorkerAnnouncement> workers, log_.ReadWorkers());
+  const std::lock_guard lock(mutex_);
+  const Nodes before = nodes_.value_or(Nodes());
+  nodes_.emplace();
+  for (const pb::WorkerAnnouncement& worker : workers) {
+    const auto same = std::ranges::find(before, worker.SerializeAsString(),
+                                        [](const auto& node) { return node->worker().SerializeAsString(); });
+    nodes_->push_back(same != before.end() ? *same : MakeRemoteNode(worker));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Nodes> KafkaCluster::FindNodes() {
+  // While another request is asking Kafka, the last list will do.
+  std::unique_lock refreshing(refresh_mutex_, std::try_to_lock);
+  if (const std::lock_guard lock(mutex_); !refreshing && nodes_) return *nodes_;
+  const absl::Status refreshed = Refresh();
+  const std::lock_guard lock(mutex_);
+  if (!nodes_) return refreshed;
+  return *nodes_;
+}
+
+absl::Status KafkaCluster::Announce(const pb::WorkerAnnouncement& worker) {
+  FP_RETURN_IF_ERROR(log_.Announce(worker));
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::WorkerAnnouncement> workers, log_.ReadWorkers());
+  for (const pb::WorkerAnnouncement& other : workers) {
+    if (other.url() == worker.url() && other.id() != worker.id()) FP_RETURN_IF_ERROR(log_.Withdraw(other.id()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status KafkaCluster::Withdraw(const std::string& worker_id) { return log_.Withdraw(worker_id); }
+
+}  // namespace fleetprof

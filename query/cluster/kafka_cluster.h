@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "ingest/log/kafka/kafka_log.h"
+#include "query/cluster/cluster.h"
+
+namespace fleetprof {
+
+// Finds the workers and the log's end through Kafka. While Kafka is down it goes on with the workers that it knows, and
+// lets only some requests wait for a time-out. Thread-safe. The log must outlive it.
+class KafkaCluster {
+ public:
+  explicit KafkaCluster(KafkaLog& log) : log_(log) {}
+
+  // All that are announced, alive or not.
+  absl::StatusOr<Nodes> FindNodes();
+  absl::StatusOr<EndOffsets> ReadEndOffsets();
+
+  // Also withdraws an earlier worker at its address, whose directory must have been replaced.
+  absl::Status Announce(const pb::WorkerAnnouncement& worker);
+  absl::Status Withdraw(const std::string& worker_id);
+
+ private:
+  absl::Status RecentFailure();
+  absl::Status Refresh();
+
+  KafkaLog& log_;
+  std::mutex refresh_mutex_;
+  std::mutex mutex_;
+  absl::Status failure_;
+  Nanos next_attempt_ = 0;
+  std::optional<Nodes> nodes_;
+};
+
+}  // namespace fleetprof
