@@ -18,6 +18,9 @@ constexpr size_t AscendRecordBytes(std::string_view tag) {
   return tag == kHwtsTag ? 64 : (tag == kStepTraceTag ? 20 : 0);
 }
 
+// A longer line is stored in pieces, and not decoded.
+inline constexpr size_t kMaxDescriptorLineBytes = size_t{1} << 20;
+
 inline constexpr uint32_t kDefaultAscendTypeBase = 27;
 
 }  // namespace fleetprof

@@ -86,7 +86,8 @@ absl::Status Agent::Stop() {
   }
   thread_.join();
   host_->Stop(kPluginStopTimeout);
-  if (const absl::Status drained = sink_->Drain(kDrainTimeout); !drained.ok() && !absl::IsDataLoss(drained))
+  if (const absl::Status drained = sink_->Drain(kDrainTimeout, /*is_patient=*/false);
+      !drained.ok() && !absl::IsDataLoss(drained))
     LogWarning("records stay in the spool until the next start: " + MessageOf(drained));
   sink_.reset();
   return failure_;

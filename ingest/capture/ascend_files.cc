@@ -60,7 +60,10 @@ std::optional<AscendSlice> AscendSlice::Parse(const std::filesystem::path& path)
 
 bool IsAscendClutter(const std::filesystem::path& path) {
   const std::string name = path.filename();
-  const bool is_marker_or_copy = name.ends_with(".done") || name.ends_with(".zip");
+  std::error_code ignored;
+  const bool is_marker_or_copy =
+      name.ends_with(".done") ||
+      (name.ends_with(".zip") && std::filesystem::exists(path.parent_path() / path.stem(), ignored));
   return (is_marker_or_copy && name.find(".slice_") != std::string::npos) || name.starts_with("host_start.log") ||
          name.starts_with("dev_start.log");
 }

@@ -106,11 +106,11 @@ absl::Status ReadAscendJob(std::vector<AscendSlice> slices, uint32_t type_base,
   const auto same_stream = [](const AscendSlice& a, const AscendSlice& b) {
     return a.device_id == b.device_id && a.tag == b.tag;
   };
-  // Unpacking may have left the packed file beside its content.
+  // Unpacking may have left the packed file beside its content, or beside only some of it. So the packed one is used.
   const auto is_copy = [](const AscendSlice& a, const AscendSlice& b) {
-    return a.path == b.path || a.path == b.path.parent_path() / b.path.stem();
+    return a.path == b.path || b.path == a.path.parent_path() / a.path.stem();
   };
-  slices.erase(std::unique(slices.begin(), slices.end(), is_copy), slices.end());
+  slices.erase(slices.begin(), std::unique(slices.rbegin(), slices.rend(), is_copy).base());
   JobReader reader(type_base, visit);
   for (auto first = slices.begin(), end = first; first != slices.end(); first = end) {
     for (++end; end != slices.end() && same_stream(*first, *end); ++end) {

@@ -91,6 +91,13 @@ absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
     std::error_code dangling;
     if (it->path().filename().string().starts_with('.')) {
       it.disable_recursion_pending();
+    } else if (it->path().filename() == "data" && it->is_symlink(dangling) && it->is_directory(dangling)) {
+      // A job's may be a link. Other links are not followed, since they could form a loop.
+      for (fs::directory_iterator inner(it->path(), error); !error && inner != fs::directory_iterator();
+           inner.increment(error)) {
+        if (inner->is_regular_file(dangling)) files.push_back(inner->path());
+      }
+      if (error) break;
     } else if (it->is_regular_file(dangling)) {
       files.push_back(it->path());
     }
@@ -103,11 +110,23 @@ absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
 
 // A job that ran in a container has its descriptors beside its directory, not in it.
 void AddContainerSlices(const fs::path& job, std::vector<AscendSlice>& slices) {
-  if (std::ranges::any_of(slices, [](const AscendSlice& slice) { return AscendRecordBytes(slice.tag) == 0; })) return;
+  std::set<std::pair<uint32_t, std::string>> own;
+  for (const AscendSlice& slice : slices) own.emplace(slice.device_id, slice.tag);
   for (const fs::path& file : ListFolder(job.parent_path() / "container").value_or(std::vector<fs::path>())) {
-    if (const std::optional<AscendSlice> slice = AscendSlice::Parse(file); slice && slice->job == job)
-      slices.push_back(*slice);
+    const std::optional<AscendSlice> slice = AscendSlice::Parse(file);
+    if (slice && slice->job == job && !own.contains({slice->device_id, slice->tag})) slices.push_back(*slice);
   }
+}
+
+// A container/ inside a job's directory is that job's, whatever either is called.
+void JoinInnerContainers(std::map<fs::path, CapturePaths>& jobs) {
+  std::erase_if(jobs, [&](const auto& inner) {
+    std::error_code ignored;
+    const auto outer = jobs.find(inner.first.parent_path());
+    if (outer == jobs.end() || fs::exists(inner.first, ignored)) return false;
+    std::ranges::copy(inner.second.slices, std::back_inserter(outer->second.slices));
+    return true;
+  });
 }
 
 }  // namespace
@@ -129,6 +148,7 @@ absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::st
     }
   }
   std::vector<CapturePaths> captures = WithDistinctNames(JoinPieces(files));
+  JoinInnerContainers(jobs);
   for (auto& [folder, job] : jobs) {
     job.name = FitForId(folder.filename());
     if (job.found_in_folder) AddContainerSlices(folder, job.slices);

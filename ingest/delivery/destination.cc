@@ -39,6 +39,7 @@ absl::StatusOr<std::shared_ptr<LogWriter>> OpenDestination(const Destination& de
     FP_RETURN_IF_ERROR(KafkaClient::Create(unconnected, {}).status());
     return std::make_shared<LazyKafkaWriter>(*destination.kafka);
   }
+  InitialiseHttp();
   FP_RETURN_IF_ERROR(CheckUrl(destination.url));
   if (!destination.ca_file.empty() && access(destination.ca_file.c_str(), R_OK) != 0)
     return ErrnoError("read", destination.ca_file);

@@ -31,8 +31,9 @@ class SegmentSink {
   // Only Drain may follow.
   virtual absl::Status Close() = 0;
 
-  // Waits until all that was flushed has arrived. Unlike the others, it may be called from any thread.
-  virtual absl::Status Drain(Nanos /*timeout*/) { return absl::OkStatus(); }
+  // Waits until all that was flushed has arrived; unless it is patient, only until an attempt fails. Unlike the others,
+  // it may be called from any thread.
+  virtual absl::Status Drain(Nanos /*timeout*/, bool /*is_patient*/) { return absl::OkStatus(); }
 };
 
 pb::ClockSnapshot ReadClocks();

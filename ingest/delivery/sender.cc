@@ -113,16 +113,21 @@ bool Sender::TakeFellBehind() {
   return std::exchange(state_->fell_behind, false);
 }
 
-absl::Status Sender::Drain(Nanos timeout) {
+absl::Status Sender::Drain(Nanos timeout, bool is_patient) {
   State& state = *state_;
   std::unique_lock lock(state.mutex);
-  state.current.not_before = state.backlog.not_before = 0;
+  const Spool::Position end = state.spool->end();
+  for (State::Lane* lane : {&state.current, &state.backlog}) {
+    lane->not_before = 0;
+    lane->backoff.Reset();
+  }
   state.woken = true;
   state.changed.notify_all();
   const uint64_t failures = state.failures;
-  state.changed.wait_for(lock, std::chrono::nanoseconds(timeout),
-                         [&] { return state.spool->empty() || state.failures != failures; });
-  if (state.spool->empty()) return absl::OkStatus();
+  state.changed.wait_for(lock, std::chrono::nanoseconds(timeout), [&] {
+    return state.spool->IsEmptyBefore(end) || (!is_patient && state.failures != failures);
+  });
+  if (state.spool->IsEmptyBefore(end)) return absl::OkStatus();
   state.spool->KeepSynced();
   FP_RETURN_IF_ERROR(state.current.failure);
   FP_RETURN_IF_ERROR(state.backlog.failure);

@@ -20,8 +20,8 @@ class Sender {
   bool is_connected() const;
   // True once after an outage that left the current session behind, so that new data would queue up behind old.
   bool TakeFellBehind();
-  // Ends once the spool is empty, an attempt fails or the time is up. Fails unless the spool is empty.
-  absl::Status Drain(Nanos timeout);
+  // Waits for the records that are in the spool now. Unless it is patient, it also ends once an attempt fails.
+  absl::Status Drain(Nanos timeout, bool is_patient);
 
  private:
   struct State;

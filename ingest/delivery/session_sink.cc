@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ingest/capture/section_header.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -40,7 +41,9 @@ void SessionSink::Begin() {
 
 absl::Status SessionSink::Add(const LiveSegment& segment) {
   const std::string bytes = WrapSegment(segment, header_.clocks());
-  return packer_->Add({.data = bytes, .offset = std::exchange(bytes_, bytes_ + bytes.size())});
+  // Offsets and sizes are as in an .htrace file, so that a replay to one imports to the same rows.
+  return packer_->Add(
+      {.data = bytes, .offset = SectionHeader::kSize + std::exchange(bytes_, bytes_ + 4 + bytes.size())});
 }
 
 bool SessionSink::WantsRoll() {
@@ -56,6 +59,8 @@ absl::Status SessionSink::Roll() {
   return closed;
 }
 
-absl::Status SessionSink::Close() { return bytes_ == 0 ? absl::OkStatus() : packer_->Close(0); }
+absl::Status SessionSink::Close() {
+  return bytes_ == 0 ? absl::OkStatus() : packer_->Close(SectionHeader::kSize + bytes_);
+}
 
 }  // namespace fleetprof

@@ -43,7 +43,7 @@ absl::StatusOr<std::unique_ptr<Spool>> Spool::Open(const std::filesystem::path& 
   if (!lock) return ErrnoError("open", directory);
   if (access(directory.c_str(), W_OK) != 0) return ErrnoError("write to", directory);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
-    return Error(Code::kFailedPrecondition, "another agent is using the spool {}", directory.string());
+    return Error(Code::kFailedPrecondition, "another process is using the spool {}", directory.string());
   std::unique_ptr<Spool> spool(new Spool(directory, max_bytes, std::move(lock)));
   FP_RETURN_IF_ERROR(spool->Recover());
   return spool;
@@ -55,6 +55,10 @@ std::unique_ptr<Spool> Spool::InMemory(uint64_t max_bytes) {
 
 Spool::Spool(std::filesystem::path directory, uint64_t max_bytes, Descriptor lock)
     : directory_(std::move(directory)), max_bytes_(max_bytes), lock_(std::move(lock)) {}
+
+Spool::~Spool() {
+  if (lock_) flock(lock_.get(), LOCK_UN);
+}
 
 absl::Status Spool::Recover() {
   if (!gap_.ParseFromString(ReadFile(directory_ / kGapFile).value_or(""))) gap_.Clear();
@@ -250,9 +254,14 @@ uint64_t Spool::waiting_bytes(Lane lane) const {
   return bytes;
 }
 
-bool Spool::empty() const {
+Spool::Position Spool::end() const {
   const std::lock_guard lock(mutex_);
-  return files_.empty();
+  return files_.empty() ? Position() : Position(files_.rbegin()->first, files_.rbegin()->second.size);
+}
+
+bool Spool::IsEmptyBefore(Position position) const {
+  const std::lock_guard lock(mutex_);
+  return files_.empty() || Position(files_.begin()->first, files_.begin()->second.acknowledged) >= position;
 }
 
 }  // namespace fleetprof

@@ -21,6 +21,8 @@ class Spool {
   // Fails if another process has the directory, or a file in it is of a newer format.
   static absl::StatusOr<std::unique_ptr<Spool>> Open(const std::filesystem::path& directory, uint64_t max_bytes);
 
+  // Unlocks, since a child of fork() may have the descriptor too.
+  ~Spool();
   // One that dies with its process.
   static std::unique_ptr<Spool> InMemory(uint64_t max_bytes);
 
@@ -51,7 +53,10 @@ class Spool {
   // For want of room, since it was opened.
   uint64_t dropped_records() const { return dropped_records_; }
   uint64_t waiting_bytes(Lane lane) const;
-  bool empty() const;
+  // Where the records that were appended so far end, and whether all those before such a place are gone.
+  using Position = std::pair<uint64_t, uint64_t>;
+  Position end() const;
+  bool IsEmptyBefore(Position position) const;
 
  private:
   struct File {

@@ -33,8 +33,8 @@ absl::Status SpooledSink::Flush() {
   return sessions_->Flush();
 }
 
-absl::Status SpooledSink::Drain(Nanos timeout) {
-  absl::Status drained = sender_.Drain(timeout);
+absl::Status SpooledSink::Drain(Nanos timeout, bool is_patient) {
+  absl::Status drained = sender_.Drain(timeout, is_patient);
   const uint64_t drops = spool_->dropped_records();
   const uint64_t known = known_drops_.exchange(drops);
   if (drops <= known) return drained;

@@ -19,7 +19,7 @@ class SpooledSink final : public SegmentSink {
   absl::Status Roll() override { return sessions_->Roll(); }
   absl::Status Close() override;
   // kDataLoss, once, if the spool has dropped records.
-  absl::Status Drain(Nanos timeout) override;
+  absl::Status Drain(Nanos timeout, bool is_patient) override;
 
  private:
   SpooledSink(std::shared_ptr<Spool> spool, std::shared_ptr<LogWriter> log)

@@ -46,6 +46,13 @@ absl::StatusOr<std::string> Spell(const TextDescriptor& free) {
   return std::string(text);
 }
 
+// Text fits any tag, since it may be such a line.
+bool FitsTag(const Descriptor& descriptor, std::string_view tag) {
+  constexpr std::array kTags = {kTaskTag, kGraphTag, kPointTag};
+  return descriptor.index() >= kTags.size() || tag == kTags[descriptor.index()] ||
+         std::ranges::find(kTags, tag) == kTags.end();
+}
+
 }  // namespace
 
 absl::StatusOr<pb::AscendData> MakeChunks(uint32_t device_id, std::string_view tag,
@@ -58,6 +65,10 @@ absl::StatusOr<pb::AscendData> MakeChunks(uint32_t device_id, std::string_view t
   for (size_t i = 0; i < descriptors.size(); ++i) {
     absl::StatusOr<std::string> line = std::visit([](const auto& each) { return Spell(each); }, descriptors[i]);
     FP_RETURN_IF_ERROR(Within(fmt::format("descriptor {}", i), line.status()));
+    if (line->size() > kMaxDescriptorLineBytes)
+      return Error(Code::kInvalidArgument, "descriptor {} has over {} bytes", i, kMaxDescriptorLineBytes);
+    if (!FitsTag(descriptors[i], tag))
+      return Error(Code::kInvalidArgument, "descriptor {} is not of the kind that the tag {} holds", i, tag);
     *line += '\n';
     for (size_t start = 0; start < line->size(); start += kMaxChunkBytes) {
       pb::AscendData::Chunk& chunk = *data.add_chunks();

@@ -46,6 +46,9 @@ class EventRing {
     return head == tail ? 0 : static_cast<double>(head - tail) / static_cast<double>(capacity_);
   }
 
+  // While no thread adds. Starting over keeps a ring that is little used to its first pages.
+  void Rewind() { head_ = tail_ = known_tail_ = 0; }
+
   uint64_t dropped() const { return dropped_.load(std::memory_order_relaxed); }
 
  private:

@@ -16,7 +16,7 @@
 namespace fleetprof::sdk {
 namespace {
 
-constexpr Nanos kLongestPause = 50 * kMillisecond;
+constexpr Nanos kLongestPause = 20 * kMillisecond;
 constexpr Nanos kShortestPause = kMillisecond;
 constexpr Nanos kFlushInterval = kSecond;
 // Of one message, so that a long list need not be joined from fragments.
@@ -60,37 +60,32 @@ class Session::Running {
         sink_(std::move(sink)),
         thread_(&Running::Run, this) {}
 
-  bool is_in_this_process() const { return pid_ == getpid(); }
-
-  Status Flush() {
-    {
-      const std::lock_guard lock(mutex_);
-      Collect();
-      failure_.Update(sink_->Flush());
-      if (!failure_.ok()) return Failure(Status::Code::kFailed, failure_);
-    }
-    return AwaitLog();
+  // Stops the session that was started last, if it is still running.
+  static void StopAtExit(const std::shared_ptr<Running>& running) {
+    static auto* const latest = new std::weak_ptr<Running>();
+    [[maybe_unused]] static const int registered = std::atexit([] {
+      if (const auto alive = latest->lock(); alive && alive->is_in_this_process()) static_cast<void>(alive->Stop());
+    });
+    *latest = running;
   }
 
-  Status Report(const pb::AscendData& all) {
-    if (!all.chunks().empty()) {
-      const std::lock_guard lock(mutex_);
-      uint64_t& offset = offsets_[{all.chunks(0).device_id(), all.chunks(0).tag()}];
-      for (int first = 0; first < all.chunks_size(); first += kMaxChunks) {
-        pb::AscendData some;
-        some.set_type_base(type_base_);
-        for (int i = first; i < std::min(first + kMaxChunks, all.chunks_size()); ++i)
-          (*some.add_chunks() = all.chunks(i)).set_offset(offset + all.chunks(i).offset());
-        Add(kAscendPlugin, some.SerializeAsString());
-      }
-      offset += all.chunks().rbegin()->offset() + all.chunks().rbegin()->data().size();
-    }
-    return Flush();
+  bool is_in_this_process() const { return pid_ == getpid(); }
+
+  // With descriptors, it adds those first.
+  Status Flush(const pb::AscendData& descriptors = {}) {
+    std::unique_lock lock(mutex_);
+    if (stopping_) return NotRunning();
+    if (!descriptors.chunks().empty()) AddChunks(descriptors);
+    Collect();
+    failure_.Update(sink_->Flush());
+    if (!failure_.ok()) return Failure(Status::Code::kFailed, failure_);
+    lock.unlock();
+    return AwaitLog();
   }
 
   Status Stop() {
     std::unique_lock lock(mutex_);
-    stopping_ = true;
+    if (std::exchange(stopping_, true)) return {};
     stop_requested_.notify_all();
     lock.unlock();
     thread_.join();
@@ -120,7 +115,19 @@ class Session::Running {
     }
   }
 
-  // These two need mutex_. Returns how full the fullest buffer was.
+  // These three need mutex_.
+  void AddChunks(const pb::AscendData& all) {
+    uint64_t& offset = offsets_[{all.chunks(0).device_id(), all.chunks(0).tag()}];
+    for (int first = 0; first < all.chunks_size(); first += kMaxChunks) {
+      pb::AscendData some;
+      some.set_type_base(type_base_);
+      for (int i = first; i < std::min(first + kMaxChunks, all.chunks_size()); ++i)
+        (*some.add_chunks() = all.chunks(i)).set_offset(offset + all.chunks(i).offset());
+      Add(kAscendPlugin, some.SerializeAsString());
+    }
+    offset += all.chunks().rbegin()->offset() + all.chunks().rbegin()->data().size();
+  }
+  // Returns how full the fullest buffer was.
   double Collect() {
     EventEncoder::Batch batch = encoder_.Take();
     if (batch.payload.empty()) return 0;
@@ -137,7 +144,7 @@ class Session::Running {
   }
 
   Status AwaitLog() {
-    const absl::Status drained = sink_->Drain(timeout_);
+    const absl::Status drained = sink_->Drain(timeout_, /*is_patient=*/true);
     if (drained.ok()) return {};
     return {absl::IsDataLoss(drained) ? Status::Code::kFailed : Status::Code::kDelayed, MessageOf(drained)};
   }
@@ -177,26 +184,34 @@ Status Session::Start(const Options& options) {
   };
   try {
     absl::StatusOr<std::unique_ptr<SegmentSink>> sink = OpenSink(options);
-    if (sink.ok()) running_ = std::make_unique<Running>(options, *std::move(sink));
-    return Failure(Status::Code::kFailed, sink.status());
+    if (!sink.ok()) return Failure(Status::Code::kFailed, sink.status());
+    std::atomic_store(&running_, std::make_shared<Running>(options, *std::move(sink)));
+    Running::StopAtExit(running_);
+    return {};
   } catch (const std::system_error& error) {
     return {Status::Code::kFailed, fmt::format("cannot start a thread: {}", error.what())};
   }
 }
 
-Status Session::Flush() { return running_ && running_->is_in_this_process() ? running_->Flush() : NotRunning(); }
+Status Session::Flush() {
+  const std::shared_ptr<Running> running = std::atomic_load(&running_);
+  return running && running->is_in_this_process() ? running->Flush() : NotRunning();
+}
 
 Status Session::Report(uint32_t device_id, std::string_view tag, const std::vector<Descriptor>& descriptors) {
   const absl::StatusOr<pb::AscendData> chunks = MakeChunks(device_id, tag, descriptors);
   if (!chunks.ok()) return Failure(Status::Code::kInvalid, chunks.status());
-  return running_ && running_->is_in_this_process() ? running_->Report(*chunks) : NotRunning();
+  const std::shared_ptr<Running> running = std::atomic_load(&running_);
+  return running && running->is_in_this_process() ? running->Flush(*chunks) : NotRunning();
 }
 
 Status Session::Stop() {
-  if (!running_) return {};
-  if (running_->is_in_this_process()) return std::exchange(running_, nullptr)->Stop();
-  // After fork() its threads are gone, and its locks in any state.
-  static_cast<void>(running_.release());  // NOLINT(bugprone-unused-return-value)
+  const std::shared_ptr<Running> running = std::atomic_exchange(&running_, {});
+  if (!running) return {};
+  if (running->is_in_this_process()) return running->Stop();
+  // After fork() its threads are gone, and its locks in any state, so it must never be destroyed.
+  static auto* const inherited = new std::vector<std::shared_ptr<Running>>();
+  inherited->push_back(running);
   return {};
 }
 

@@ -34,8 +34,10 @@ pthread_key_t LeaveKey() {
 }
 
 ThreadBuffer* ClaimBuffer() {
+  constexpr size_t kMaxBuffers = 4096;
   ThreadBuffer* buffer = all_buffers;
-  for (; buffer != nullptr; buffer = buffer->next) {
+  for (size_t seen = 0; buffer != nullptr; buffer = buffer->next) {
+    if (++seen > kMaxBuffers) return nullptr;
     auto expected = ThreadBuffer::State::kFree;
     if (buffer->state.compare_exchange_strong(expected, ThreadBuffer::State::kClaimed)) break;
   }
@@ -83,7 +85,9 @@ void DrainBuffers(const std::function<void(ThreadBuffer&)>& drain) {
     const ThreadBuffer::State state = buffer->state;
     if (state != ThreadBuffer::State::kInUse && state != ThreadBuffer::State::kLeft) continue;
     drain(*buffer);
-    if (state == ThreadBuffer::State::kLeft) buffer->state = ThreadBuffer::State::kFree;
+    if (state != ThreadBuffer::State::kLeft) continue;
+    buffer->ring.Rewind();
+    buffer->state = ThreadBuffer::State::kFree;
   }
 }
 

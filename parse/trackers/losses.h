@@ -74,13 +74,17 @@ inline constexpr Loss kUnknownDataTypes{
 inline constexpr Loss kUnmatchedTaskEnds{"unmatched_task_ends",
                                          "Ends of accelerator tasks whose start was not recorded. They have no row."};
 
+inline constexpr Loss kUnnamedTaskRuns{
+    "unnamed_task_runs",
+    "Runs of accelerator tasks in a session without any task line. They are in ascend_task_run alone."};
+
 inline constexpr std::array kAll = {
     &kRejectedRecords,      &kDamagedBytes,      &kCaptureDamage,  &kMalformedSegments,     &kUnknownPluginSegments,
     &kOrphanFragments,      &kEmptySamples,      &kInvalidSamples, &kUnorderedSamples,      &kLogLinesLost,
     &kKernelEventsLost,     &kKernelEventGaps,   &kLateEvents,     &kUnreadableLines,       &kSlicesOverLimit,
     &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases, &kUndefinedStacks,       &kSpoolDroppedRecords,
     &kAgentDroppedSegments, &kAppDroppedEvents,  &kStreamGaps,     &kUnreadableDescriptors, &kUnknownDataTypes,
-    &kUnmatchedTaskEnds,
+    &kUnmatchedTaskEnds,    &kUnnamedTaskRuns,
 };
 
 }  // namespace losses

@@ -204,7 +204,7 @@ def test_a_second_agent_of_one_name_is_warned_of(machine, server, start_agent, t
     start_agent("--url", server.url, *machine.flags)
     eventually(server.sessions)
     flags = ["--url", server.url, *machine.flags, "--duration", "10ms", "--spool"]
-    assert "another agent is using the spool" in run_agent(*flags, tmp_path / "spool", code=1).stderr
+    assert "another process is using the spool" in run_agent(*flags, tmp_path / "spool", code=1).stderr
     assert "samples count twice" in run_agent(*flags, tmp_path / "other").stderr
 
 

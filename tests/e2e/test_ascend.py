@@ -111,6 +111,25 @@ def test_a_container_layout_with_two_jobs_and_two_digit_devices(tmp_path):
     assert place.sql("JOBB", "SELECT device_id, full_op_name FROM ascend_point") == [(2, "two"), (12, "twelve")]
 
 
+def test_a_job_that_was_moved_about(tmp_path):
+    streams = job3_streams()
+    hwts, trace = (f"{next(name for name in streams if word in name)}.slice_0" for word in ("hwts", "trace"))
+    records = streams[hwts.removesuffix(".slice_0")]
+    tasks = {
+        "container/1/data/Framework.vm.task_desc_info.1.JOB3.slice_0": streams["Framework.host.vm.task_desc_info.1"]
+    }
+    # Renamed, half unpacked, and with its data/ elsewhere.
+    job = write(tmp_path / "resnet", {hwts: records[:6400], hwts + ".gz": gzip.compress(records), **tasks})
+    (job / "data").symlink_to(write(tmp_path / "far", {trace: streams[trace.removesuffix(".slice_0")]}))
+    place = Place("--data", tmp_path / "store")
+    run("import", job, *place.where)
+    assert [(each["id"], each["rows"]["ascend_step"]) for each in place.sessions()] == [("resnet", 322)]
+    assert place.sql("resnet", "SELECT count(*) FROM ascend_op_run") == [(2817,)]
+    lacking = write(tmp_path / "lacking", {hwts: records, f"{trace}.zip": "PK"})
+    said = run("import", lacking, *place.where).stderr
+    assert "without any task line" in said and f"{trace}.zip" in said
+
+
 def test_files_as_windows_saves_them(by_import, tmp_path):
     by_import.load(reference("ascend/JOB4"), "clean4")
     for encoding in ("utf-8-sig", "utf-16"):

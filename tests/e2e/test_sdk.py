@@ -89,3 +89,18 @@ def test_the_library_shows_only_its_own_names(installed):
     names = [line.split(maxsplit=2)[2] for line in call("nm", "-DC", "--defined-only", library).splitlines()]
     assert names and all(name.startswith("fleetprof::sdk::") for name in names)
     assert "rocksdb" not in call("ldd", library)
+
+
+def test_exit_sends_what_is_left(installed, server, tmp_path):
+    source = """#include <fleetprof/sdk.h>
+    int main() {
+      fleetprof::sdk::Session session;
+      if (session.Start({}).ok()) fleetprof::sdk::Counter("last").Set(7);
+      std::exit(0);
+    }"""
+    (library,) = installed.rglob("libfleetprof-sdk.so")
+    flags = ["-I", installed / "include", "-x", "none", library, f"-Wl,-rpath,{library.parent}"]
+    call("c++", "-x", "c++", "-", *flags, "-o", tmp_path / "leave", input=source)
+    call(tmp_path / "leave", env={**ENVIRONMENT, "FLEETPROF_URL": server.url}, timeout=60)
+    assert [value for _, value in points(server, "last")] == [7]
+    assert server.sessions()[0]["state"] == "closed"

@@ -113,6 +113,22 @@ TEST_F(SdkTest, AForkedChildRecordsNothingUntilItStartsItsOwn) {
   EXPECT_THAT(Import("child")->Query(query), ElementsAre(fmt::format("3|{}", child)));
 }
 
+TEST_F(SdkTest, StopMayComeWhileOtherThreadsReport) {
+  ASSERT_TRUE(session_.Start(ToFile()).ok());
+  std::atomic<int> reported = 0;
+  {
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        while (session_.Report(0, "tag", {TextDescriptor{"x"}}).ok()) ++reported;
+      });
+    }
+    while (reported < 100) std::this_thread::yield();
+    ASSERT_TRUE(session_.Stop().ok());
+  }
+  EXPECT_THAT(Import()->Query("SELECT count(*) FROM desc_line"), ElementsAre(std::to_string(reported)));
+}
+
 TEST(DescriptorLines, AreMindSporesAndEachIsCutByItself) {
   const GraphDescriptor graph{"Default/Cast-op6", "Cast", {{"FracZ", 40, {32, 3}}, {"ND", 31, {}}}, {{"ND", 39, {7}}}};
   const pb::AscendData data = Unwrap(MakeChunks(
@@ -139,6 +155,8 @@ TEST_F(SdkTest, ARefusedReportSendsNothing) {
   EXPECT_THAT(session_.Report(0, "tag", {good[0], TaskDescriptor{"a b"}}).message,
               HasSubstr("descriptor 1: its op_name 'a b'"));
   EXPECT_FALSE(session_.Report(0, "tag", {TextDescriptor{"two\nlines"}}).ok());
+  EXPECT_THAT(session_.Report(0, kTaskTag, good).message, HasSubstr("not of the kind"));
+  EXPECT_THAT(session_.Report(0, "tag", {TextDescriptor{std::string(2 << 20, 'x')}}).message, HasSubstr("has over"));
   for (const size_t lines : {1000, 1}) ASSERT_TRUE(session_.Report(0, std::string(63, 't'), {lines, good[0]}).ok());
   ASSERT_TRUE(session_.Stop().ok());
   const auto imported = Import();
@@ -150,6 +168,7 @@ TEST_F(SdkTest, ARefusedReportSendsNothing) {
 TEST_F(SdkTest, AReportThatTheLogHasNotTakenIsAnError) {
   Options options;
   options.url = "http://127.0.0.1:1";
+  options.timeout_ms = 300;
   ASSERT_TRUE(session_.Start(options).ok());
   const Status reported = session_.Report(0, "tag", {TextDescriptor{"x"}});
   EXPECT_EQ(reported.code, Status::Code::kDelayed);

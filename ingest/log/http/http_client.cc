@@ -31,9 +31,9 @@ size_t AppendToBody(char* data, size_t size, size_t count, void* body) {
 }
 
 CURL* ThreadHandle() {
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  InitialiseHttp();
   thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), &curl_easy_cleanup);
-  FP_CHECK(initialised == CURLE_OK && handle);
+  FP_CHECK(handle);
   curl_easy_reset(handle.get());  // Keeps the connections.
   return handle.get();
 }
@@ -63,6 +63,11 @@ absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos time
 }
 
 }  // namespace
+
+void InitialiseHttp() {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  FP_CHECK(initialised == CURLE_OK);
+}
 
 absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout) {
   return Perform(ThreadHandle(), url, timeout);

@@ -27,6 +27,10 @@ struct HttpOptions {
   std::function<bool()> keep_waiting;
 };
 
+// The first request does this by itself. It registers OpenSSL's clean-up at exit, so call it before registering a
+// handler that needs HTTPS.
+void InitialiseHttp();
+
 // These fail with kUnavailable only if no reply came. Thread-safe; each thread keeps its connections alive.
 absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout);
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,

@@ -60,6 +60,8 @@ class ChunkWriter final : public ApplierOf<ChunkMessage> {
       stream.lines.Finish(std::bind_front(&ChunkWriter::WriteLine, this, std::ref(stream)));
       BreakRecords(stream);
     }
+    if (session_.part.table(TaskTable()).rows() == 0)
+      session_.stats.Lose(losses::kUnnamedTaskRuns, session_.part.table(TaskRunTable()).rows());
   }
 
   size_t memory_bytes() const override {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "proto/app_names.h"
+
 namespace fleetprof::ascend {
 
 enum class LineState : uint8_t { kWhole, kUnterminated, kCut, kHeadless };
@@ -12,14 +14,11 @@ enum class LineState : uint8_t { kWhole, kUnterminated, kCut, kHeadless };
 // ends.
 class LineJoiner {
  public:
-  // A longer line is stored in pieces, and not decoded.
-  static constexpr size_t kMaxLineBytes = size_t{1} << 20;
-
   template <typename Emit>
   void Add(std::string_view data, Emit emit) {
     while (!data.empty()) {
-      const size_t end = data.substr(0, kMaxLineBytes - held_.size() + 1).find('\n');
-      const std::string_view piece = data.substr(0, std::min(end, kMaxLineBytes - held_.size()));
+      const size_t end = data.substr(0, kMaxDescriptorLineBytes - held_.size() + 1).find('\n');
+      const std::string_view piece = data.substr(0, std::min(end, kMaxDescriptorLineBytes - held_.size()));
       held_ += piece;
       data.remove_prefix(piece.size() + (end == std::string_view::npos ? 0 : 1));
       if (end != std::string_view::npos) {

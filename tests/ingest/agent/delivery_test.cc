@@ -123,7 +123,7 @@ TEST_F(SpoolTest, RecordsStillGetThroughWhileTheDiskRefuses) {
 
 TEST_F(SpoolTest, RefusesASecondUserAndANewerFormat) {
   auto spool = Open();
-  EXPECT_THAT(MessageOf(Spool::Open(path(), 1000).status()), HasSubstr("another agent"));
+  EXPECT_THAT(MessageOf(Spool::Open(path(), 1000).status()), HasSubstr("another process"));
   spool.reset();
   ASSERT_OK(ReplaceFile(first_file(), "fleetprof-spool 2 s\nwhatever"));
   EXPECT_THAT(MessageOf(Spool::Open(path(), 1000).status()), HasSubstr("format 2"));

@@ -132,7 +132,7 @@ struct Options {
   // At most one of these three. With none: FLEETPROF_BROKERS, FLEETPROF_URL, or else the local server.
   std::string url;
   std::string brokers;
-  // An .htrace file, which must not exist.
+  // An .htrace file, which must not exist. It has no place for the device, name and labels.
   std::string file;
 
   // For HTTPS: authorities to trust in place of the system's.
@@ -160,7 +160,7 @@ struct Options {
 };
 
 // Sends what the process records, from a thread of its own. One can run at a time. A child of fork() has none running,
-// and may start its own. Flush and Report are thread-safe.
+// and may start its own. exit() stops it. All but Start are thread-safe.
 class Session {
  public:
   Session();
@@ -180,7 +180,7 @@ class Session {
 
  private:
   class Running;
-  std::unique_ptr<Running> running_;
+  std::shared_ptr<Running> running_;
 };
 
 }  // namespace fleetprof::sdk
