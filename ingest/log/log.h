@@ -97,6 +97,9 @@ class Log : public LogWriter, public LogReader {
   // For each partition, the offset after its last durable record.
   virtual absl::StatusOr<EndOffsets> ReadEndOffsets() = 0;
 
+  // For each partition that has one, its first record that was received after the given time. One cheap request.
+  virtual absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& times) = 0;
+
   // The replica's ended entries of a partition. An entry replaces an earlier one of the same name.
   virtual absl::Status AppendEnded(Partition partition, const std::string& name, const pb::EndedEntry& entry) = 0;
   using EndedVisitor = std::function<absl::Status(const pb::EndedEntry&)>;

@@ -39,6 +39,11 @@ absl::Status Membership::Consume(const std::stop_token& stop) {
 }
 
 absl::Status Membership::Upkeep(LogConsumer& consumer) {
+  if (!topic_check_.valid()) {
+    topic_check_ = std::async(std::launch::async, &Membership::CheckTopicIsTheSame, this);
+  } else if (topic_check_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    FP_RETURN_IF_ERROR(topic_check_.get());
+  }
   for (const auto& [partition, reader] : readers_) {
     const auto tend = [this, &owned = *reader] {
       pb::WorkerCounters added;
@@ -164,14 +169,32 @@ std::optional<Nanos> Membership::joined_at() const {
   return joined_at_;
 }
 
+std::map<Partition, std::shared_ptr<PartitionHistory>> Membership::OwnedHistories() const {
+  const std::lock_guard lock(mutex_);
+  auto owned = histories_;
+  std::erase_if(owned, [&](const auto& entry) { return !readers_.contains(entry.first); });
+  return owned;
+}
+
 absl::Status Membership::AcknowledgeLosses() {
-  std::vector<std::shared_ptr<PartitionHistory>> owned;
-  {
-    const std::lock_guard lock(mutex_);
-    owned.reserve(readers_.size());
-    for (const auto& [partition, reader] : readers_) owned.push_back(histories_.at(partition));
+  for (const auto& [partition, history] : OwnedHistories()) FP_RETURN_IF_ERROR(history->AcknowledgeLosses());
+  return absl::OkStatus();
+}
+
+// A consumer goes on at its old offsets in a topic that was made anew. There, a record that is newer than the mark
+// stands at or before it. If the log cannot be asked, the next check may do better.
+absl::Status Membership::CheckTopicIsTheSame() const {
+  const auto owned = OwnedHistories();
+  std::map<Partition, pb::Mark> marks;
+  std::map<Partition, Nanos> times;
+  for (const auto& [partition, history] : owned) {
+    if (const std::optional<pb::Mark> mark = history->mark())
+      times[partition] = (marks[partition] = *mark).receipt_ns();
   }
-  for (const auto& history : owned) FP_RETURN_IF_ERROR(history->AcknowledgeLosses());
+  for (const auto& [partition, newer] : setup_.log.FindFirstAfter(times).value_or(EndOffsets())) {
+    if (newer <= marks[partition].offset() && owned.at(partition)->IsReplaced(marks[partition]).value_or(false))
+      return absl::FailedPreconditionError("the topic was deleted and made again");
+  }
   return absl::OkStatus();
 }
 

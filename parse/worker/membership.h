@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -50,6 +51,8 @@ class Membership final : private LogConsumer::Listener {
   absl::Status Upkeep(LogConsumer& consumer);
   absl::Status Commit(LogConsumer& consumer, bool even_if_unchanged);
   absl::StatusOr<bool> PrepareToLeave();
+  std::map<Partition, std::shared_ptr<PartitionHistory>> OwnedHistories() const;
+  absl::Status CheckTopicIsTheSame() const;
 
   const Setup setup_;
   FirstFailure failure_;
@@ -63,6 +66,9 @@ class Membership final : private LogConsumer::Listener {
   std::map<Partition, std::shared_ptr<PartitionHistory>> histories_;
   bool is_assigned_ = false;
   std::optional<Nanos> joined_at_;
+
+  // On a thread of its own, since it waits for every broker.
+  std::future<absl::Status> topic_check_;
 };
 
 }  // namespace fleetprof

@@ -14,7 +14,7 @@ constexpr char kMarkName[] = "/mark";
 
 absl::Status PartitionHistory::Refresh() {
   const auto note = [&](const pb::EndedEntry& entry) {
-    if (entry.has_mark()) mark_ = entry.mark().receipt_ns() == 0 ? std::nullopt : std::optional(entry.mark());
+    if (entry.has_mark()) NoteMark(entry.mark());
     if (entry.has_lost()) NoteLoss(entry.lost());
     entries_end_ = std::max(entries_end_, entry.has_part() ? entry.part().last_offset() + 1 : entry.lost().end());
     return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
@@ -25,15 +25,9 @@ absl::Status PartitionHistory::Refresh() {
 
 absl::StatusOr<bool> PartitionHistory::DetectRemadeTopic(const Assignment& assignment) {
   bool is_remade = assignment.committed > assignment.end;
-  if (mark_ && mark_->offset() < assignment.oldest) mark_.reset();
-  if (mark_) {
-    pb::LogRange range;
-    range.set_partition(partition_);
-    range.set_begin(mark_->offset());
-    range.set_end(mark_->offset() + 1);
-    FP_ASSIGN_OR_RETURN(const pb::LogPage page, log_.ReadPage(range));
-    is_remade |= page.end() <= mark_->offset() ||
-                 (!page.messages().empty() && page.messages(0).receipt_ns() != mark_->receipt_ns());
+  if (mark_ && mark_->offset() < assignment.oldest) NoteMark({});
+  if (mark_ && !is_remade) {
+    FP_ASSIGN_OR_RETURN(is_remade, IsReplaced(*mark_));
   }
   if (!is_remade) return false;
   LogWarning(fmt::format("partition {}: the topic was deleted and made again; reading it from its start", partition_));
@@ -41,7 +35,6 @@ absl::StatusOr<bool> PartitionHistory::DetectRemadeTopic(const Assignment& assig
   lost.set_remade_after_ns(mark_ ? mark_->receipt_ns() : UnixNow());
   FP_RETURN_IF_ERROR(WriteLoss(lost));
   FP_RETURN_IF_ERROR(WriteMark({}));
-  mark_.reset();
   entries_end_ = 0;
   return true;
 }
@@ -51,15 +44,35 @@ absl::Status PartitionHistory::Mark(Offset offset, Nanos receipt_ns) {
   pb::Mark mark;
   mark.set_offset(offset);
   mark.set_receipt_ns(receipt_ns);
-  FP_RETURN_IF_ERROR(WriteMark(mark));
-  mark_ = mark;
-  return absl::OkStatus();
+  return WriteMark(mark);
 }
 
 absl::Status PartitionHistory::WriteMark(const pb::Mark& mark) {
   pb::EndedEntry entry;
   *entry.mutable_mark() = mark;
-  return log_.AppendEnded(partition_, kMarkName, entry);
+  FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, kMarkName, entry));
+  NoteMark(mark);
+  return absl::OkStatus();
+}
+
+void PartitionHistory::NoteMark(const pb::Mark& mark) {
+  const std::lock_guard lock(mutex_);
+  mark_ = mark.receipt_ns() == 0 ? std::nullopt : std::optional(mark);
+}
+
+std::optional<pb::Mark> PartitionHistory::mark() const {
+  const std::lock_guard lock(mutex_);
+  return mark_;
+}
+
+absl::StatusOr<bool> PartitionHistory::IsReplaced(const pb::Mark& mark) const {
+  pb::LogRange range;
+  range.set_partition(partition_);
+  range.set_begin(mark.offset());
+  range.set_end(mark.offset() + 1);
+  FP_ASSIGN_OR_RETURN(const pb::LogPage page, log_.ReadPage(range));
+  return page.end() <= mark.offset() ||
+         (!page.messages().empty() && page.messages(0).receipt_ns() != mark.receipt_ns());
 }
 
 absl::Status PartitionHistory::RecordLoss(Offset begin, Offset end) {

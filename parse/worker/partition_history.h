@@ -9,7 +9,7 @@
 namespace fleetprof {
 
 // A replica's ended entries of one partition. Those of parts go to the store's catalog; it keeps the rest. One thread
-// at a time may refresh it and write to it; the losses may be read and acknowledged from any.
+// at a time may refresh it and write to it; the mark may be checked, and the losses read and acknowledged, from any.
 class PartitionHistory {
  public:
   PartitionHistory(Partition partition, Log& log, Store& store) : partition_(partition), log_(log), store_(store) {}
@@ -23,6 +23,9 @@ class PartitionHistory {
   // Offsets mean nothing in a topic that was deleted and made again, and librdkafka cannot tell. So one record that was
   // read is noted as a mark; if another now stands in its place, that is recorded as a loss, and the result is true.
   absl::StatusOr<bool> DetectRemadeTopic(const Assignment& assignment);
+  std::optional<pb::Mark> mark() const;
+  // Only looks. False also if the mark has expired.
+  absl::StatusOr<bool> IsReplaced(const pb::Mark& mark) const;
   // Does nothing while the log still has the last mark.
   absl::Status Mark(Offset offset, Nanos receipt_ns);
 
@@ -35,16 +38,17 @@ class PartitionHistory {
  private:
   absl::Status WriteLoss(const pb::LostRange& lost);
   void NoteLoss(const pb::LostRange& lost);
+  // One without a time is none.
   absl::Status WriteMark(const pb::Mark& mark);
+  void NoteMark(const pb::Mark& mark);
 
   const Partition partition_;
   Log& log_;
   Store& store_;
   Offset cursor_ = 0;
   Offset entries_end_ = 0;
-  std::optional<pb::Mark> mark_;
-
   mutable std::mutex mutex_;
+  std::optional<pb::Mark> mark_;
   std::map<std::string, pb::LostRange> losses_;
 };
 

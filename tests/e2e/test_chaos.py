@@ -38,7 +38,7 @@ class Device(threading.Thread):
             records[-1] += number(7, len(capture(self.sessions[session])))
             for n in range(length):
                 self.sent += 1
-                body = b"".join(blob(1, each) for each in records[max(0, n - self.chance.choice([0, 0, 0, 3])) : n + 1])
+                body = b"".join(blob(1, each) for each in records[: n + 1][-self.chance.choice([1, 1, 1, 4]):])
                 while fetch(f"{self.url}/api/v1/records", body)[0] != 200:
                     time.sleep(0.2)
                 self.acknowledged += 1
@@ -180,9 +180,7 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
     assert len(sessions) == len(list(files.iterdir())) and len(unsealed) > len(sessions) / 3
 
     def hashes(place):
-        found = {session: place.digests(session) for session in unsealed}
-        # An agent's session does not know the size of the file that was made of it.
-        return {session: {**rows, "meta": None} if "box" in session else rows for session, rows in found.items()}
+        return {session: place.digests(session) for session in unsealed}
 
     expected = hashes(imported)
     for stopped in "ab":
@@ -196,6 +194,5 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
         for worker in resting:
             worker.start()
         eventually(lambda: cluster.status()["complete"])
-    print(
-        f"faults: {dict(faults.applied)}; answers: {dict(auditor.answers)}; {len(unsealed)} of {len(sessions)} sessions unsealed"
-    )
+    print(f"faults: {dict(faults.applied)}; answers: {dict(auditor.answers)}")
+    print(f"{len(unsealed)} of {len(sessions)} sessions were not sealed")

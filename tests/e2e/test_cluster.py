@@ -300,7 +300,7 @@ def test_sessions_past_the_budget_are_deferred_and_give_the_same_rows(start, tmp
 
 
 def test_a_busy_worker_stays_in_its_group(make_cluster, generated):
-    """A deferred session is decoded all at once as it ends, which here takes longer than a member may go without polling."""
+    """A deferred session is decoded as it ends, which here takes longer than a member may go without polling."""
     cluster = make_cluster(1)
     limits = ["-X", "max.poll.interval.ms=1500", "-X", "session.timeout.ms=1500", "--memory-mb", 1, "--threads", 1]
     worker = cluster.add_worker("a", *limits)

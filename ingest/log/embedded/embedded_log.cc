@@ -70,6 +70,11 @@ class EmbeddedLog final : public Log {
     return EndOffsets{{kOnlyPartition, durable_end_}};
   }
 
+  // It has no index by time.
+  absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& /*times*/) override {
+    return absl::UnimplementedError("the embedded log cannot be searched by time");
+  }
+
   absl::Status AppendEnded(Partition /*partition*/, const std::string& name, const pb::EndedEntry& entry) override {
     FP_RETURN_IF_ERROR(ToStatus(db_->Put({}, kEndedPrefix + name, entry.SerializeAsString())));
     return ToStatus(db_->SyncWAL());

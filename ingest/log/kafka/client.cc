@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <thread>
 
 #include "proto/time.h"
 
@@ -85,6 +86,20 @@ absl::StatusOr<int32_t> KafkaClient::CountPartitions(const std::string& topic) c
 }
 
 absl::Status KafkaClient::ResolveOffsets(rd_kafka_topic_partition_list_t& list) const {
+  // While a partition changes its leader, this fails at once, and soon works again.
+  const Nanos deadline = SteadyNow() + (3 * kSecond);
+  while (true) {
+    const PartitionList attempt(rd_kafka_topic_partition_list_copy(&list));
+    absl::Status resolved = ResolveOffsetsOnce(*attempt);
+    for (int i = 0; resolved.ok() && i < list.cnt; ++i) list.elems[i].offset = attempt->elems[i].offset;
+    if (resolved.ok() || SteadyNow() > deadline) return resolved;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    // This also refreshes who the leaders are.
+    if (absl::Status counted = CountPartitions(list.elems[0].topic).status(); !counted.ok()) return counted;
+  }
+}
+
+absl::Status KafkaClient::ResolveOffsetsOnce(rd_kafka_topic_partition_list_t& list) const {
   const std::string action = fmt::format("read the offsets of {}", list.elems[0].topic);
   FP_RETURN_IF_ERROR(Check(action, rd_kafka_offsets_for_times(get(), &list, kTimeoutMs)));
   for (const rd_kafka_topic_partition_t& entry : std::span(list.elems, list.cnt)) {

@@ -67,6 +67,7 @@ class KafkaClient {
  private:
   KafkaClient(std::string brokers, Setup setup) : brokers_(std::move(brokers)), setup_(std::move(setup)) {}
   void Connect(rd_kafka_conf_t* conf);
+  absl::Status ResolveOffsetsOnce(rd_kafka_topic_partition_list_t& list) const;
 
   const std::string brokers_;
   const Setup setup_;

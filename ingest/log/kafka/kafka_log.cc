@@ -62,6 +62,22 @@ class ConnectedLog final : public KafkaLog {
     return ends;
   }
 
+  absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& times) override {
+    std::map<Partition, Offset> found;
+    if (times.empty()) return found;
+    const std::string topic = options_.segments_topic();
+    FP_ASSIGN_OR_RETURN(const auto client, producer_.client());
+    const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(times.size())));
+    for (const auto& [partition, time] : times)
+      rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = (time / kMillisecond) + 1;
+    FP_RETURN_IF_ERROR(client->Check("search " + topic,
+                                     rd_kafka_offsets_for_times(client->get(), list.get(), KafkaClient::kTimeoutMs)));
+    for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt)) {
+      if (entry.err == RD_KAFKA_RESP_ERR_NO_ERROR && entry.offset >= 0) found[entry.partition] = entry.offset;
+    }
+    return found;
+  }
+
   absl::Status AppendEnded(Partition partition, const std::string& name, const pb::EndedEntry& entry) override {
     return SendOne(options_.ended_topic(), {partition, EndedPrefix() + name, entry.SerializeAsString()});
   }
