@@ -1,3 +1,8 @@
+# A program with the property STATIC_PROTOBUF gets the archive, where there is one.
+find_library(FLEETPROF_PROTOBUF_ARCHIVE libprotobuf.a)
+set(wants_archive "$<AND:$<BOOL:$<TARGET_PROPERTY:STATIC_PROTOBUF>>,$<BOOL:${FLEETPROF_PROTOBUF_ARCHIVE}>>")
+set(protobuf "$<IF:${wants_archive},${FLEETPROF_PROTOBUF_ARCHIVE},protobuf::libprotobuf>")
+
 # fleetprof_messages(NAME file.proto...): a library of generated classes, included as "proto/<file>.pb.h".
 function(fleetprof_messages name)
   list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE inputs)
@@ -7,7 +12,7 @@ function(fleetprof_messages name)
     OUTPUT ${sources} ${headers}
     COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated ${inputs}
     DEPENDS ${inputs})
-  fleetprof_library(${name} SOURCES ${sources} USES protobuf::libprotobuf)
+  fleetprof_library(${name} SOURCES ${sources} USES ${protobuf})
   target_compile_options(${name} PRIVATE -w)
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
 endfunction()

@@ -1,4 +1,5 @@
 // fleetprof-agent.
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -88,6 +89,8 @@ Program Describe() {
 }  // namespace fleetprof
 
 int main(int argc, char** argv) {
+  // Its threads mostly sleep, and a heap for each would only hold on to more memory.
+  mallopt(M_ARENA_MAX, 1);
   const int code = fleetprof::RunProgram(argc, argv, fleetprof::Describe);
   // A thread may be stuck in a driver or the network, and must not see static objects destroyed.
   std::fflush(nullptr);

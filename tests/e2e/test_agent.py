@@ -59,7 +59,7 @@ def test_serve_finds_a_child_that_holds_memory_and_burns_a_core(start, tmp_path)
 
 def test_it_links_no_store_and_no_server():
     libraries = subprocess.check_output(["ldd", AGENT], text=True)
-    assert "libprotobuf" in libraries and "rocksdb" not in libraries and "sqlite" not in libraries
+    assert "librdkafka" in libraries and "rocksdb" not in libraries and "sqlite" not in libraries
     assert b"beast" not in AGENT.read_bytes()
 
 
