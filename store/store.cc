@@ -21,6 +21,14 @@ absl::Status CheckFormat(const Database& database, const std::filesystem::path& 
                *version, kStoreFormatVersion);
 }
 
+// So that a device is listed even if its parts cannot be read.
+pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part) {
+  pb::DeviceInfo device;
+  *device.mutable_session() = part.session();
+  device.set_last_receipt_ns(part.last_receipt_ns());
+  return device;
+}
+
 pb::PartList::Entry MakeEntry(pb::PartInfo part, bool held) {
   pb::PartList::Entry entry;
   *entry.mutable_part() = std::move(part);
@@ -201,10 +209,17 @@ absl::Status Store::NoteEnded(const pb::PartInfo& part) {
     // Only the log decides what a part holds.
     if (entry) Catalog::Remove(removed.emplace_back(*entry), batch);
     *entry.emplace().mutable_part() = part;
+    FP_RETURN_IF_ERROR(PutDevice(DeviceWithoutGauges(part), batch));
   }
   entry->set_logged(true);
   Catalog::Put(*entry, batch);
   return WriteAndDiscard(batch, removed);
+}
+
+absl::Status Store::KeepNotes(Partition partition, const pb::PartitionNotes& notes) {
+  WriteBatch batch;
+  batch.Put(keys::Notes(partition), notes.SerializeAsString());
+  return database_->Write(batch);
 }
 
 absl::Status Store::KeepRejected(const pb::RejectedRecord& record, std::string_view bytes) {
@@ -276,7 +291,12 @@ absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& p
 
 absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
   std::map<std::string, pb::DeviceInfo> devices;
-  for (const std::shared_ptr<PartWriter>& writer : open_parts_.List().writers) {
+  const OpenParts::Listing listing = open_parts_.List();
+  for (const std::shared_ptr<DeferredPart>& deferred : listing.deferred) {
+    const pb::PartInfo part = deferred->info();
+    MergeDevice(DeviceWithoutGauges(part), devices[part.session().device()]);
+  }
+  for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
     MergeDevice(writer->DescribeDevice(), devices[writer->info().session().device()]);
   }

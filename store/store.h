@@ -46,6 +46,7 @@ class Store {
 
   // Records that the log has this part's ended entry, whether the part is stored here or elsewhere.
   absl::Status NoteEnded(const pb::PartInfo& part);
+  absl::Status KeepNotes(Partition partition, const pb::PartitionNotes& notes);
   absl::Status KeepRejected(const pb::RejectedRecord& record, std::string_view bytes);
 
   // All parts of the sessions that have a selected part, in order of their keys.

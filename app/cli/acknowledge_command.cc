@@ -16,7 +16,8 @@ absl::StatusOr<Exit> Acknowledge(const Arguments& arguments) {
 }  // namespace
 
 Command AcknowledgeCommand() {
-  return {"acknowledge", "Accept the losses that `status` shows, so that answers are complete again without them.",
+  return {"acknowledge",
+          "Accept that the log dropped records before they were stored, so that answers stop naming that.",
           ApiClient::ClusterFlags(), Acknowledge};
 }
 

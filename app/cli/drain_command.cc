@@ -15,6 +15,7 @@ absl::StatusOr<Exit> Drain(const Arguments& arguments) {
   for (ProgressLine progress("draining " + request.worker(), 0);;) {
     pb::DrainReply reply;
     FP_RETURN_IF_ERROR(client.CallInternal("cluster/drain", request, reply));
+    if (reply.had_imports()) PrintWarning("it held imported sessions, which no log has; answers no longer name them");
     parts += reply.parts();
     progress.Update(bytes += reply.stored_bytes());
     if (!reply.has_cursor()) break;

@@ -40,6 +40,7 @@ class ReplayReport {
         continue;
       }
       FP_RETURN_IF_ERROR(in_log);
+      WarnOfHoles(session);
       const bool is_under_way = is_in_place_ && session[0].state() == pb::PartInfo::OPEN;
       is_under_way ? void(++open_) : sessions.push_back(std::move(session));
     }
@@ -63,7 +64,7 @@ class ReplayReport {
     if (open_ != 0) text += fmt::format("; {} still being decoded", Counted(open_, "open session"));
     FP_RETURN_IF_ERROR(PrintResult(text + '\n'));
     if (done + open_ == 0) return Exit::kFailure;
-    return failed_.empty() && !is_partial ? Exit::kSuccess : Exit::kPartial;
+    return failed_.empty() && !has_gaps_ && !is_partial ? Exit::kSuccess : Exit::kPartial;
   }
 
   static uint64_t BytesOf(const SessionParts& session) {
@@ -73,7 +74,21 @@ class ReplayReport {
   }
 
  private:
+  void WarnOfHoles(const SessionParts& session) {
+    const std::string name = SessionName(session[0].session());
+    SequenceSet sequences;
+    for (const pb::PartInfo& part : session) sequences.Add(part.sequences());
+    for (const pb::SequenceRange& gap : sequences.Gaps()) {
+      PrintWarning(
+          fmt::format("{} lacks records {} to {}, which the log does not have", name, gap.first(), gap.last()));
+      has_gaps_ = true;
+    }
+    if (!is_in_place_ && std::ranges::find(session, pb::PartInfo::CLOSED, &pb::PartInfo::state) == session.end())
+      PrintWarning(name + " has no closing record, so it may be cut short");
+  }
+
   const bool is_in_place_;
+  bool has_gaps_ = false;
   std::set<std::string> failed_;
   size_t open_ = 0;
 };

@@ -21,6 +21,7 @@ absl::StatusOr<ReplaySource::Found> ReplaySource::FindSessions(pb::Selector sele
   selector.set_limit(kPageSessions);
   for (size_t before = 0;; before = sessions.size()) {
     FP_RETURN_IF_ERROR(client_.CallInternal("cluster/parts", selector, page));
+    partitions_ = static_cast<Partition>(page.partitions());
     doubts.insert(page.doubts().begin(), page.doubts().end());
     for (const pb::PartInfo& part : page.parts()) sessions[SessionKey(part.session())].push_back(part);
     if (sessions.size() - before < kPageSessions) break;
@@ -51,6 +52,8 @@ absl::StatusOr<ReplaySource::Found> ReplaySource::FindSessions(pb::Selector sele
 
 absl::Status ReplaySource::CheckInLog(const SessionParts& session) {
   for (const pb::PartInfo& part : session) {
+    if (part.partition() >= partitions_)
+      return Error(Code::kNotFound, "the log no longer has partition {}", part.partition());
     if (part.partition() != kNoPartition && !oldest_.contains(part.partition())) {
       pb::LogRange nothing;
       nothing.set_partition(part.partition());

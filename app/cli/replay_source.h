@@ -26,6 +26,7 @@ class ReplaySource final : public LogReader {
 
  private:
   ApiClient& client_;
+  Partition partitions_ = 0;
   std::map<Partition, Offset> oldest_;
 };
 

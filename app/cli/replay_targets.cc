@@ -66,9 +66,10 @@ absl::Status ReplayIntoDirectory(ReplayJob& job) {
   FP_ASSIGN_OR_RETURN(const int64_t threads, ReadThreads(job.arguments));
   const std::string path = job.arguments.Text("data");
   FP_ASSIGN_OR_RETURN(const DataDirectory::Claim claim, DataDirectory::Acquire(path, /*create=*/true));
-  if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&claim))
+  if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&claim)) {
     return Error(Code::kFailedPrecondition, "{} is in use by the server at {}; to replay in place, leave out --data",
                  path, held->url);
+  }
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(std::get<0>(claim)->store(), options));
   for (const auto& [partition, parts] : PartsByPartition(job.sessions)) {
     FP_ASSIGN_OR_RETURN(const std::vector<absl::Status> outcomes,
@@ -83,10 +84,11 @@ absl::Status ReplayIntoFiles(ReplayJob& job) {
   if (path.ends_with('/')) FP_RETURN_IF_ERROR(MakeDirectories(path));
   std::error_code ignored;
   const bool is_directory = std::filesystem::is_directory(path, ignored);
-  if (!is_directory && job.sessions.size() > 1)
+  if (!is_directory && job.sessions.size() > 1) {
     return UsageError(
         fmt::format("{} sessions are chosen, and each needs a file; end --to-file with / to name a directory",
                     job.sessions.size()));
+  }
   return ReplayToFiles(job.source, job.sessions, path, is_directory, job.observer);
 }
 

@@ -32,7 +32,8 @@ absl::StatusOr<Exit> ShowStatus(const Arguments& arguments) {
   const std::string format = arguments.Text("format");
   if (format != "table" && format != "json") return UsageError("--format is table or json here");
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::ConnectToCluster(arguments));
-  FP_ASSIGN_OR_RETURN(const Json answer, client.Call("/api/v1/status"));
+  FP_ASSIGN_OR_RETURN(const Json answer,
+                      client.Call(arguments.Switch("quick") ? "/api/v1/status?quick=true" : "/api/v1/status"));
   FP_RETURN_IF_ERROR(PrintResult(format == "json" ? answer.dump() + '\n'
                                                   : TableOfObjects(answer.at("workers")) + '\n' +
                                                         TableOfObjects(answer.at("partitions"))));
@@ -44,7 +45,11 @@ absl::StatusOr<Exit> ShowStatus(const Arguments& arguments) {
 
 Command StatusCommand() {
   return {"status", "Show the workers, their partitions, lag and store sizes. Exits 3 if anything needs attention.",
-          Join({ApiClient::ClusterFlags(), {{"format", "FORMAT", "table or json.", "table"}}}), ShowStatus};
+          Join({ApiClient::ClusterFlags(),
+                {{"format", "FORMAT", "table or json.", "table"},
+                 {"quick", "", "Do not read the workers' catalogs for sessions that a replica has lost.", "",
+                  Flag::Kind::kSwitch}}}),
+          ShowStatus};
 }
 
 }  // namespace fleetprof

@@ -7,10 +7,12 @@
 namespace fleetprof {
 namespace {
 
-absl::StatusOr<HttpReply> GetStatus(const Cluster& cluster, const HttpRequest& /*request*/) {
+absl::StatusOr<HttpReply> GetStatus(const Cluster& cluster, const HttpRequest& request) {
+  const std::string quick = request.Find("quick").value_or("false");
+  if (quick != "true" && quick != "false") return absl::InvalidArgumentError("quick is true or false");
   JsonWriter json;
   json.Open('{');
-  FP_ASSIGN_OR_RETURN(const Coverage coverage, WriteStatus(cluster, json));
+  FP_ASSIGN_OR_RETURN(const Coverage coverage, WriteStatus(cluster, quick == "false", json));
   WriteCoverage(coverage, json);
   return HttpReply{200, kJsonType, json.Close('}').Take()};
 }
@@ -23,7 +25,7 @@ absl::StatusOr<HttpReply> PostAcknowledge(const Cluster& cluster, const HttpRequ
 }  // namespace
 
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log) {
-  router.Add({"GET", "/api/v1/status", {}, std::bind_front(GetStatus, std::cref(cluster))});
+  router.Add({"GET", "/api/v1/status", {"quick"}, std::bind_front(GetStatus, std::cref(cluster))});
   router.Add({"POST", "/api/v1/acknowledge", {}, std::bind_front(PostAcknowledge, std::cref(cluster))});
   AddProtobufRoute<pb::DrainRequest>(router, "cluster/drain", std::bind_front(DrainStep, std::cref(cluster)));
   AddProtobufRoute<pb::Selector>(router, "cluster/parts", std::bind_front(ListPartsForReplay, std::cref(cluster)));

@@ -75,7 +75,7 @@ class Spool {
   std::filesystem::path PathOf(uint64_t number) const;
   bool AppendToDisk(const std::string& session_id, std::string_view frame);
   void AppendToMemory(const std::string& session_id, std::string_view frame);
-  std::string ReadWaiting(const Files::value_type& file) const;
+  std::string ReadWaiting(const Files::value_type& entry) const;
   void Drop(Files::iterator file);
   void Remove(Files::iterator file);
   void NoteGap(const pb::SpoolGap& more);

@@ -38,9 +38,11 @@ void AnnounceDeviceName(const std::string& name) {
     if (!MakeDirectories(directory).ok() || !ReplaceFile(directory / "device", name + '\n').ok()) continue;
     // Held until the process ends.
     const std::string lock = directory / fmt::format("{:016x}.lock", TextHash()(name));
-    if (flock(open(lock.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    if (flock(open(lock.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644), LOCK_EX | LOCK_NB) != 0 &&
+        errno == EWOULDBLOCK) {
       LogWarning(fmt::format(
           "another agent is profiling this machine as {}; if both send to one log, samples count twice", name));
+    }
     return;
   }
 }

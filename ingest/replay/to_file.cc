@@ -30,7 +30,8 @@ class SessionFile {
     early_.emplace(sequence, std::move(record));
     while (!is_whole() && early_.contains(next_)) {
       FP_RETURN_IF_ERROR(Write(early_.extract(next_).mapped()));
-      if (next_++ == ranges_[range_].last() && ++range_ < ranges_.size()) next_ = ranges_[range_].first();
+      range_ += next_ == ranges_[range_].last() ? 1 : 0;
+      if (!is_whole()) next_ = std::max(next_ + 1, ranges_[range_].first());
     }
     if (!is_whole()) return absl::OkStatus();
     FP_RETURN_IF_ERROR(writer_->Close(std::max<Nanos>(WrappingSub(parts_.back().end_ns(), parts_[0].start_ns()), 1)));

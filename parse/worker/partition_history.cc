@@ -6,13 +6,35 @@ namespace {
 // A session id cannot contain '/', so these are no part's names.
 std::string NameOfLoss(const pb::LostRange& lost) {
   return lost.remade_after_ns() != 0 ? fmt::format("/remade/{}", lost.remade_after_ns())
-                                     : fmt::format("/lost/{}", lost.begin());
+                                     : fmt::format("/lost/{}/{}", lost.topic_ns(), lost.begin());
 }
 constexpr char kMarkName[] = "/mark";
 
 }  // namespace
 
+absl::Status PartitionHistory::Load() {
+  FP_ASSIGN_OR_RETURN(const pb::PartitionNotes notes, store_.catalog().Notes(partition_));
+  cursor_ = notes.cursor();
+  entries_end_ = notes.entries_end();
+  NoteMark(notes.mark());
+  for (const pb::LostRange& lost : notes.losses()) NoteLoss(lost);
+  is_loaded_ = true;
+  return absl::OkStatus();
+}
+
+// Spares a restart reading all entries again; and keeps the mark if the entries' topic is deleted too.
+absl::Status PartitionHistory::Save() {
+  pb::PartitionNotes notes;
+  notes.set_cursor(cursor_);
+  notes.set_entries_end(entries_end_);
+  const std::lock_guard lock(mutex_);
+  if (mark_) *notes.mutable_mark() = *mark_;
+  for (const auto& [name, lost] : losses_) *notes.add_losses() = lost;
+  return store_.KeepNotes(partition_, notes);
+}
+
 absl::Status PartitionHistory::Refresh() {
+  if (!is_loaded_) FP_RETURN_IF_ERROR(Load());
   const auto note = [&](const pb::EndedEntry& entry) {
     if (entry.has_mark()) NoteMark(entry.mark());
     if (entry.has_lost()) NoteLoss(entry.lost());
@@ -20,7 +42,7 @@ absl::Status PartitionHistory::Refresh() {
     return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
   };
   FP_ASSIGN_OR_RETURN(cursor_, log_.ReadEnded(partition_, cursor_, note));
-  return absl::OkStatus();
+  return Save();
 }
 
 absl::StatusOr<bool> PartitionHistory::DetectRemadeTopic(const Assignment& assignment) {
@@ -35,7 +57,11 @@ absl::StatusOr<bool> PartitionHistory::DetectRemadeTopic(const Assignment& assig
   lost.set_remade_after_ns(mark_ ? mark_->receipt_ns() : UnixNow());
   FP_RETURN_IF_ERROR(WriteLoss(lost));
   FP_RETURN_IF_ERROR(WriteMark({}));
+  // The entries' topic may be new too.
+  cursor_ = 0;
+  FP_RETURN_IF_ERROR(Refresh());
   entries_end_ = 0;
+  FP_RETURN_IF_ERROR(Save());
   return true;
 }
 
@@ -52,7 +78,7 @@ absl::Status PartitionHistory::WriteMark(const pb::Mark& mark) {
   *entry.mutable_mark() = mark;
   FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, kMarkName, entry));
   NoteMark(mark);
-  return absl::OkStatus();
+  return Save();
 }
 
 void PartitionHistory::NoteMark(const pb::Mark& mark) {
@@ -82,6 +108,7 @@ absl::Status PartitionHistory::RecordLoss(Offset begin, Offset end) {
   {
     // An earlier owner may have got this far without committing.
     const std::lock_guard lock(mutex_);
+    for (const auto& [name, earlier] : losses_) lost.set_topic_ns(std::max(lost.topic_ns(), earlier.remade_after_ns()));
     const auto known = losses_.find(NameOfLoss(lost));
     if (known != losses_.end() && known->second.end() >= end) return absl::OkStatus();
   }
@@ -111,6 +138,11 @@ std::vector<pb::LostRange> PartitionHistory::losses() const {
     if (!lost.acknowledged()) open.push_back(lost);
   }
   return open;
+}
+
+bool PartitionHistory::has_acknowledged_losses() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(losses_, [](const auto& entry) { return entry.second.acknowledged(); });
 }
 
 absl::Status PartitionHistory::AcknowledgeLosses() {

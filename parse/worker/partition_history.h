@@ -14,8 +14,8 @@ class PartitionHistory {
  public:
   PartitionHistory(Partition partition, Log& log, Store& store) : partition_(partition), log_(log), store_(store) {}
 
-  // Reads the entries that are new. Call it only after the committed offset was fetched: every part that ended before
-  // that then has its entry.
+  // Reads the entries that are new to the store. Call it only after the committed offset was fetched: every part that
+  // ended before that then has its entry.
   absl::Status Refresh();
   // How far the replica has surely read, for when Kafka has forgotten the committed offset after a week unused.
   Offset entries_end() const { return entries_end_; }
@@ -34,8 +34,11 @@ class PartitionHistory {
   // Those that no operator has acknowledged.
   std::vector<pb::LostRange> losses() const;
   absl::Status AcknowledgeLosses();
+  bool has_acknowledged_losses() const;
 
  private:
+  absl::Status Load();
+  absl::Status Save();
   absl::Status WriteLoss(const pb::LostRange& lost);
   void NoteLoss(const pb::LostRange& lost);
   // One without a time is none.
@@ -45,6 +48,7 @@ class PartitionHistory {
   const Partition partition_;
   Log& log_;
   Store& store_;
+  bool is_loaded_ = false;
   Offset cursor_ = 0;
   Offset entries_end_ = 0;
   mutable std::mutex mutex_;

@@ -155,6 +155,7 @@ pb::PartitionProgress PartitionReader::progress() const {
   lock.unlock();
   // After the offset, so that no loss before it is missed.
   for (const pb::LostRange& lost : history_.losses()) *progress.add_lost() = lost;
+  progress.set_has_acknowledged_losses(history_.has_acknowledged_losses());
   return progress;
 }
 

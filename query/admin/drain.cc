@@ -30,14 +30,14 @@ absl::StatusOr<std::vector<Peer>> FindPeers(const std::vector<WorkerState>& work
   std::vector<Peer> peers;
   for (const WorkerState& worker : workers) {
     if (worker.node.get() == &source || worker.node->worker().replica() != source.worker().replica() ||
-        !worker.status.ok() || worker.status->is_draining()) {
+        !worker.status.ok() || !worker.status->trouble().empty()) {
       continue;
     }
     peers.emplace_back(Peer{worker.node.get(), worker.status->store_bytes()})
         .request.set_from_worker(source.worker().id());
   }
   if (!peers.empty()) return peers;
-  return Error(Code::kFailedPrecondition, "replica {} has no other worker to take its sessions",
+  return Error(Code::kFailedPrecondition, "replica {} has no other worker that is ready to take its sessions",
                source.worker().replica());
 }
 
@@ -73,6 +73,7 @@ absl::StatusOr<pb::DrainReply> DrainStep(const Cluster& cluster, const pb::Drain
     if (found->status.ok())
       return Error(Code::kFailedPrecondition, "{} still answers; drain it without --forget", source.name());
     FP_RETURN_IF_ERROR(cluster.withdraw(source.worker().id()));
+    reply.set_had_imports(source.worker().holds_imports());
     return reply;
   }
   if (!found->status.ok()) {

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "proto/support/text.h"
+#include "proto/support/text_map.h"
 #include "query/cluster/planner.h"
 
 namespace fleetprof {
@@ -65,6 +67,25 @@ void WritePartition(const std::vector<WorkerState>& workers, const std::string& 
   for (const pb::LostRange& lost : progress.lost()) note(DescribeLoss(lost));
 }
 
+absl::StatusOr<size_t> CountUnheldParts(const std::vector<WorkerState>& workers, const std::string& replica) {
+  // By the hash of their keys, since there may be millions.
+  absl::flat_hash_map<size_t, bool> is_held;
+  for (const WorkerState& worker : workers) {
+    pb::Selector page;
+    page.set_limit(5000);
+    while (worker.status.ok() && worker.node->worker().replica() == replica) {
+      FP_ASSIGN_OR_RETURN(const pb::PartList list, worker.node->Parts(page));
+      if (list.entries().empty()) break;
+      for (const pb::PartList::Entry& entry : list.entries()) {
+        if (entry.part().state() != pb::PartInfo::OPEN) is_held[TextHash()(PartKey(entry.part()))] |= entry.held();
+      }
+      page.set_after_id(list.entries().rbegin()->part().session().id());
+      page.set_after_instance(list.entries().rbegin()->part().session().instance());
+    }
+  }
+  return std::ranges::count_if(is_held, [](const auto& part) { return !part.second; });
+}
+
 }  // namespace
 
 bool WorkerState::Owns(Partition partition) const { return OwnedPartition(*this, partition) != nullptr; }
@@ -76,7 +97,7 @@ absl::StatusOr<std::vector<WorkerState>> ReadWorkerStates(const Cluster& cluster
   return InParallel(nodes.size(), [&](size_t i) { return WorkerState{nodes[i], nodes[i]->Status({})}; });
 }
 
-absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, JsonWriter& json) {
+absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, bool check_parts, JsonWriter& json) {
   Coverage coverage{.as_of_ns = UnixNow()};
   const absl::StatusOr<EndOffsets> ends = cluster.end_offsets();
   if (!ends.ok()) coverage.missing.push_back({"log", MessageOf(ends.status())});
@@ -95,6 +116,13 @@ absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, JsonWriter& json) {
         json.Object([&] { WritePartition(workers, replica, end.first, end.second, json, coverage); });
     }
   });
+  for (const std::string& replica : check_parts ? replicas : std::set<std::string>()) {
+    FP_ASSIGN_OR_RETURN(const size_t unheld, CountUnheldParts(workers, replica));
+    if (unheld == 0) continue;
+    coverage.missing.push_back({"part", fmt::format("in replica {}, no worker that answers holds {}; `fleetprof replay "
+                                                    "--all` rebuilds those that the log still has",
+                                                    replica, Counted(unheld, "part"))});
+  }
   return coverage;
 }
 

@@ -15,7 +15,8 @@ struct WorkerState {
 absl::StatusOr<std::vector<WorkerState>> ReadWorkerStates(const Cluster& cluster);
 
 // Writes the members `workers` and `partitions`, and returns what keeps the cluster from being whole.
-absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, JsonWriter& json);
+// With `check_parts` it also reads every catalog, to find the parts that a replica has lost.
+absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, bool check_parts, JsonWriter& json);
 
 // Stops answers from naming what the log dropped before it was stored. Fails unless every partition has an owner.
 // Returns how many losses there were.

@@ -39,7 +39,7 @@ absl::StatusOr<Nodes> KafkaCluster::FindNodes() {
   // While another request is asking Kafka, the last list will do.
   std::unique_lock refreshing(refresh_mutex_, std::try_to_lock);
   if (const std::lock_guard lock(mutex_); !refreshing && nodes_) return *nodes_;
-  const absl::Status refreshed = Refresh();
+  absl::Status refreshed = Refresh();
   const std::lock_guard lock(mutex_);
   if (!nodes_) return refreshed;
   return *nodes_;

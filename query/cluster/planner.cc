@@ -25,7 +25,8 @@ Offset EndOf(const EndOffsets& ends, Partition partition) {
 void Consider(size_t node, const pb::Progress& progress, const EndOffsets& ends, Witnesses& witnesses) {
   for (const pb::PartitionProgress& partition : progress.partitions()) {
     const auto merit = [end = EndOf(ends, partition.partition())](const pb::PartitionProgress& p) {
-      return std::tuple(std::min(p.next_offset(), end), p.lost().empty(), p.next_offset());
+      return std::tuple(std::min(p.next_offset(), end), p.lost().empty(), !p.has_acknowledged_losses(),
+                        p.next_offset());
     };
     const auto [held, is_first] = witnesses.try_emplace(partition.partition(), Witness{node, partition});
     if (!is_first && merit(partition) > merit(held->second.progress)) held->second = {node, partition};
@@ -56,13 +57,20 @@ absl::Status AwaitNodes(const Cluster& cluster, const EndOffsets& ends, Nanos de
 }
 
 // What only such a node has shows up as a partition without a worker, or a part without a holder; but not what was
-// imported into it.
-void NoteSilence(const Node& node, const absl::Status& reason, Coverage& coverage) {
+// imported into it, or what the replica that vouches has lost.
+void NoteSilence(const Node& node, const absl::Status& reason, const Witnesses& witnesses, Plan& plan) {
   const std::string message = fmt::format("{} is not answering: {}", node.name(), MessageOf(reason));
+  const auto may_know_less = [&](const auto& entry) {
+    const Witness& witness = entry.second;
+    return witness.progress.has_acknowledged_losses() &&
+           plan.nodes[witness.node]->worker().replica() != node.worker().replica();
+  };
   if (node.worker().holds_imports()) {
-    coverage.missing.push_back({"worker", message + "; it holds imported sessions", kNoPartition});
+    plan.coverage.missing.push_back({"worker", message + "; it holds imported sessions", kNoPartition});
+  } else if (std::ranges::any_of(witnesses, may_know_less)) {
+    plan.coverage.missing.push_back({"worker", message + "; it may hold what another replica has lost", kNoPartition});
   } else {
-    coverage.warnings.push_back(message);
+    plan.coverage.warnings.push_back(message);
   }
 }
 
@@ -251,7 +259,7 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
       plan.has_changed = true;
     }
   }
-  for (const auto& [node, reason] : plan.silent) NoteSilence(*node, reason, coverage);
+  for (const auto& [node, reason] : plan.silent) NoteSilence(*node, reason, witnesses, plan);
   NotePartitions(witnesses, ends, coverage);
   GroupSessions(CollectParts(plan.nodes, listings, witnesses, ends), selector, plan);
   std::erase_if(plan.nodes, [&](const auto& node) {
@@ -296,7 +304,7 @@ void NoteSessionLosses(Plan& plan) {
       } else if (part.holders.empty()) {
         coverage.missing.push_back(
             {"part", fmt::format("no worker that answers holds offsets {} to {} of session {}, in partition {}; "
-                                 "`fleetprof replay` rebuilds it",
+                                 "`fleetprof replay` rebuilds it while the log has them",
                                  info.first_offset(), info.last_offset(), name, info.partition())});
       }
       if (!info.damage().empty()) {

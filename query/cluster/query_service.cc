@@ -159,9 +159,7 @@ absl::StatusOr<Answer<std::vector<Response>>> QueryService::AskAll(Nanos wait, C
   pb::Selector any;
   any.set_limit(1);
   FP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(cluster_, any, wait));
-  Answer<std::vector<Response>> answer{.coverage = {plan.coverage.as_of_ns}};
-  std::ranges::copy_if(plan.coverage.missing, std::back_inserter(answer.coverage.missing),
-                       [](const auto& missing) { return missing.kind != "worker"; });
+  Answer<std::vector<Response>> answer{.coverage = {plan.coverage.as_of_ns, plan.coverage.missing}};
   auto responses = InParallel(plan.nodes.size(), [&](size_t i) { return call(*plan.nodes[i]); });
   auto failures = plan.silent;
   std::set<std::string> whole_replicas;
@@ -172,7 +170,11 @@ absl::StatusOr<Answer<std::vector<Response>>> QueryService::AskAll(Nanos wait, C
   }
   for (const auto& [node, reason] : failures) whole_replicas.erase(node->worker().replica());
   for (const auto& [node, reason] : failures) {
-    if (whole_replicas.empty() || node->worker().holds_imports()) NoteFailure(*node, reason, answer.coverage);
+    const auto names_it = [&, &failed = *node](const Coverage::Missing& missing) {
+      return missing.message.starts_with(failed.name() + ' ');
+    };
+    if (whole_replicas.empty() && std::ranges::none_of(plan.coverage.missing, names_it))
+      NoteFailure(*node, reason, answer.coverage);
   }
   return answer;
 }

@@ -92,6 +92,11 @@ absl::StatusOr<pb::Manifest> Catalog::Manifest(uint64_t generation) const {
   return *std::move(manifest);
 }
 
+absl::StatusOr<pb::PartitionNotes> Catalog::Notes(Partition partition) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<pb::PartitionNotes> notes, Get<pb::PartitionNotes>(keys::Notes(partition)));
+  return notes.value_or(pb::PartitionNotes());
+}
+
 absl::StatusOr<pb::DeviceInfo> Catalog::Device(const std::string& name) const {
   FP_ASSIGN_OR_RETURN(const std::optional<pb::DeviceInfo> device, Get<pb::DeviceInfo>(keys::Device(name)));
   return device.value_or(pb::DeviceInfo());

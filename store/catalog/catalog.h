@@ -22,6 +22,9 @@ class Catalog {
   absl::StatusOr<std::vector<std::string>> Sessions(const pb::Selector& selector) const;
   absl::StatusOr<pb::Manifest> Manifest(uint64_t generation) const;
 
+  // Empty if there are none.
+  absl::StatusOr<pb::PartitionNotes> Notes(Partition partition) const;
+
   // Empty if the device is new.
   absl::StatusOr<pb::DeviceInfo> Device(const std::string& name) const;
   absl::StatusOr<std::vector<pb::DeviceInfo>> Devices() const;

@@ -15,6 +15,8 @@ inline constexpr char kNextGeneration[] = "!generation";
 
 inline constexpr char kHasHadImports[] = "!imports";
 
+inline std::string Notes(Partition partition) { return "n" + BigEndian(partition, 4); }
+
 inline constexpr char kParts[] = "p";
 inline std::string Part(const std::string& part_key) { return kParts + part_key; }
 

@@ -97,6 +97,8 @@ def test_a_wiped_worker_is_refilled_by_replay(make_cluster, tmp_path, replicas):
     shutil.rmtree(tmp_path / "a1")
     wiped.start()
     cluster.settle(1 + replicas)
+    assert "in replica default, no worker that answers holds" in cluster.run("status", code=3).stderr
+    assert len(cluster.query.get("/api/v1/devices")["devices"]) == 12
     found, missing = cluster.loads()
     if spare:
         assert (found, missing) == (expected, [])
@@ -104,6 +106,7 @@ def test_a_wiped_worker_is_refilled_by_replay(make_cluster, tmp_path, replicas):
         assert 0 < len(missing) == len(expected) - len(found)
         assert all(any(f"session {session}@1" in message for message in missing) for session in expected.keys() - found)
     assert cluster.run("replay", "--all").stdout.startswith("replayed 12 sessions")
+    cluster.run("status")
     if spare:
         spare.stop()
     assert {session: cluster.query.digests(session) for session in expected} == hashes
@@ -121,7 +124,8 @@ def test_drain_loses_nothing_even_after_the_topic_has_expired(make_cluster, gene
     devices = cluster.query.get("/api/v1/devices", limit=1000)["devices"]
     # The peer is started last, so that the first still has all that is open when the log drops it.
     expire(cluster.brokers, cluster.segments, {0: TO_THE_END, 1: TO_THE_END})
-    cluster.add_worker("b")
+    peer = cluster.add_worker("b")
+    eventually(lambda: fetch(f"{peer.url}/readyz")[0] == 200)
     assert "it can be stopped" in cluster.run("drain", leaving.url).stdout
     assert fetch(f"{leaving.url}/readyz")[0] == 503
     leaving.stop()
@@ -212,8 +216,8 @@ def test_added_partitions_are_taken_up_and_sessions_stay_where_they_are(make_clu
     assert all(len(session["parts"]) == 1 for session in cluster.query.sessions())
 
 
-@pytest.mark.parametrize("worker_runs_meanwhile", [True, False])
-def test_a_topic_that_is_deleted_and_made_again(make_cluster, worker_runs_meanwhile):
+@pytest.mark.parametrize("worker_runs_meanwhile, entries_too", [(True, False), (False, False), (False, True)])
+def test_a_topic_that_is_deleted_and_made_again(make_cluster, worker_runs_meanwhile, entries_too):
     cluster = make_cluster(1)
     worker = cluster.add_worker("a", "--seal-after", "1s")
     cluster.append(*numbered("across", range(3)))
@@ -221,6 +225,8 @@ def test_a_topic_that_is_deleted_and_made_again(make_cluster, worker_runs_meanwh
     if not worker_runs_meanwhile:
         worker.stop()
     delete_topic(cluster.brokers, cluster.segments)
+    if entries_too:
+        delete_topic(cluster.brokers, cluster.segments.replace(".segments", ".ended"))
     if worker_runs_meanwhile:
         eventually(lambda: b"topics create" in fetch(f"{worker.url}/readyz")[1])
     run("topics", "create", *cluster.flags, "--partitions", 1)
@@ -256,6 +262,21 @@ def test_expired_offsets_are_named_until_they_are_acknowledged(make_cluster):
     worker.start()
     cluster.settle(1)
     assert cluster.loads() == (found, [])
+
+
+def test_a_late_replica_does_not_vouch_for_what_it_never_had(make_cluster):
+    cluster = make_cluster(1)
+    first = cluster.add_worker("a")
+    expected = cluster.fill(2)
+    cluster.settle(1)
+    expire(cluster.brokers, cluster.segments, {0: 10})
+    cluster.add_worker("b", "--replica", "late")
+    cluster.settle(2)
+    cluster.run("acknowledge")
+    assert cluster.loads() == (expected, [])
+    first.kill()
+    found, (missing,) = cluster.loads()
+    assert list(found) == ["s1"] and "it may hold what another replica has lost" in missing
 
 
 def test_a_worker_that_cannot_write_is_not_ready_and_loses_nothing(make_cluster):

@@ -17,7 +17,7 @@ def segments_of(path):
     whole, at, found = path.read_bytes(), 1024, []
     while at < len(whole):
         (size,) = struct.unpack_from("<I", whole, at)
-        found.append(whole[at + 4: at + 4 + size])
+        found.append(whole[at + 4:at + 4 + size])
         at += 4 + size
     return found
 
@@ -109,6 +109,13 @@ def test_choosing_and_a_dry_run(server, tmp_path):
     assert "choose sessions" in chosen(code=2) and "choose sessions" in chosen("--all", "--device", "x", code=2)
     assert "--speed" in chosen("--all", "--speed", "fast", code=2)
     assert not (tmp_path / "none").exists()
+
+
+def test_a_session_with_holes_is_replayed_and_they_are_named(server, tmp_path):
+    server.append(*numbered("holed", [5, 6, 9]))
+    said = run("replay", "--all", "--to-file", tmp_path / "file", *server.where, code=3).stderr
+    assert "lacks records 0 to 4" in said and "lacks records 7 to 8" in said and "no closing record" in said
+    assert segments_of(tmp_path / "file") == [each for n in (5, 6, 9) for each in numbered_segments(n)]
 
 
 def test_an_imported_session_has_no_log(start, tmp_path):

@@ -80,7 +80,9 @@ absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& optio
   FP_ASSIGN_OR_RETURN(const auto client, KafkaClient::Create(options, {}));
   const absl::StatusOr<int32_t> existing = client->CountPartitions(options.segments_topic());
   if (!existing.ok() && !absl::IsFailedPrecondition(existing.status())) return existing.status();
-  const int partitions = settings.partitions.value_or(existing.value_or(kDefaultPartitions));
+  // If the segments were deleted, stored sessions still count on each partition that there was.
+  const int before = existing.ok() ? *existing : client->CountPartitions(options.ended_topic()).value_or(0);
+  const int partitions = settings.partitions.value_or(before != 0 ? before : kDefaultPartitions);
 
   // The broker's clock stamps records, so that no device's clock can drive retention.
   const TopicConfig timed = {{"message.timestamp.type", "LogAppendTime"},
@@ -88,9 +90,9 @@ absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& optio
   const TopicConfig compacted = {{"cleanup.policy", "compact"}};
   std::vector<CreatedTopic> topics = {
       {options.segments_topic(), partitions}, {options.ended_topic(), partitions}, {options.workers_topic(), 1}};
-  if (existing.value_or(0) > partitions) {
+  if (before > partitions) {
     return Error(Code::kAlreadyExists, "the topic {} exists with {} partitions, not {}, and Kafka cannot remove any",
-                 topics[0].name, *existing, partitions);
+                 topics[existing.ok() ? 0 : 1].name, before, partitions);
   }
   // The segments last, so that a worker that sees a partition finds its entries.
   for (CreatedTopic& topic : std::views::reverse(topics)) {

@@ -10,7 +10,7 @@
 namespace fleetprof {
 
 struct TopicSettings {
-  // Unset means that of an existing segments topic, or else 12.
+  // Unset means that of the topics that exist, or else 12.
   std::optional<int> partitions;
   // -1 takes the broker's default.
   int replication_factor = -1;

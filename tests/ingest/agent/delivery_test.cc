@@ -144,7 +144,7 @@ class SessionSinkTest : public testing::Test {
     Advance(100 * kSecond, 1'700'000'000 * kSecond);
     SessionOptions options{
         .header = MakeSessionHeader("a/b@c"), .max_bytes = 1000, .read_clocks = [this] { return clocks_; }};
-    sink_ = Unwrap(SessionSink::Open(options, [this](OutgoingRecord record) {
+    sink_ = Unwrap(SessionSink::Open(options, [this](const OutgoingRecord& record) {
       EXPECT_TRUE(records_.emplace_back().ParseFromString(record.bytes));
       return absl::OkStatus();
     }));
