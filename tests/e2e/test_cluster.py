@@ -116,23 +116,27 @@ def test_drain_loses_nothing_even_after_the_topic_has_expired(make_cluster, gene
     cluster = make_cluster(2)
     run("import", generated("memory")[0], "--data", tmp_path / "a", "--session", "imported")
     leaving = cluster.add_worker("a")
-    expected = cluster.fill(250, 2) | {"open": list(range(6))}
-    cluster.append(*numbered("open", range(3)))
+    expected = cluster.fill(250, 2)
     cluster.settle(1)
     assert "no other worker" in cluster.run("drain", leaving.url, code=1).stderr
     hashes = {session: cluster.query.digests(session) for session in ("imported", "s0", "s249")}
+    cluster.add_worker("b")
+    cluster.settle(2)
+    # Kafka chooses who gets which partition, so both have open sessions.
+    unfinished = [f"open{n}" for n in range(6)]
+    expected |= dict.fromkeys(unfinished, list(range(6)))
+    cluster.append(*(each for session in unfinished for each in numbered(session, range(3))))
+    cluster.settle(2)
+    assert {cluster.query.get(f"/api/v1/sessions/{name}")["parts"][0]["partition"] for name in unfinished} == {0, 1}
     devices = cluster.query.get("/api/v1/devices", limit=1000)["devices"]
-    # The peer is started last, so that the first still has all that is open when the log drops it.
     expire(cluster.brokers, cluster.segments, {0: TO_THE_END, 1: TO_THE_END})
-    peer = cluster.add_worker("b")
-    eventually(lambda: fetch(f"{peer.url}/readyz")[0] == 200)
     assert "it can be stopped" in cluster.run("drain", leaving.url).stdout
     assert fetch(f"{leaving.url}/readyz")[0] == 503
     leaving.stop()
     shutil.rmtree(tmp_path / "a")
     cluster.settle(1)
     assert cluster.query.get("/api/v1/devices", limit=1000)["devices"] == devices
-    cluster.append(*numbered("open", range(6), close=True))
+    cluster.append(*(each for session in unfinished for each in numbered(session, range(6), close=True)))
     found, missing = cluster.loads()
     assert ({device: found.get(device) for device in expected}, missing) == (expected, [])
     assert {session: cluster.query.digests(session) for session in hashes} == hashes
