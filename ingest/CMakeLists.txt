@@ -13,9 +13,11 @@ fleetprof_library(fleetprof_record_packer SOURCES log/record_packer.cc USES flee
 
 fleetprof_library(fleetprof_part_scanner SOURCES log/part_scanner.cc USES fleetprof_proto)
 
+fleetprof_library(fleetprof_profile_encoder SOURCES profile/profile_encoder.cc USES fleetprof_proto fleetprof_profile_messages)
+
 file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
 fleetprof_library(fleetprof_capture SOURCES ${capture}
-  USES fleetprof_record_packer PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
+  USES fleetprof_record_packer fleetprof_profile_encoder PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
 
 file(GLOB machine CONFIGURE_DEPENDS machine/*.cc)
 fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)

@@ -23,6 +23,8 @@ fleetprof_messages(fleetprof_messages record.proto agent.proto catalog.proto clu
 
 fleetprof_messages(fleetprof_app_messages app.proto)
 
+fleetprof_messages(fleetprof_profile_messages profile.proto log.proto)
+
 file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hiprofiler/*.proto)
 fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
 

@@ -10,6 +10,9 @@
 
 namespace fleetprof {
 
+// As the last line of a segment: nothing was traced between it and the next event.
+inline constexpr std::string_view kEndOfRecordingLine = "# end of recording";
+
 // Points into the line.
 struct TraceLine {
   // Empty if the kernel had forgotten it.

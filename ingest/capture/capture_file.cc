@@ -12,7 +12,7 @@ namespace {
 std::string ExplainForeign(std::string_view start) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKnown = {{
       {"SQLite format 3", "a SQLite database; give the capture that it was made from"},
-      {"PERFILE2", "a perf.data file"},
+      {"PERFILE2", "a perf.data file; fold its stacks first"},
       {"\x49\xDF", "a raw hitrace file; record with hitrace --text, or with hiprofiler_cmd"},
       {"\177ELF", "a program"},
       {"\3757zXZ", "packed with xz; unpack it first"},
@@ -24,21 +24,27 @@ std::string ExplainForeign(std::string_view start) {
     return fmt::format("the capture ends at byte {}, inside its {}-byte header", start.size(), SectionHeader::kSize);
   }
   for (const auto& [magic, what] : kKnown) {
-    if (start.starts_with(magic)) return fmt::format("not an .htrace capture or a text trace: it is {}", what);
+    if (start.starts_with(magic))
+      return fmt::format("not an .htrace capture, a text trace or a profile: it is {}", what);
   }
-  return fmt::format("not an .htrace capture or a text trace: it starts with \"{}\"", Printable(start.substr(0, 16)));
+  return fmt::format("not an .htrace capture, a text trace or a profile: it starts with \"{}\"",
+                     Printable(start.substr(0, 16)));
+}
+
+// Null if none knows the content.
+absl::StatusOr<std::unique_ptr<SegmentReader>> ChooseReader(Lookahead& input, bool growing) {
+  if (input.Peek(SectionHeader::kMagic.size()) == SectionHeader::kMagic)
+    return SectionHeader::Parse(input.Peek(SectionHeader::kSize)) ? MakeHtraceReader(input, growing) : nullptr;
+  if (std::unique_ptr<SegmentReader> text = MakeTextReader(input, growing)) return text;
+  absl::StatusOr<std::unique_ptr<SegmentReader>> folded = MakeFoldedReader(input, growing);
+  return folded.ok() && *folded == nullptr ? MakePprofReader(input) : std::move(folded);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CaptureFile>> CaptureFile::Open(std::unique_ptr<ByteSource> source, bool growing) {
   FP_ASSIGN_OR_RETURN(std::unique_ptr<Lookahead> input, Unpack(std::move(source)));
-  std::unique_ptr<SegmentReader> reader;
-  if (input->Peek(SectionHeader::kMagic.size()) != SectionHeader::kMagic) {
-    reader = MakeTextReader(*input, growing);
-  } else if (SectionHeader::Parse(input->Peek(SectionHeader::kSize))) {
-    reader = MakeHtraceReader(*input, growing);
-  }
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<SegmentReader> reader, ChooseReader(*input, growing));
   if (reader) return std::unique_ptr<CaptureFile>(new CaptureFile(std::move(input), std::move(reader)));
   FP_RETURN_IF_ERROR(input->status());
   return absl::InvalidArgumentError(ExplainForeign(input->Buffered()));

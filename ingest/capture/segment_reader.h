@@ -19,7 +19,7 @@ class SegmentReader {
   virtual pb::ClockSnapshot clocks() const { return {}; }
 };
 
-// In both, `input` must outlive the reader, and `growing` means that a look ahead may block for long, so that a reader
+// In all, `input` must outlive the reader, and `growing` means that a look ahead may block for long, so that a reader
 // should hand on what it has first.
 
 // `input` must start with a whole section header.
@@ -27,5 +27,9 @@ std::unique_ptr<SegmentReader> MakeHtraceReader(Lookahead& input, bool growing);
 
 // Null, with nothing consumed, if `input` does not start like a text trace.
 std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing);
+
+// The same for profiles. These fail if it is of their kind, but cannot be used.
+absl::StatusOr<std::unique_ptr<SegmentReader>> MakePprofReader(Lookahead& input);
+absl::StatusOr<std::unique_ptr<SegmentReader>> MakeFoldedReader(Lookahead& input, bool growing);
 
 }  // namespace fleetprof

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "ingest/capture/lines.h"
 #include "ingest/capture/segment_reader.h"
 #include "proto/envelope.h"
 #include "proto/support/text.h"
@@ -14,24 +15,11 @@ namespace {
 constexpr size_t kMaxLineBytes = size_t{64} << 10;
 constexpr size_t kSegmentBytes = size_t{128} << 10;
 constexpr size_t kSniffBytes = size_t{64} << 10;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool StartsWithAnyCase(std::string_view text, std::string_view lower) {
   return text.size() >= lower.size() && std::equal(lower.begin(), lower.end(), text.begin(), [](char a, char b) {
            return a == std::tolower(static_cast<unsigned char>(b));
          });
-}
-
-// The line at `at`, with its end; without one at the end of the input or at the length limit.
-std::string_view PeekLine(Lookahead& input, size_t at, char line_end) {
-  for (size_t searched = 0;;) {
-    const std::string_view rest = input.Buffered().substr(at, kMaxLineBytes + 1);
-    if (const size_t end = rest.find(line_end, searched); end != std::string_view::npos) return rest.substr(0, end + 1);
-    searched = rest.size();
-    if (searched > kMaxLineBytes || input.Peek(at + searched + 1).size() == at + searched) {
-      return input.Buffered().substr(at, searched);
-    }
-  }
 }
 
 class TextReader final : public SegmentReader {
@@ -45,7 +33,7 @@ class TextReader final : public SegmentReader {
     while (lines_.size() < kSegmentBytes) {
       if (growing_ && !lines_.empty() && input_.Buffered().find(line_end_) == std::string_view::npos) break;
       if (lines_.empty()) offset = input_.position();
-      const std::string_view line = PeekLine(input_, 0, line_end_);
+      const std::string_view line = PeekLine(input_, 0, line_end_, kMaxLineBytes);
       if (line.empty()) break;
       const bool too_long = in_long_line_ || line.size() > kMaxLineBytes;
       const bool is_damage = too_long && (!is_html_ || state_ == State::kInTrace);
@@ -94,12 +82,10 @@ class TextReader final : public SegmentReader {
 }  // namespace
 
 std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing) {
-  const size_t start = input.Peek(kByteOrderMark.size()) == kByteOrderMark ? kByteOrderMark.size() : 0;
-  const std::string_view first = PeekLine(input, start, '\n');
-  const char line_end = !first.ends_with('\n') && first.find('\r') != std::string_view::npos ? '\r' : '\n';
+  const auto [start, line_end] = TextLayout::Of(input, kMaxLineBytes);
   // Tools print a few lines of their own first.
   for (size_t at = start; at < kSniffBytes;) {
-    const std::string_view whole = PeekLine(input, at, line_end);
+    const std::string_view whole = PeekLine(input, at, line_end, kMaxLineBytes);
     const std::string_view line = Trim(whole);
     // A NUL means a binary format, whose markers might pass for lines.
     if (whole.empty() || whole.find('\0') != std::string_view::npos) break;

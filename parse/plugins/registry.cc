@@ -22,6 +22,7 @@
   X(NetworkPlugin)            \
   X(ProcessListPlugin)        \
   X(ProcessPlugin)            \
+  X(ProfilePlugin)            \
   X(XpowerPlugin)
 
 #define FP_DECLARE_PLUGIN(Make) Plugin Make();

@@ -59,6 +59,13 @@ class SliceTracker {
 
   void SetDetail(RowId row, const SliceDetail& detail, Itid emitter = kNull);
 
+  // For a gap in the trace: the open slices keep a NULL dur.
+  void ForgetOpen() {
+    stacks_.clear();
+    async_.clear();
+    open_count_ = async_bytes_ = 0;
+  }
+
   size_t memory_bytes() const {
     return (stacks_.capacity() * sizeof(Stack)) + (open_count_ * sizeof(OpenSlice)) + async_bytes_;
   }

@@ -15,6 +15,11 @@ class Binder {
 
   // False if the event's other half was not traced.
   bool Write(Nanos ts, Kind kind, Itid itid, const Arguments& arguments);
+  // For a gap in the trace.
+  void ForgetOpen() {
+    under_way_.clear();
+    callers_.clear();
+  }
 
   size_t memory_bytes() const { return (under_way_.capacity() * 48) + (callers_.capacity() * 16); }
 

@@ -156,6 +156,7 @@ struct Message : Decoded {
   std::vector<NamedNumber> thread_names;
   // Of a text trace.
   uint64_t lost_events = 0;
+  bool ends_recording = false;
   std::vector<std::string_view> unreadable_lines;
 
   bool is_text() const { return envelope.plugin == kTextTracePlugin; }

@@ -54,6 +54,16 @@ class FtraceWriter final : public ApplierOf<Message> {
       window_.Add({batch.cpu, std::move(batch.events), message.bytes, batch.bytes},
                   [this](const Event& event, bool is_late) { Release(event, is_late); });
     }
+    if (message.ends_recording) EndRecording();
+  }
+
+  // What is still open keeps a NULL dur, as at the end of a capture, and does not last until the next recording.
+  void EndRecording() {
+    window_.Flush([this](const Event& event, bool is_late) { Release(event, is_late); });
+    scheduler_.ForgetOpen();
+    slices_.ForgetOpen();
+    binder_.ForgetOpen();
+    kernel_.ForgetOpen();
   }
 
   void CountLosses(const Message& message) {

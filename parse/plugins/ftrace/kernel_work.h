@@ -22,6 +22,11 @@ class KernelWork {
   bool WriteWorkItem(Nanos ts, Kind kind, Itid itid, const Arguments& arguments);
   // False if it has no timeline.
   bool WriteFence(Nanos ts, Kind kind, const Arguments& arguments);
+  // For a gap in the trace.
+  void ForgetOpen() {
+    open_.clear();
+    timelines_.clear();
+  }
 
   size_t memory_bytes() const { return symbol_bytes_ + (timelines_.capacity() * 64); }
 

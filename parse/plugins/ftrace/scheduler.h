@@ -21,6 +21,11 @@ class Scheduler {
   bool NoteBlockedReason(const Arguments& arguments);
   // Exit, free, rename and new task.
   void NoteLifecycle(Nanos ts, Kind kind, const Arguments& arguments);
+  // For a gap in the trace.
+  void ForgetOpen() {
+    threads_.clear();
+    cpus_.clear();
+  }
 
   size_t memory_bytes() const { return threads_.capacity() * sizeof(ThreadState); }
 

@@ -131,6 +131,7 @@ void Message::ReadText() {
   CpuBatch& batch = batches.emplace_back(CpuBatch{.bytes = envelope.payload.size()});
   for (std::string_view rest = envelope.payload; !rest.empty();) {
     const std::string_view line = Trim(TakeUntil(rest, '\n'));
+    ends_recording = line == kEndOfRecordingLine;
     if (const std::optional<uint64_t> lost = LostEventsOf(line)) {
       lost_events += *lost;
     } else if (line.empty() || line.starts_with('#') || line == "TRACE:" || line.starts_with("capturing trace...")) {

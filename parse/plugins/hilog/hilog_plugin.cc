@@ -1,6 +1,7 @@
-// hilog-plugin: the system log.
+// hilog-plugin and fleetprof.log: the system log of OpenHarmony, and the logs of a Linux host.
 #include "parse/plugins/plugin.h"
 #include "parse/plugins/wire_shapes.h"
+#include "proto/profile_names.h"
 
 namespace fleetprof {
 namespace {
@@ -38,12 +39,41 @@ struct LogLine {
     }
     time = FromTimespec(seconds, nanos);
   }
+
+  // A LogData.Line.
+  void ReadFromAgent(Wire wire) {
+    while (wire.Next()) {
+      switch (wire.field()) {
+        case 1: time = wire.Int(); break;
+        case 2: pid = wire.Uint32(); break;
+        case 3: tid = wire.Uint32(); break;
+        case 4: level = wire.Uint32(); break;
+        case 5: tag = wire.Bytes(); break;
+        case 6: text = wire.Bytes(); break;
+        default: wire.Skip();
+      }
+    }
+  }
 };
 
 struct HilogMessage : Decoded {
   std::vector<LogLine> lines;
+  uint64_t dropped = 0;
+
+  bool is_from_agent() const { return envelope.plugin == kLogPlugin; }
+
+  void ReadFromAgent() {
+    for (Wire wire(envelope.payload); wire.Next();) {
+      switch (wire.field()) {
+        case 1: lines.emplace_back().ReadFromAgent(wire.Message()); break;
+        case 2: dropped = wire.Int(); break;
+        default: wire.Skip();
+      }
+    }
+  }
 
   void Read() {
+    if (is_from_agent()) return ReadFromAgent();
     lines.reserve(envelope.payload.size() / 80);
     ForEachMessage(envelope.payload, 1, [&](Wire wire) {
       LogLine& line = lines.emplace_back();
@@ -66,6 +96,7 @@ class HilogWriter final : public ApplierOf<HilogMessage> {
  private:
   void Write(HilogMessage& message) override {
     session_.stats.Count("hilog", StatType::kReceived, std::ssize(message.lines));
+    if (message.is_from_agent()) return WriteFromAgent(message);
     for (const LogLine& line : message.lines) {
       if (const int64_t missing = WrappingSub(line.seq, next_seq_); missing > 0) {
         session_.stats.Count("hilog", StatType::kDataLost);
@@ -76,6 +107,17 @@ class HilogWriter final : public ApplierOf<HilogMessage> {
       const Symbol level = Level(line.level);
       table_.Append(line.seq, ts, line.pid, line.tid, level, session_.part.Intern(line.tag), line.text,
                     WrappingSub(line.time, ts));
+    }
+  }
+
+  void WriteFromAgent(const HilogMessage& message) {
+    session_.stats.Lose(losses::kLogLinesDropped, message.dropped);
+    const auto known = [](uint32_t id) { return id == 0 ? kNull : Cell{id}; };
+    for (const LogLine& line : message.lines) {
+      const Nanos ts = session_.clocks.Stamp(Clock::kReal, line.time);
+      const Symbol level = line.level == 0 ? Symbol{} : Level(line.level);
+      table_.Append(table_.rows() + 1, ts, known(line.pid), known(line.tid), level, session_.part.Intern(line.tag),
+                    line.text, WrappingSub(line.time, ts));
     }
   }
 
@@ -100,7 +142,7 @@ class HilogWriter final : public ApplierOf<HilogMessage> {
 
 Plugin HilogPlugin() {
   return MakePlugin<HilogWriter>(
-      {"hilog-plugin", "/data/local/tmp/libhilogplugin.z.so"},
+      {"hilog-plugin", "/data/local/tmp/libhilogplugin.z.so", kLogPlugin},
       {.tables = {&LogTable()},
        .views = {{"log",
                   "Log lines. level is D, I, W, E or F; context is the text; origints is the device's wall time, ns.",
