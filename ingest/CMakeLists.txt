@@ -28,9 +28,11 @@ fleetprof_library(fleetprof_delivery SOURCES ${delivery} USES fleetprof_record_p
 file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
 fleetprof_library(fleetprof_replay SOURCES ${replay} USES fleetprof_part_scanner fleetprof_delivery)
 
+find_library(FLEETPROF_LIBIBERTY iberty REQUIRED)
 file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)
 fleetprof_library(fleetprof_agent SOURCES ${agent}
-  USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages ${CMAKE_DL_LIBS})
+  USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages fleetprof_profile_encoder
+       PkgConfig::libelf ${FLEETPROF_LIBIBERTY} ${CMAKE_DL_LIBS})
 
 add_library(file_counter MODULE agent/example/file_counter.c)
 target_include_directories(file_counter PRIVATE agent/include)

@@ -3,6 +3,7 @@
 #include "ingest/delivery/htrace_writer.h"
 #include "ingest/delivery/spooled_sink.h"
 #include "proto/agent_names.h"
+#include "proto/support/files.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -11,6 +12,10 @@ namespace {
 constexpr Nanos kFlushDelay = 250 * kMillisecond;
 constexpr Nanos kPluginStopTimeout = 2 * kSecond;
 constexpr Nanos kDrainTimeout = 5 * kSecond;
+
+std::filesystem::path CheckpointPath(const std::filesystem::path& spool, const std::string& plugin) {
+  return spool / (plugin + ".checkpoint");
+}
 
 void LogChange(const pb::SourceState& source) {
   if (source.state() == pb::SourceState::FAILED || source.state() == pb::SourceState::HUNG) {
@@ -27,6 +32,10 @@ absl::StatusOr<std::unique_ptr<Agent>> Agent::Start(AgentOptions options) {
   if (options.output.empty()) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<Spool> spool, Spool::Open(options.spool, options.spool_bytes));
     FP_ASSIGN_OR_RETURN(agent->sink_, SpooledSink::Open(options.session, std::move(spool), options.log));
+    agent->spool_ = options.spool;
+    for (const PluginSpec& plugin : options.plugins)
+      agent->collector_->RestoreCheckpoint(plugin.name,
+                                           ReadFile(CheckpointPath(options.spool, plugin.name)).value_or(""));
   } else {
     FP_ASSIGN_OR_RETURN(agent->sink_, HtraceWriter::Create(options.output, ReadClocks()));
   }
@@ -54,11 +63,22 @@ absl::Status Agent::Step(bool is_last) {
   for (const pb::SourceState& source : changed) LogChange(source);
   if (is_last) host_->Stop(kPluginStopTimeout);
   const bool rolls = !is_last && sink_->WantsRoll();
-  FP_RETURN_IF_ERROR(Pass(collector_->Take(rolls), !changed.empty()));
-  if (is_last) return sink_->Close();
-  if (!rolls) return sink_->Flush();
-  session_has_status_ = false;
-  return sink_->Roll();
+  Collector::Taken taken = collector_->Take(rolls);
+  const Checkpoints checkpoints = std::exchange(taken.checkpoints, {});
+  FP_RETURN_IF_ERROR(Pass(std::move(taken), !changed.empty()));
+  if (rolls) session_has_status_ = false;
+  FP_RETURN_IF_ERROR(is_last ? sink_->Close() : (rolls ? sink_->Roll() : sink_->Flush()));
+  Save(checkpoints);
+  return absl::OkStatus();
+}
+
+void Agent::Save(const Checkpoints& checkpoints) {
+  if (spool_.empty()) return;
+  for (const auto& [plugin, state] : checkpoints) {
+    const absl::Status saved = ReplaceFile(CheckpointPath(spool_, plugin), state);
+    if (!std::exchange(cannot_save_, !saved.ok()) && !saved.ok())
+      LogWarning(fmt::format("{} will repeat itself after a restart: {}", plugin, MessageOf(saved)));
+  }
 }
 
 absl::Status Agent::Pass(Collector::Taken taken, bool states_changed) {

@@ -40,11 +40,15 @@ class Agent {
   void Run();
   absl::Status Step(bool is_last);
   absl::Status Pass(Collector::Taken taken, bool states_changed);
+  void Save(const Checkpoints& checkpoints);
 
   const std::shared_ptr<Collector> collector_ = std::make_shared<Collector>();
   std::unique_ptr<SegmentSink> sink_;
   std::optional<PluginHost> host_;
   bool session_has_status_ = false;
+  // Empty for a recording.
+  std::filesystem::path spool_;
+  bool cannot_save_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable stop_requested_;

@@ -7,7 +7,10 @@
 
 #include "ingest/agent/gpu/plugins.h"
 #include "ingest/agent/host/shared_object.h"
+#include "ingest/agent/log/plugin.h"
 #include "ingest/agent/proc/plugins.h"
+#include "ingest/agent/profile/plugin.h"
+#include "ingest/agent/sched/plugin.h"
 #include "ingest/machine/kernel_files.h"
 
 namespace fleetprof::agent {
@@ -25,7 +28,19 @@ struct Builtin {
   Nanos interval = 0;
   // The plugin that it works for, and with which it is polled and turned off.
   std::string serves;
+  // For what its keys' kinds do not say. A failure starts with the key.
+  absl::Status (*check)(const SettingReader&) = nullptr;
+  bool needs_setting = false;
 };
+
+// One that is off until it has a setting. `texts` are further keys, which `check` judges.
+Builtin OnRequest(Builtin plugin, std::initializer_list<const char*> texts, decltype(Builtin::check) check) {
+  for (const char* key : texts) plugin.keys[key] = ValueKind::kText;
+  plugin.keys["interval"] = ValueKind::kInterval;
+  plugin.check = check;
+  plugin.needs_setting = true;
+  return plugin;
+}
 
 std::vector<Builtin> Builtins() {
   using enum ValueKind;
@@ -49,6 +64,14 @@ std::vector<Builtin> Builtins() {
        {{"interval", kInterval}, {"batched", kSwitch}, {"pid", kPid}, {"gpu", kText}},
        500 * kMillisecond},
       {"render-service", MakeRenderServicePlugin, {{"interval", kInterval}}, 10 * kSecond},
+      OnRequest({"profile", MakeProfilePlugin, {{"pids", kPid}}, 500 * kMillisecond},
+                {"frequency", "cgroup", "buffer-kb", "symbols-mb", "debug-dirs"}, CheckProfileSettings),
+      OnRequest(
+          {"sched", MakeSchedPlugin, {}, 250 * kMillisecond},
+          {"events", "duration", "buffer-kb", "tracefs", "every", "signal", "counter", "above", "below", "cooldown"},
+          CheckSchedSettings),
+      OnRequest({"log", MakeLogPlugin, {{"journal", kSwitch}, {"backlog", kSwitch}}, kSecond},
+                {"files", "journal-dir", "units", "rate"}, CheckLogSettings),
   };
 }
 
@@ -68,13 +91,7 @@ absl::Status CheckValue(ValueKind kind, const std::string& value) {
   return CheckInterval(interval);
 }
 
-std::string LastValue(const pb::PluginConfig& config, std::string_view key) {
-  std::string value;
-  for (const pb::PluginConfig::Setting& setting : config.settings()) {
-    if (setting.key() == key) value = setting.value();
-  }
-  return value;
-}
+std::string LastValue(const pb::PluginConfig& config, std::string_view key) { return SettingReader(config).Text(key); }
 
 absl::StatusOr<std::map<std::string, pb::PluginConfig>> GroupSettings(const std::vector<std::string>& settings) {
   std::map<std::string, pb::PluginConfig> configs;
@@ -104,7 +121,8 @@ absl::Status CheckSettings(const Builtin& plugin, const pb::PluginConfig& config
                    fmt::join(names, ", "));
     }
   }
-  return absl::OkStatus();
+  const absl::Status checked = plugin.check != nullptr ? plugin.check(SettingReader(config)) : absl::OkStatus();
+  return checked.ok() ? checked : Error(checked.code(), "{}.{}", plugin.name, MessageOf(checked));
 }
 
 PluginSpec MakeSpec(const Builtin& plugin, pb::PluginConfig config, const PluginOptions& options,
@@ -116,6 +134,8 @@ PluginSpec MakeSpec(const Builtin& plugin, pb::PluginConfig config, const Plugin
   const std::string enabled = LastValue(config, "enabled");
   if (enabled == "true" || !LastValue(config, "library").empty()) spec.use = PluginSpec::Use::kAlways;
   if (enabled == "false") spec.why_not = "turned off";
+  if (plugin.needs_setting && config.settings().empty())
+    spec.why_not = fmt::format("not configured; {}.enabled=true turns it on", plugin.name);
   if (const auto served = std::ranges::find(earlier, plugin.serves, &PluginSpec::name); served != earlier.end()) {
     spec.interval = served->interval;
     if (served->use == PluginSpec::Use::kNever) spec.why_not = served->name + " is turned off";

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <climits>
 #include <memory>
 
@@ -83,6 +84,13 @@ std::string_view TakeWord(std::string_view& text) {
   const auto* end = std::find_if(begin, text.end(), is_space);
   text = {end, text.end()};
   return {begin, end};
+}
+
+std::optional<uint64_t> ParseHex(std::string_view text) {
+  if (text.starts_with("0x")) text.remove_prefix(2);
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, 16);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace fleetprof

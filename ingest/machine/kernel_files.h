@@ -42,6 +42,8 @@ std::optional<std::vector<int32_t>> ListNumbers(const std::string& path);
 // Takes the next run of characters that are not white space off the front.
 std::string_view TakeWord(std::string_view& text);
 inline std::optional<int64_t> TakeNumber(std::string_view& text) { return ParseInt(TakeWord(text)); }
+// The whole text, with or without 0x.
+std::optional<uint64_t> ParseHex(std::string_view text);
 inline void SkipWords(std::string_view& text, int count) {
   while (count-- > 0) TakeWord(text);
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ingest/agent/host/plugin.h"
-#include "proto/agent.pb.h"
+#include "ingest/agent/host/settings.h"
 
 namespace fleetprof::agent {
 
@@ -35,16 +35,10 @@ class BuiltinPlugin : public Plugin {
   Nanos interval() const { return config_.interval_ms() * kMillisecond; }
   bool has_settings() const { return !config_.settings().empty(); }
   // The plugin list has checked them.
-  std::vector<std::string> Settings(std::string_view key) const {
-    std::vector<std::string> values;
-    for (const pb::PluginConfig::Setting& setting : config_.settings()) {
-      if (setting.key() == key) values.push_back(setting.value());
-    }
-    return values;
-  }
+  SettingReader settings() const { return SettingReader(config_); }
+  std::vector<std::string> Settings(std::string_view key) const { return settings().All(key); }
   std::string Setting(std::string_view key, const std::string& fallback = "") const {
-    const std::vector<std::string> values = Settings(key);
-    return values.empty() ? fallback : values.back();
+    return settings().Text(key, fallback);
   }
 
  private:

@@ -12,15 +12,16 @@
 
 namespace fleetprof::agent {
 
-absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(std::vector<std::string> command) {
+absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(std::vector<std::string> command, Pipe pipe) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("run", command[0]);
-  Descriptor ours(ends[0]);
-  const Descriptor theirs(ends[1]);
+  const bool is_input = pipe == Pipe::kInput;
+  Descriptor ours(ends[is_input ? 1 : 0]);
+  const Descriptor theirs(ends[is_input ? 0 : 1]);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&actions, is_input ? STDOUT_FILENO : STDIN_FILENO, "/dev/null", O_RDWR, 0);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), is_input ? STDIN_FILENO : STDOUT_FILENO);
   // The agent blocks the signals that it waits for and ignores SIGPIPE, which a child would inherit.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

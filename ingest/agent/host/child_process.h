@@ -15,8 +15,12 @@ namespace fleetprof::agent {
 // A program whose standard output a plugin reads. It is killed when this is destroyed.
 class ChildProcess {
  public:
+  // With kInput the pipe is its standard input instead, which ends only when the agent dies.
+  enum class Pipe : uint8_t { kOutput, kInput };
+
   // Looks for the program in PATH, unless its name has a slash.
-  static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(std::vector<std::string> command);
+  static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(std::vector<std::string> command,
+                                                             Pipe pipe = Pipe::kOutput);
   ~ChildProcess();
 
   // Appends what comes within `timeout`, up to about `max_bytes`. False once the output has ended.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -7,6 +8,9 @@
 #include "ingest/delivery/segment_sink.h"
 
 namespace fleetprof::agent {
+
+// By plugin.
+using Checkpoints = std::map<std::string, std::string>;
 
 // Where the plugins' segments wait for the agent's own thread. It decides which session each belongs to. Thread-safe.
 class Collector {
@@ -19,8 +23,18 @@ class Collector {
     return session_;
   }
 
+  std::string checkpoint(const std::string& plugin) const {
+    const std::lock_guard lock(mutex_);
+    return checkpoints_.contains(plugin) ? checkpoints_.at(plugin) : "";
+  }
+  void RestoreCheckpoint(const std::string& plugin, std::string state) {
+    const std::lock_guard lock(mutex_);
+    checkpoints_[plugin] = std::move(state);
+  }
+
   // Takes all or none. False if `only_session` has ended.
-  bool Add(std::vector<LiveSegment> segments, std::optional<uint64_t> only_session) {
+  bool Add(std::vector<LiveSegment> segments, std::optional<uint64_t> only_session,
+           const Checkpoints& checkpoints = {}) {
     size_t bytes = 0;
     for (const LiveSegment& segment : segments) bytes += BytesOf(segment);
     const std::lock_guard lock(mutex_);
@@ -31,6 +45,7 @@ class Collector {
       bytes_ += bytes;
       std::ranges::move(segments, std::back_inserter(waiting_.segments));
     }
+    for (const auto& [plugin, state] : checkpoints) waiting_.checkpoints[plugin] = checkpoints_[plugin] = state;
     return true;
   }
   void CountDropped() {
@@ -41,6 +56,8 @@ class Collector {
   struct Taken {
     std::vector<LiveSegment> segments;
     uint64_t dropped = 0;
+    // Those that changed.
+    Checkpoints checkpoints;
   };
   // With `end_session`, whatever is added later belongs to the next.
   Taken Take(bool end_session) {
@@ -59,6 +76,7 @@ class Collector {
   uint64_t session_ = 1;
   Taken waiting_;
   size_t bytes_ = 0;
+  Checkpoints checkpoints_;
 };
 
 }  // namespace fleetprof::agent

@@ -27,6 +27,11 @@ class Writer {
   // what was written.
   [[nodiscard]] virtual bool FlushInto(uint64_t session) = 0;
 
+  // For a plugin that goes on where it left off, also after the agent restarts. A checkpoint is handed over with what
+  // was written, and is saved once that is in the spool. It is empty at first, and a recording saves none.
+  virtual void SetCheckpoint(std::string state) = 0;
+  virtual std::string checkpoint() = 0;
+
   // True once the host has given up on a call, and ignores what is written.
   virtual bool is_abandoned() const = 0;
 

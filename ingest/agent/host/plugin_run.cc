@@ -107,10 +107,15 @@ void PluginRun::Write(std::string_view name, std::string payload, Nanos ts) {
   written_.push_back(std::move(segment));
 }
 
+void PluginRun::SetCheckpoint(std::string state) {
+  const std::lock_guard lock(mutex_);
+  if (!abandoned_) checkpoint_[spec_.name] = std::move(state);
+}
+
 bool PluginRun::HandOver(std::optional<uint64_t> only_session) {
   const std::lock_guard lock(mutex_);
   written_bytes_ = 0;
-  return collector_->Add(std::exchange(written_, {}), only_session);
+  return collector_->Add(std::exchange(written_, {}), only_session, std::exchange(checkpoint_, {}));
 }
 
 bool PluginRun::is_abandoned() const {

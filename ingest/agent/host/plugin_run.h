@@ -36,6 +36,8 @@ class PluginRun final : public Writer {
   void Flush() override { HandOver(std::nullopt); }
   uint64_t session() override { return collector_->session(); }
   bool FlushInto(uint64_t session) override { return HandOver(session); }
+  void SetCheckpoint(std::string state) override;
+  std::string checkpoint() override { return collector_->checkpoint(spec_.name); }
   bool is_abandoned() const override;
   void Explain(std::string_view reason) override;
   void Fail(const absl::Status& failure) override;
@@ -61,6 +63,7 @@ class PluginRun final : public Writer {
   bool abandoned_ = false;
   std::vector<LiveSegment> written_;
   size_t written_bytes_ = 0;
+  Checkpoints checkpoint_;
 };
 
 }  // namespace fleetprof::agent

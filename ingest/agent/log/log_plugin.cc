@@ -1,0 +1,78 @@
+// fleetprof.log: the journal and plain files.
+#include "ingest/agent/host/builtin_plugin.h"
+#include "ingest/agent/log/file_follower.h"
+#include "ingest/agent/log/journal.h"
+#include "ingest/agent/log/plugin.h"
+#include "proto/profile_names.h"
+
+namespace fleetprof::agent {
+namespace {
+
+absl::StatusOr<int64_t> LogRate(const SettingReader& settings) { return settings.Int("rate", 1000, 1, 20'000); }
+
+class LogPlugin final : public BuiltinPlugin {
+  absl::StatusOr<std::string> Open() override {
+    FP_ASSIGN_OR_RETURN(const int64_t rate, LogRate(settings()));
+    batch_.emplace(rate);
+    saved_ = writer().checkpoint();
+    pb::LogPositions saved;
+    if (!saved.ParseFromString(saved_)) saved.Clear();
+    const bool from_start = Setting("backlog") == "true";
+    const std::vector<std::string> patterns = Settings("files");
+    if (!patterns.empty()) files_.emplace(patterns, saved, from_start);
+    Journal::Options journal{Setting("journal-dir"), root(), Settings("units")};
+    const bool implies_journal = patterns.empty() || !journal.directory.empty() || !journal.units.empty();
+    if (Setting("journal", implies_journal ? "true" : "false") == "true") {
+      if (saved.has_journal_cursor() || from_start) journal.cursor = saved.journal_cursor();
+      FP_ASSIGN_OR_RETURN(journal_, Journal::Open(std::move(journal)));
+    }
+    SavePositions();
+    return Describe();
+  }
+
+  std::string Describe() const {
+    return fmt::format("{}{}{}", journal_ ? "the journal" : "", journal_ && files_ ? ", and " : "",
+                       files_ ? files_->Describe() : "");
+  }
+
+  absl::Status Poll() override {
+    batch_->Refill(SteadyNow());
+    absl::Status read = journal_ ? journal_->Poll(*batch_) : absl::OkStatus();
+    if (files_) files_->Poll(*batch_);
+    if (const pb::LogData data = batch_->Take(); !data.lines().empty() || data.dropped() != 0)
+      Write(kLogPlugin, data, BootNow());
+    SavePositions();
+    writer().Explain(Describe());
+    return read;
+  }
+
+  void Stop() override { Poll().IgnoreError(); }
+
+  void SavePositions() {
+    pb::LogPositions positions;
+    if (files_) files_->Save(positions);
+    if (journal_) positions.set_journal_cursor(journal_->cursor());
+    const std::string now = positions.SerializeAsString();
+    if (std::exchange(saved_, now) != now) writer().SetCheckpoint(now);
+  }
+
+  std::optional<LineBatch> batch_;
+  std::optional<FileFollower> files_;
+  std::unique_ptr<Journal> journal_;
+  std::string saved_;
+};
+
+}  // namespace
+
+std::unique_ptr<Plugin> MakeLogPlugin() { return std::make_unique<LogPlugin>(); }
+
+absl::Status CheckLogSettings(const SettingReader& settings) {
+  for (const std::string& pattern : settings.All("files")) {
+    if (!pattern.starts_with('/')) return Error(Code::kInvalidArgument, "files: '{}' is no full path", pattern);
+  }
+  if (settings.Text("journal") == "false" && settings.All("files").empty())
+    return absl::InvalidArgumentError("journal: without it and without files, there is nothing to follow");
+  return LogRate(settings).status();
+}
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,170 @@
+#include "ingest/agent/profile/perf_sampler.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+
+#include "ingest/machine/kernel_files.h"
+
+namespace fleetprof::agent {
+namespace {
+
+// Since Linux 6.0; older headers lack its name.
+constexpr uint64_t kReadLostCount = 1U << 4;
+
+std::string OnlineCpus() { return ReadText("/sys/devices/system/cpu/online").value_or(""); }
+
+bool IsRefusal(int error) { return error == EACCES || error == EPERM; }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<PerfSampler>> PerfSampler::Open(const Options& options) {
+  std::unique_ptr<PerfSampler> sampler(new PerfSampler(options));
+  FP_RETURN_IF_ERROR(sampler->Start());
+  return sampler;
+}
+
+absl::Status PerfSampler::Start() {
+  online_cpus_ = OnlineCpus();
+  Descriptor cgroup;
+  if (!options_.cgroup.empty()) {
+    cgroup = Descriptor(open(options_.cgroup.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY));
+    if (!cgroup) {
+      return Error(Code::kUnavailable, "cannot open the cgroup {}: {}", options_.cgroup,
+                   std::generic_category().message(errno));
+    }
+  }
+  // A thread's own clock starts anew in each child, so children that live less than a period would never show. Chosen
+  // processes are therefore picked from the whole machine's samples, where that is allowed.
+  int error = OpenTargets({cgroup.get()}, /*are_threads=*/false);
+  if (!options_.pids.empty()) {
+    family_.emplace(options_.pids).Scan();
+    family_scanned_ = BootNow();
+    if (IsRefusal(error)) error = OpenTargets(ThreadsOfFamily(), /*are_threads=*/true);
+    if (family_->members().empty()) return absl::UnavailableError("none of its pids is a running process");
+  }
+  return error == 0 ? absl::OkStatus() : ExplainRefusal(error);
+}
+
+std::vector<int> PerfSampler::ThreadsOfFamily() const {
+  std::vector<int> threads;
+  for (const int32_t pid : family_->members()) {
+    std::ranges::copy(ListNumbers(fmt::format("/proc/{}/task", pid)).value_or(std::vector<int32_t>()),
+                      std::back_inserter(threads));
+  }
+  return threads;
+}
+
+int PerfSampler::OpenTargets(const std::vector<int>& targets, bool are_threads) {
+  cpus_.clear();
+  has_kernel_stacks_ = true;
+  const auto cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
+  int error = ESRCH;
+  for (const int target : targets) {
+    for (int cpu = 0; cpu < cpus; ++cpu) {
+      error = OpenEvent(target, cpu, are_threads);
+      if (error == EINVAL && cpus_.empty() && std::exchange(can_ask_for_lost_, false))
+        error = OpenEvent(target, cpu, are_threads);
+      if (IsRefusal(error) && cpus_.empty() && std::exchange(has_kernel_stacks_, false))
+        error = OpenEvent(target, cpu, are_threads);
+      // Besides an offline CPU and a thread that has gone, a descendant may be another user's.
+      const bool is_descendant = are_threads && std::ranges::count(options_.pids, target) == 0;
+      if (error != 0 && error != ENODEV && error != ESRCH && !(is_descendant && IsRefusal(error))) return error;
+    }
+  }
+  return cpus_.empty() ? error : 0;
+}
+
+int PerfSampler::OpenEvent(int target, int cpu, bool is_thread) {
+  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof(attributes), .config = PERF_COUNT_SW_CPU_CLOCK};
+  attributes.sample_period = options_.period;
+  attributes.sample_type = PerfRing::kSampleType;
+  attributes.read_format = can_ask_for_lost_ ? kReadLostCount : 0;
+  attributes.inherit = is_thread ? 1 : 0;
+  attributes.exclude_kernel = has_kernel_stacks_ ? 0 : 1;
+  attributes.exclude_idle = attributes.exclude_hv = 1;
+  attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+  attributes.sample_id_all = attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_BOOTTIME;
+  const uint64_t flags = PERF_FLAG_FD_CLOEXEC | (!is_thread && target >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+  Descriptor event(static_cast<int>(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags)));
+  if (!event) return errno;
+  if (const auto known = cpus_.find(cpu); known != cpus_.end()) {
+    if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, known->second.events[0].get()) != 0) return errno;
+  } else if (std::unique_ptr<PerfRing> ring = PerfRing::Map(event.get(), options_.buffer_bytes)) {
+    cpus_[cpu].ring = std::move(ring);
+  } else {
+    return errno == EPERM ? ENOMEM : errno;
+  }
+  cpus_[cpu].events.push_back(std::move(event));
+  return 0;
+}
+
+absl::Status PerfSampler::ExplainRefusal(int error) const {
+  const std::string cause = std::generic_category().message(error);
+  const std::optional<int64_t> paranoid = ReadNumber("/proc/sys/kernel/perf_event_paranoid");
+  const int64_t needed = family_ ? 2 : 0;
+  if (!paranoid) return absl::NotFoundError("the kernel has no perf events; it needs CONFIG_PERF_EVENTS");
+  if (error == EACCES && *paranoid > needed) {
+    return Error(Code::kNotFound,
+                 "the kernel refuses perf events, as kernel.perf_event_paranoid is {}; run as root or with "
+                 "CAP_PERFMON, or set it to {}{}",
+                 *paranoid, needed, !family_ && *paranoid <= 2 ? ", or give your own processes as profile.pids" : "");
+  }
+  if (error == EACCES && family_)
+    return absl::NotFoundError("the kernel refuses perf events on others' processes; run as root or with CAP_PERFMON");
+  if (IsRefusal(error) || error == ENOSYS) {
+    return Error(Code::kNotFound,
+                 "perf_event_open is blocked ({}); allow it in the seccomp or security policy, and add CAP_PERFMON",
+                 cause);
+  }
+  if (!options_.cgroup.empty() && (error == EBADF || error == ENOENT))
+    return Error(Code::kInvalidArgument, "{} is no cgroup of version 2, or of version 1's perf_event", options_.cgroup);
+  if (error == ENOMEM)
+    return absl::ResourceExhaustedError("no memory for perf buffers; raise kernel.perf_event_mlock_kb or ulimit -l");
+  if (error == EMFILE)
+    return absl::ResourceExhaustedError("it needs a descriptor for each thread on each CPU; raise ulimit -n");
+  return Error(Code::kUnavailable, "cannot open a perf event: {}", cause);
+}
+
+PerfSampler::Drained PerfSampler::Drain() {
+  // One limit for all rings, or a sample could come a call before the mapping that it needs.
+  const Nanos now = BootNow();
+  Drained drained;
+  bool was_full = false;
+  for (auto& [number, cpu] : cpus_) was_full |= cpu.ring->Drain(now, drained.records);
+  std::ranges::stable_sort(drained.records, {}, &PerfRecord::ts);
+  drained.lost = std::max(CountLost(was_full && can_ask_for_lost_), lost_) - lost_;
+  lost_ += drained.lost;
+  if (!family_) return drained;
+  std::vector<PerfRecord> all = std::exchange(drained.records, {});
+  for (PerfRecord& record : all) {
+    if (family_->Admit(record)) drained.records.push_back(std::move(record));
+  }
+  if (drained.lost != 0 || now - family_scanned_ >= kMinute) {
+    family_->Scan();
+    family_scanned_ = now;
+  }
+  return drained;
+}
+
+uint64_t PerfSampler::CountLost(bool ask_kernel) const {
+  uint64_t lost = 0;
+  for (const auto& [number, cpu] : cpus_) {
+    uint64_t asked = 0;
+    for (size_t i = 0; ask_kernel && i < cpu.events.size(); ++i) {
+      std::array<uint64_t, 2> value_and_lost{};
+      if (read(cpu.events[i].get(), value_and_lost.data(), sizeof(value_and_lost)) > 0) asked += value_and_lost[1];
+    }
+    lost += std::max(asked, cpu.ring->reported_lost());
+  }
+  return lost;
+}
+
+bool PerfSampler::is_outdated() const { return OnlineCpus() != online_cpus_; }
+
+}  // namespace fleetprof::agent

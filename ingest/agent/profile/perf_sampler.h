@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "ingest/agent/profile/perf_ring.h"
+#include "ingest/agent/profile/process_family.h"
+#include "proto/support/descriptor.h"
+
+namespace fleetprof::agent {
+
+// The kernel's cpu-clock events on every CPU. It samples from Open until it is destroyed. For one thread.
+class PerfSampler {
+ public:
+  struct Options {
+    Nanos period = 0;
+    // For each CPU.
+    size_t buffer_bytes = 0;
+    // A directory; or processes, with their descendants; or with neither, the whole machine.
+    std::string cgroup;
+    std::vector<int32_t> pids;
+  };
+  struct Drained {
+    // In order of time.
+    std::vector<PerfRecord> records;
+    uint64_t lost = 0;
+  };
+
+  // kNotFound, saying what to change, where the kernel refuses. It does without kernel stacks if it must.
+  static absl::StatusOr<std::unique_ptr<PerfSampler>> Open(const Options& options);
+
+  Drained Drain();
+
+  bool has_kernel_stacks() const { return has_kernel_stacks_; }
+  // Whether CPUs have come or gone. Its events do not follow.
+  bool is_outdated() const;
+
+ private:
+  struct Cpu {
+    std::vector<Descriptor> events;
+    std::unique_ptr<PerfRing> ring;
+  };
+
+  explicit PerfSampler(Options options) : options_(std::move(options)) {}
+
+  absl::Status Start();
+  // These return 0 or an errno. A target is a thread, a cgroup's descriptor, or -1 for everything.
+  int OpenTargets(const std::vector<int>& targets, bool are_threads);
+  int OpenEvent(int target, int cpu, bool is_thread);
+  std::vector<int> ThreadsOfFamily() const;
+  absl::Status ExplainRefusal(int error) const;
+  uint64_t CountLost(bool ask_kernel) const;
+
+  const Options options_;
+  std::string online_cpus_;
+  bool has_kernel_stacks_ = true;
+  bool can_ask_for_lost_ = true;
+  std::map<int, Cpu> cpus_;
+  std::optional<ProcessFamily> family_;
+  Nanos family_scanned_ = 0;
+  uint64_t lost_ = 0;
+};
+
+}  // namespace fleetprof::agent

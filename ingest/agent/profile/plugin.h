@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ingest/agent/host/plugin.h"
+#include "ingest/agent/host/settings.h"
+
+namespace fleetprof::agent {
+
+std::unique_ptr<Plugin> MakeProfilePlugin();
+absl::Status CheckProfileSettings(const SettingReader& settings);
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,143 @@
+#include "ingest/agent/profile/symboliser.h"
+
+#include <malloc.h>
+
+namespace fleetprof::agent {
+namespace {
+
+// Well within the time after which a plugin counts as hung.
+constexpr Nanos kReadingTimePerBatch = 3 * kSecond;
+constexpr Nanos kFileRetryPause = 30 * kSecond;
+// For modules and BPF programs that were loaded since.
+constexpr Nanos kKernelRereadPause = 5 * kMinute;
+// A map that keeps growing is read again only after this many times as long as it took.
+constexpr int kJitRestFactor = 200;
+
+std::string RootOf(int32_t pid) { return fmt::format("/proc/{}/root", pid); }
+
+bool NameFrame(const FileSymbols* symbols, uint64_t address, bool is_return, ProfileFrame& frame) {
+  const auto function = symbols == nullptr ? std::nullopt : symbols->table.Find(address - (is_return ? 1 : 0));
+  if (!function) return false;
+  frame.address = address;
+  frame.function = function->name;
+  frame.function_address = function->start;
+  return true;
+}
+
+}  // namespace
+
+Symboliser::Symboliser(size_t cache_bytes, std::vector<std::string> debug_directories, const std::string& root)
+    : debug_directories_(std::move(debug_directories)), root_(root + "/"), cache_(cache_bytes) {}
+
+void Symboliser::Begin(Nanos now) { now_ = now; }
+
+void Symboliser::End() {
+  if (std::exchange(has_read_, false)) malloc_trim(0);
+}
+
+size_t Symboliser::RoomIfInTime(size_t room) {
+  has_read_ = true;
+  return BootNow() - now_ < kReadingTimePerBatch ? room : 0;
+}
+
+ProfileFrame Symboliser::KernelFrame(uint64_t ip, bool is_return) {
+  ProfileFrame frame{.file = "[kernel.kallsyms]", .ip = ip, .address = ip};
+  if (!NameFrame(&kernel_, ip, is_return, frame) &&
+      (!kernel_read_at_ || now_ - *kernel_read_at_ > kKernelRereadPause)) {
+    kernel_ = {};
+    kernel_ = ReadKernelSymbols();
+    kernel_read_at_ = now_;
+    has_read_ = true;
+    NameFrame(&kernel_, ip, is_return, frame);
+  }
+  frame.build_id = kernel_.build_id;
+  return frame;
+}
+
+std::optional<ProfileFrame> Symboliser::UserFrame(SampledProcess& process, int32_t tid, uint64_t ip, bool is_return) {
+  MappedCode* const code = process.Find(ip - (is_return ? 1 : 0));
+  if (code == nullptr) return std::nullopt;
+  ProfileFrame frame{.file = code->path, .ip = ip};
+  if (!code->path.empty()) frame.address = ip - code->range.start + code->range.offset;
+  const FileSymbols* const elf = code->range.inode == 0 ? nullptr : ElfSymbols(process, tid, *code);
+  if (elf != nullptr && !elf->segments.empty()) {
+    frame.build_id = elf->build_id;
+    frame.address = elf->AddressOf(frame.address.value_or(0));
+    NameFrame(elf, *frame.address, is_return, frame);
+  } else if (NameFrame(JitSymbols(process), ip, is_return, frame)) {
+    frame.file = jit_path_;
+  }
+  return frame;
+}
+
+const FileSymbols* Symboliser::ElfSymbols(const SampledProcess& process, int32_t tid, MappedCode& code) {
+  // Each mapping opens its file once even if that is cached, since a new file may have the inode of an old one.
+  const FileSymbols* const cached = cache_.Find(code.key, now_);
+  const bool is_settled = code.was_opened && cached != nullptr && !cached->is_partial;
+  const bool was_evicted = code.was_opened && cached == nullptr;
+  if (is_settled || (now_ < code.check_at && !was_evicted)) return cached;
+  const std::optional<RegularFile> file = OpenMapped(process, tid, code);
+  code.check_at = now_ + kFileRetryPause;
+  code.was_opened = file.has_value();
+  if (!file) return cached;
+  const auto find_debug_files = [&](const std::string& build_id) { return OpenDebugFiles(process.pid, build_id); };
+  return &cache_.Load(code.key, *file, now_,
+                      [&](size_t room) { return ReadElfSymbols(*file, find_debug_files, RoomIfInTime(room)); });
+}
+
+std::optional<RegularFile> Symboliser::OpenMapped(const SampledProcess& process, int32_t tid,
+                                                  const MappedCode& code) const {
+  std::optional<RegularFile> file;
+  // Overlay file systems change the device, and may mark the inode's upper bits.
+  const auto is_it = [&](std::optional<RegularFile> opened) {
+    if (opened && static_cast<uint32_t>(opened->status.st_ino) == static_cast<uint32_t>(code.range.inode))
+      file = std::move(opened);
+    return file.has_value();
+  };
+  for (const int32_t id : {process.pid, tid, process.parent}) {
+    // The first needs privilege; it and the last reach files that were deleted.
+    if (is_it(RegularFile::Open(fmt::format("/proc/{}/map_files/{:x}-{:x}", id, code.range.start, code.range.end))) ||
+        is_it(RegularFile::OpenWithin(RootOf(id), code.path)) ||
+        is_it(RegularFile::Open(fmt::format("/proc/{}/exe", id)))) {
+      return file;
+    }
+  }
+  is_it(RegularFile::OpenWithin(root_, code.path));
+  return file;
+}
+
+std::vector<RegularFile> Symboliser::OpenDebugFiles(int32_t pid, const std::string& build_id) const {
+  const std::string name = fmt::format("/.build-id/{}/{}.debug", build_id.substr(0, 2), build_id.substr(2));
+  std::vector<RegularFile> files;
+  const auto add = [&](std::optional<RegularFile> file) {
+    if (file) files.push_back(*std::move(file));
+  };
+  for (const std::string& directory : debug_directories_) add(RegularFile::Open(directory + name));
+  for (const std::string& root : {RootOf(pid), root_}) add(RegularFile::OpenWithin(root, "/usr/lib/debug" + name));
+  return files;
+}
+
+const FileSymbols* Symboliser::JitSymbols(SampledProcess& process) {
+  SampledProcess::Jit& jit = process.jit;
+  if (jit.key == 0) {
+    jit = {.own_pid = process.pid, .key = ++jit_keys_};
+    const auto read_ids = [&](std::string_view key, std::string_view rest) {
+      if (key == "NSpid") jit.own_pid = ParseInt(rest.substr(rest.find_last_of(" \t") + 1)).value_or(process.pid);
+      if (key != "Uid") return;
+      SkipWords(rest, 3);
+      jit.uid = TakeNumber(rest).value_or(0);
+    };
+    ForEachKey(ReadText(fmt::format("/proc/{}/status", process.pid)).value_or(""), ':', read_ids);
+  }
+  jit_path_ = fmt::format("/tmp/perf-{}.map", jit.own_pid);
+  if (now_ < jit.check_at) return cache_.Find(jit.key, now_);
+  const Nanos began = BootNow();
+  const std::optional<RegularFile> file = RegularFile::OpenWithin(RootOf(process.pid), jit_path_);
+  // Anyone may write to /tmp.
+  if (file && (file->status.st_uid == jit.uid || file->status.st_uid == 0))
+    cache_.Load(jit.key, *file, now_, [&](size_t room) { return ReadPerfMap(*file, RoomIfInTime(room / 2)); });
+  jit.check_at = now_ + 1 + std::min(kJitRestFactor * (BootNow() - began), kFileRetryPause);
+  return cache_.Find(jit.key, now_);
+}
+
+}  // namespace fleetprof::agent
