@@ -22,5 +22,15 @@ foreach(bytes 16 24 32)
   fleetprof_standin(nvml${bytes} nvml.cc -DNVML_ENTRY_BYTES=${bytes})
 endforeach()
 
+# Unoptimised code keeps its frame pointers.
+fleetprof_standin(spin_library spin.cc)
+target_link_options(spin_library PRIVATE LINKER:--build-id)
+add_executable(spin standins/spin.cc)
+set_target_properties(spin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standins)
+target_compile_options(spin PRIVATE -O0 -fPIE)
+target_link_options(spin PRIVATE -pie)
+target_link_libraries(spin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(fleetprof-tests spin)
+
 add_executable(sdk-bench bench/sdk.cc)
 target_link_libraries(sdk-bench PRIVATE fleetprof::sdk)

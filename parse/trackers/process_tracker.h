@@ -55,7 +55,12 @@ class ProcessTracker {
   void NameThread(Itid itid, std::string_view name) {
     if (name.empty() || itid == kIdleThread) return;
     threads_[itid].name_is_suggested = false;
-    if (threads_[itid].name != name && !IsCutFromKnownName(itid, name)) Rename(itid, name);
+    if (threads_[itid].name != name) Rename(itid, name);
+  }
+  // A trace's names are cut to 15 bytes, and come late. They leave alone a process that an agent has identified.
+  void NameTracedThread(Itid itid, std::string_view name) {
+    const ThreadState& thread = threads_[itid];
+    if (thread.tid != thread.pid || thread.ipid == kNull || !HasStart(thread.ipid)) NameThread(itid, name);
   }
   void NameProcess(Ipid ipid, std::string_view name) { NameThread(MainThread(ipid), name); }
   // For sources whose names are second best: it holds only until a name is set.
@@ -127,11 +132,6 @@ class ProcessTracker {
   Itid ThreadOfOtherProcess(Itid newest, int32_t pid);
   void Reuse(int32_t tid);
   void Join(Itid itid, Ipid ipid);
-  // A trace has the first 15 bytes of a name that an agent has given in full.
-  bool IsCutFromKnownName(Itid itid, std::string_view name) const {
-    const ThreadState& thread = threads_[itid];
-    return name.size() == 15 && thread.name.starts_with(name) && thread.ipid != kNull && HasStart(thread.ipid);
-  }
   void Rename(Itid itid, std::string_view name);
   void PublishProcess(Ipid ipid);
 

@@ -127,3 +127,19 @@ class Machine:
     def open_gpu(self, pid, descriptor, fdinfo, node="/dev/dri/renderD128"):
         self.write(f"proc/{pid}/fdinfo/{descriptor}", fdinfo)
         self.link(f"proc/{pid}/fd/{descriptor}", node)
+
+
+def listed_source(name, *flags, **options):
+    """Its state and the reason, as --list-sources has them."""
+    lines = run_agent("--list-sources", *flags, **options).stdout.splitlines()
+    return next(line.split(maxsplit=2)[1:] for line in lines if line.split()[0] == name)
+
+
+def rows_so_far(server, query):
+    """Over all sessions, oldest first, whether or not they have ended."""
+    sessions = sorted(server.sessions_so_far(), key=lambda session: session["first_received"])
+    return [row for session in sessions for row in server.sql(session["id"], query)]
+
+
+def lost(server, name):
+    return sum(session["losses"].get(name, 0) for session in server.sessions())

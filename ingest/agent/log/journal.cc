@@ -9,11 +9,6 @@
 
 #include "proto/support/text.h"
 
-#define FP_FOR_EACH_JOURNAL_CALL(X)                                                                       \
-  X(open)                                                                                                 \
-  X(open_directory) X(close) X(get_fd) X(process) X(seek_head) X(seek_tail) X(seek_cursor) X(test_cursor) \
-      X(get_cursor) X(next) X(previous) X(get_data) X(get_realtime_usec) X(set_data_threshold)
-
 namespace fleetprof::agent {
 namespace {
 
@@ -36,44 +31,52 @@ uint32_t LevelLetter(std::string_view priority) {
 
 }  // namespace
 
+// It is never unloaded.
 struct Journal::Library {
+  void* Find(const char* name) {
+    void* const function = handle != nullptr ? dlsym(handle, name) : nullptr;
+    is_whole = is_whole && function != nullptr;
+    return function;
+  }
+
+  void* handle = dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
+  bool is_whole = true;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
-#define FP_DECLARE_CALL(name) decltype(&sd_journal_##name) name = nullptr;
-  FP_FOR_EACH_JOURNAL_CALL(FP_DECLARE_CALL)
-#undef FP_DECLARE_CALL
+#define FP_JOURNAL_CALL(name) \
+  decltype(&sd_journal_##name) name = reinterpret_cast<decltype(name)>(Find("sd_journal_" #name))
+  FP_JOURNAL_CALL(open);
+  FP_JOURNAL_CALL(open_directory);
+  FP_JOURNAL_CALL(close);
+  FP_JOURNAL_CALL(get_fd);
+  FP_JOURNAL_CALL(process);
+  FP_JOURNAL_CALL(seek_head);
+  FP_JOURNAL_CALL(seek_tail);
+  FP_JOURNAL_CALL(seek_cursor);
+  FP_JOURNAL_CALL(test_cursor);
+  FP_JOURNAL_CALL(get_cursor);
+  FP_JOURNAL_CALL(next);
+  FP_JOURNAL_CALL(previous);
+  FP_JOURNAL_CALL(get_data);
+  FP_JOURNAL_CALL(get_realtime_usec);
+  FP_JOURNAL_CALL(set_data_threshold);
+#undef FP_JOURNAL_CALL
 };
 
-absl::StatusOr<const Journal::Library*> Journal::Load() {
-  static const absl::StatusOr<Library> loaded = []() -> absl::StatusOr<Library> {
-    void* const handle = dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) return Error(Code::kNotFound, "the journal needs libsystemd: {}", dlerror());
-    Library library;
-    bool is_whole = true;
-#define FP_FIND_CALL(name) \
-  is_whole &= (library.name = reinterpret_cast<decltype(library.name)>(dlsym(handle, "sd_journal_" #name))) != nullptr;
-    FP_FOR_EACH_JOURNAL_CALL(FP_FIND_CALL)
-#undef FP_FIND_CALL
-    if (!is_whole) return absl::NotFoundError("libsystemd.so.0 has no journal");
-    return library;
-  }();
-  FP_RETURN_IF_ERROR(loaded.status());
-  return &*loaded;
-}
-
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(Options options) {
-  FP_ASSIGN_OR_RETURN(const Library* const library, Load());
-  std::unique_ptr<Journal> journal(new Journal(*library, std::move(options.units)));
+  static const Library library;
+  if (!library.is_whole) return absl::NotFoundError("the journal needs libsystemd.so.0, which cannot be loaded");
+  std::unique_ptr<Journal> journal(new Journal(library, std::move(options.units)));
   sd_journal*& handle = journal->journal_;
   const std::string place = options.directory.empty() ? options.root : options.directory;
-  const int opened = place.empty() ? library->open(&handle, SD_JOURNAL_LOCAL_ONLY)
-                                   : library->open_directory(&handle, place.c_str(),
-                                                             options.directory.empty() ? SD_JOURNAL_OS_ROOT : 0);
+  const int opened = place.empty() ? library.open(&handle, SD_JOURNAL_LOCAL_ONLY)
+                                   : library.open_directory(&handle, place.c_str(),
+                                                            options.directory.empty() ? SD_JOURNAL_OS_ROOT : 0);
   FP_RETURN_IF_ERROR(JournalStatus(opened, "open the journal " + place));
   // From now on it notices new and rotated files.
-  FP_RETURN_IF_ERROR(JournalStatus(library->get_fd(handle), "watch the journal"));
-  library->set_data_threshold(handle, kMaxJournalFieldBytes);
-  FP_RETURN_IF_ERROR(JournalStatus(library->seek_tail(handle), "seek in the journal"));
-  if (library->previous(handle) > 0) {
+  FP_RETURN_IF_ERROR(JournalStatus(library.get_fd(handle), "watch the journal"));
+  library.set_data_threshold(handle, kMaxJournalFieldBytes);
+  FP_RETURN_IF_ERROR(JournalStatus(library.seek_tail(handle), "seek in the journal"));
+  if (library.previous(handle) > 0) {
     journal->NoteCursor();
   } else if (options.directory.empty()) {
     return absl::NotFoundError("no journal can be read; it needs journald, and root or the group systemd-journal");

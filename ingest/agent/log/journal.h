@@ -38,7 +38,6 @@ class Journal {
 
   Journal(const Library& library, std::vector<std::string> units) : library_(library), units_(std::move(units)) {}
 
-  static absl::StatusOr<const Library*> Load();
   absl::Status Seek(const std::optional<std::string>& cursor);
   void NoteCursor();
   // Of the current entry; empty if it has none.

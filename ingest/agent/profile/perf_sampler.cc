@@ -85,7 +85,7 @@ int PerfSampler::OpenEvent(int target, int cpu, bool is_thread) {
   attributes.sample_type = PerfRing::kSampleType;
   attributes.read_format = can_ask_for_lost_ ? kReadLostCount : 0;
   attributes.inherit = is_thread ? 1 : 0;
-  attributes.exclude_kernel = has_kernel_stacks_ ? 0 : 1;
+  attributes.exclude_kernel = attributes.exclude_callchain_kernel = has_kernel_stacks_ ? 0 : 1;
   attributes.exclude_idle = attributes.exclude_hv = 1;
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
   attributes.sample_id_all = attributes.use_clockid = 1;

@@ -149,7 +149,7 @@ class FtraceWriter final : public ApplierOf<Message> {
     ProcessTracker& processes = session_.processes;
     // A late event may be from before its thread's death, and must not look like a rebirth.
     const Itid itid = is_late ? processes.Thread(event.tid) : processes.LiveThread(event.tid, event.tgid);
-    if (event.number == 0) processes.NameThread(itid, event.comm);
+    if (event.number == 0) processes.NameTracedThread(itid, event.comm);
     return itid;
   }
 

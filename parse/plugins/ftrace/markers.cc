@@ -83,7 +83,7 @@ bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
     if (marker.pid != 0) processes.Process(marker.pid, ts);
     const Itid itid = processes.Thread(event.tid, marker.pid);
     if (marker.phase == 'E') return slices_.End(itid, ts, SliceTracker::Kind::kMarker);
-    processes.NameThread(itid, event.comm);
+    processes.NameTracedThread(itid, event.comm);
     if (marker.phase == 'B') {
       Begin(ts, itid, marker.name);
     } else {

@@ -75,8 +75,8 @@ void Scheduler::Switch(Nanos ts, uint32_t cpu, const Arguments& arguments) {
   const int64_t state = arguments.numbers[1] & kStateBits;
   const Itid next = processes_.LiveThread(arguments.id(2));
   const Itid previous = processes_.LiveThread(arguments.id(0));
-  processes_.NameThread(next, arguments.texts[1]);
-  processes_.NameThread(previous, arguments.texts[0]);
+  processes_.NameTracedThread(next, arguments.texts[1]);
+  processes_.NameTracedThread(previous, arguments.texts[0]);
 
   CpuState& core = cpus_[cpu];
   if (core.row != kNull) {
@@ -137,7 +137,7 @@ void Scheduler::NoteLifecycle(Nanos ts, Kind kind, const Arguments& arguments) {
   const ThreadState& thread = StateOf(itid);
   const bool seen_alive = thread.row != kNull && (thread.state == kRunning || (thread.state & kDeadOrZombie) == 0);
   if (kind == Kind::kFree && seen_alive && !processes_.has_exited(itid)) return;
-  processes_.NameThread(itid, arguments.texts[0]);
+  processes_.NameTracedThread(itid, arguments.texts[0]);
   if (kind == Kind::kExit || kind == Kind::kFree) processes_.NoteExit(itid, ts);
   if (kind == Kind::kFree) processes_.NoteDeath(itid);
 }
