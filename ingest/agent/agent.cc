@@ -33,9 +33,10 @@ absl::StatusOr<std::unique_ptr<Agent>> Agent::Start(AgentOptions options) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<Spool> spool, Spool::Open(options.spool, options.spool_bytes));
     FP_ASSIGN_OR_RETURN(agent->sink_, SpooledSink::Open(options.session, std::move(spool), options.log));
     agent->spool_ = options.spool;
-    for (const PluginSpec& plugin : options.plugins)
-      agent->collector_->RestoreCheckpoint(plugin.name,
-                                           ReadFile(CheckpointPath(options.spool, plugin.name)).value_or(""));
+    for (const PluginSpec& plugin : options.plugins) {
+      const absl::StatusOr<std::string> saved = ReadFile(CheckpointPath(options.spool, plugin.name));
+      if (saved.ok()) agent->collector_->RestoreCheckpoint(plugin.name, *saved);
+    }
   } else {
     FP_ASSIGN_OR_RETURN(agent->sink_, HtraceWriter::Create(options.output, ReadClocks()));
   }

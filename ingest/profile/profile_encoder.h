@@ -49,9 +49,12 @@ class ProfileEncoder {
   uint32_t Frame(const ProfileFrame& frame);
   uint32_t Thread(int32_t pid, int32_t tid, std::string_view name, std::string_view process_name);
   void Add(const ProfileSample& sample);
-  void CountLost(uint64_t samples) { samples_.set_lost_samples(samples_.lost_samples() + samples); }
+  void CountLost(uint64_t samples, uint64_t notes) {
+    samples_.set_lost_samples(samples_.lost_samples() + samples);
+    samples_.set_lost_notes(samples_.lost_notes() + notes);
+  }
 
-  bool is_empty() const { return samples_.samples().empty() && samples_.lost_samples() == 0; }
+  bool is_empty() const { return samples_.samples().empty() && samples_.lost_samples() + samples_.lost_notes() == 0; }
   bool is_large() const;
   // What was added since the last call.
   std::string TakeMessage();

@@ -78,42 +78,21 @@ inline constexpr Loss kUnnamedTaskRuns{
     "unnamed_task_runs",
     "Runs of accelerator tasks in a session without any task line. They are in ascend_task_run alone."};
 
-inline constexpr Loss kProfileSamplesLost{
-    "profile_samples_lost",
-    "Stack samples, and notes of new processes and mappings, for which the kernel's buffer had no room."};
+inline constexpr Loss kProfileSamplesLost{"profile_samples_lost",
+                                          "Stack samples for which the kernel's buffer had no room."};
+inline constexpr Loss kProfileNotesLost{"profile_notes_lost",
+                                        "Notes of new processes and mappings for which the kernel had no room. Frames "
+                                        "of short-lived processes may lack their names."};
 inline constexpr Loss kStacksCut{"stacks_cut", "Samples of over 1,024 frames. They keep the innermost."};
 inline constexpr Loss kLogLinesDropped{"log_lines_dropped", "Log lines over the agent's rate limit."};
 
 inline constexpr std::array kAll = {
-    &kRejectedRecords,
-    &kDamagedBytes,
-    &kCaptureDamage,
-    &kMalformedSegments,
-    &kUnknownPluginSegments,
-    &kOrphanFragments,
-    &kEmptySamples,
-    &kInvalidSamples,
-    &kUnorderedSamples,
-    &kLogLinesLost,
-    &kKernelEventsLost,
-    &kKernelEventGaps,
-    &kLateEvents,
-    &kUnreadableLines,
-    &kSlicesOverLimit,
-    &kUnsupportedEvents,
-    &kUnmatchedReleases,
-    &kUnseenReleases,
-    &kUndefinedStacks,
-    &kSpoolDroppedRecords,
-    &kAgentDroppedSegments,
-    &kAppDroppedEvents,
-    &kStreamGaps,
-    &kUnreadableDescriptors,
-    &kUnknownDataTypes,
-    &kUnmatchedTaskEnds,
-    &kUnnamedTaskRuns,
-    &kProfileSamplesLost,
-    &kStacksCut,
+    &kRejectedRecords,      &kDamagedBytes,      &kCaptureDamage,      &kMalformedSegments,     &kUnknownPluginSegments,
+    &kOrphanFragments,      &kEmptySamples,      &kInvalidSamples,     &kUnorderedSamples,      &kLogLinesLost,
+    &kKernelEventsLost,     &kKernelEventGaps,   &kLateEvents,         &kUnreadableLines,       &kSlicesOverLimit,
+    &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases,     &kUndefinedStacks,       &kSpoolDroppedRecords,
+    &kAgentDroppedSegments, &kAppDroppedEvents,  &kStreamGaps,         &kUnreadableDescriptors, &kUnknownDataTypes,
+    &kUnmatchedTaskEnds,    &kUnnamedTaskRuns,   &kProfileSamplesLost, &kProfileNotesLost,      &kStacksCut,
     &kLogLinesDropped,
 };
 

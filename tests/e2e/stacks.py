@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from harness import run
-
 
 def folded(place, *selectors, value_type="samples"):
     """The total of each stack, as a tuple that starts with the process if that is known."""

@@ -164,3 +164,7 @@ def test_units_choose_entries(follow, server, logs):
 def test_without_a_journal_it_says_what_is_needed(machine):
     state, reason = listed_source("log", *machine.flags, *plugin("log", journal="true"))
     assert state == "off" and "systemd-journal" in reason
+    state, reason = listed_source(
+        "log", *machine.flags, *plugin("log", journal="true", files=machine.write("a.log", ""))
+    )
+    assert state == "on" and reason.startswith("1 file; no journal can be read")

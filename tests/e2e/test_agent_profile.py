@@ -121,7 +121,7 @@ def test_two_devices_merge_to_the_sum_of_their_samples(allowed, server, start_ag
 
 
 def test_kernel_frames_lie_inside_their_user_callers(allowed, sample, server, tmp_path):
-    if ";" in allowed or int(Path("/proc/kallsyms").read_text()[:16], 16) == 0:
+    if ";" in allowed or re.search("^0+ T vfs_read$", Path("/proc/kallsyms").read_text(), re.M):
         pytest.skip("the kernel hides its stacks or their names")
     agent = sample()
     spin("kernel", 0.4, program=named(tmp_path, "reader"))
@@ -189,7 +189,7 @@ def test_a_container_has_its_own_files_and_its_own_jit_map(sample, server, launc
 def test_pids_take_in_threads_and_children_that_exit_before_the_poll(sample, server, launch, tmp_path):
     script = f"echo ready; read _; {named(tmp_path, 'child')} thread 0.3 </dev/null >/dev/null; echo done; read _"
     parent = launch("sh", "-c", script)
-    agent = sample(*plugin("profile", pids=parent.pid, interval="1h", **{"buffer-kb": 2048}))
+    agent = sample(*plugin("profile", pids=parent.pid, interval="1h", **{"buffer-kb": 4096}))
     spin("shares", 0.1, program=named(tmp_path, "stranger"))
     go(parent)
     agent.stop()
@@ -243,6 +243,15 @@ def test_samples_without_room_are_counted(sample, server, launch):
     agent.stop()
     dropped = lost(server, "profile_samples_lost")
     assert dropped > 0 and dropped + folded(server, "--all").total() > 400
+
+
+def test_a_storm_of_forks_costs_no_sample(sample, server):
+    agent = sample(*plugin("profile", interval="1h", frequency=19, **{"buffer-kb": 512}))
+    # They all run on one CPU, and so overflow its notes.
+    storm = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", "for _ in $(seq 700); do /bin/true; done"]
+    subprocess.run(storm, check=True)
+    agent.stop()
+    assert lost(server, "profile_notes_lost") > 0 and lost(server, "profile_samples_lost") == 0
 
 
 def test_a_plain_user_is_told_what_to_change_and_may_sample_its_own_processes(allowed, server, start_agent, launch):

@@ -21,7 +21,7 @@ const std::string kProfileDefinitions = R"(
 TEST(ProfilePlugin, FillsSmartPerfsTablesSoThatTheyJoin) {
   ImportedSession session({ProfileSegment(kProfileDefinitions + R"(
       samples { stack: 6 thread: 7 cpu: 0 time: 100 values: [ 1, 50 ] } samples { stack: 6 time: 20 values: [ 1, 50 ] }
-      lost_samples: 4)")});
+      lost_samples: 4 lost_notes: 5)")});
   EXPECT_THAT(session.Query("SELECT s.*, report_type, report_value FROM perf_sample s "
                             "JOIN perf_report r ON r.id = event_type_id"),
               ElementsAre("0|1|100|11|50|0|100|0|-|config_name|sw-cpu-clock",
@@ -39,6 +39,7 @@ TEST(ProfilePlugin, FillsSmartPerfsTablesSoThatTheyJoin) {
   EXPECT_THAT(session.Query("SELECT * FROM perf_frame WHERE depth = 1"),
               ElementsAre("1|1|libfoo.so+0x1a2b|/lib/libfoo.so|abcd"));
   EXPECT_EQ(session.Lost("profile_samples_lost"), 4);
+  EXPECT_EQ(session.Lost("profile_notes_lost"), 5);
 }
 
 TEST(ProfilePlugin, ANewScopeForgetsIdsButNotStacks) {

@@ -50,7 +50,11 @@ FileFollower::FileFollower(std::vector<std::string> patterns, const pb::LogPosit
 
 void FileFollower::Discover(const std::string& pattern, bool from_start) {
   for (const std::string& path : Matches(pattern)) {
-    if (!IsRotated(path, pattern)) Follow(path, from_start);
+    if (IsRotated(path, pattern)) {
+      ++rotated_;
+    } else {
+      Follow(path, from_start);
+    }
   }
 }
 
@@ -84,6 +88,7 @@ void FileFollower::Poll(LineBatch& batch) {
   }
   const Nanos now = SteadyNow();
   trouble_.clear();
+  rotated_ = 0;
   for (const std::string& pattern : patterns_) Discover(pattern, /*from_start=*/true);
   size_t left = kLogBytesPerPoll;
   size_t waiting = files_.size();
@@ -104,8 +109,9 @@ void FileFollower::Save(pb::LogPositions& positions) const {
 }
 
 std::string FileFollower::Describe() const {
-  const std::string found = files_.empty() ? "no file matches yet" : Counted(files_.size(), "file");
-  return trouble_.empty() ? found : fmt::format("{}; {}", Counted(files_.size(), "file"), trouble_);
+  std::string text = Counted(files_.size(), "file");
+  if (rotated_ != 0) text += fmt::format(", leaving out {} as rotated", rotated_);
+  return trouble_.empty() ? text : fmt::format("{}; {}", text, trouble_);
 }
 
 }  // namespace fleetprof::agent

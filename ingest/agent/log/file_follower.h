@@ -26,6 +26,8 @@ class FileFollower {
   const std::vector<std::string> patterns_;
   // A rotated file comes before its successor.
   std::list<FollowedFile> files_;
+  // As of the last look for new files.
+  size_t rotated_ = 0;
   std::string trouble_;
 };
 

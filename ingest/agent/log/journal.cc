@@ -41,9 +41,10 @@ struct Journal::Library {
 
   void* handle = dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
   bool is_whole = true;
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define FP_JOURNAL_CALL(name) \
   decltype(&sd_journal_##name) name = reinterpret_cast<decltype(name)>(Find("sd_journal_" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   FP_JOURNAL_CALL(open);
   FP_JOURNAL_CALL(open_directory);
   FP_JOURNAL_CALL(close);

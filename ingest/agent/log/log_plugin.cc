@@ -20,24 +20,29 @@ class LogPlugin final : public BuiltinPlugin {
     const bool from_start = Setting("backlog") == "true";
     const std::vector<std::string> patterns = Settings("files");
     if (!patterns.empty()) files_.emplace(patterns, saved, from_start);
-    Journal::Options journal{Setting("journal-dir"), root(), Settings("units")};
-    const bool implies_journal = patterns.empty() || !journal.directory.empty() || !journal.units.empty();
+    Journal::Options wanted{Setting("journal-dir"), root(), Settings("units")};
+    const bool implies_journal = patterns.empty() || !wanted.directory.empty() || !wanted.units.empty();
     if (Setting("journal", implies_journal ? "true" : "false") == "true") {
-      if (saved.has_journal_cursor() || from_start) journal.cursor = saved.journal_cursor();
-      FP_ASSIGN_OR_RETURN(journal_, Journal::Open(std::move(journal)));
+      if (saved.has_journal_cursor() || from_start) wanted.cursor = saved.journal_cursor();
+      journal_ = Journal::Open(std::move(wanted));
+      // The files go on without a journal that the machine does not have.
+      if (!files_ || !absl::IsNotFound(journal_.status())) FP_RETURN_IF_ERROR(journal_.status());
     }
     SavePositions();
     return Describe();
   }
 
+  Journal* journal() const { return journal_.ok() ? journal_->get() : nullptr; }
+
   std::string Describe() const {
-    return fmt::format("{}{}{}", journal_ ? "the journal" : "", journal_ && files_ ? ", and " : "",
-                       files_ ? files_->Describe() : "");
+    if (!files_) return "the journal";
+    if (!journal_.ok()) return fmt::format("{}; {}", files_->Describe(), MessageOf(journal_.status()));
+    return (journal() != nullptr ? "the journal, and " : "") + files_->Describe();
   }
 
   absl::Status Poll() override {
     batch_->Refill(SteadyNow());
-    absl::Status read = journal_ ? journal_->Poll(*batch_) : absl::OkStatus();
+    absl::Status read = journal() != nullptr ? journal()->Poll(*batch_) : absl::OkStatus();
     if (files_) files_->Poll(*batch_);
     if (const pb::LogData data = batch_->Take(); !data.lines().empty() || data.dropped() != 0)
       Write(kLogPlugin, data, BootNow());
@@ -51,14 +56,15 @@ class LogPlugin final : public BuiltinPlugin {
   void SavePositions() {
     pb::LogPositions positions;
     if (files_) files_->Save(positions);
-    if (journal_) positions.set_journal_cursor(journal_->cursor());
+    if (journal() != nullptr) positions.set_journal_cursor(journal()->cursor());
     const std::string now = positions.SerializeAsString();
     if (std::exchange(saved_, now) != now) writer().SetCheckpoint(now);
   }
 
   std::optional<LineBatch> batch_;
   std::optional<FileFollower> files_;
-  std::unique_ptr<Journal> journal_;
+  // Null if it is not wanted.
+  absl::StatusOr<std::unique_ptr<Journal>> journal_{nullptr};
   std::string saved_;
 };
 

@@ -112,12 +112,10 @@ void PerfRing::Copy(uint64_t position, size_t size) {
   record_ += data.substr(0, size - record_.size());
 }
 
-bool PerfRing::Drain(Nanos until, std::vector<PerfRecord>& records) {
-  // A mapping with the longest path.
-  constexpr uint64_t kLargestRecord = 4300;
+void PerfRing::Drain(Nanos until, std::vector<PerfRecord>& records) {
   const uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
-  const uint64_t first = control_->data_tail;
-  uint64_t tail = first;
+  uint64_t tail = control_->data_tail;
+  used_ = head - tail;
   while (tail < head) {
     Copy(tail, sizeof(perf_event_header));
     const auto header = RecordFields{record_}.Take<perf_event_header>();
@@ -134,7 +132,6 @@ bool PerfRing::Drain(Nanos until, std::vector<PerfRecord>& records) {
     tail += header.size;
   }
   std::atomic_ref(control_->data_tail).store(tail, std::memory_order_release);
-  return head - first + kLargestRecord > size_;
 }
 
 }  // namespace fleetprof::agent

@@ -22,12 +22,18 @@ class PerfRing {
   PerfRing(const PerfRing&) = delete;
   PerfRing& operator=(const PerfRing&) = delete;
 
-  // Takes the records up to that boot time. Returns whether the ring was so full that it may have lost some.
-  bool Drain(Nanos until, std::vector<PerfRecord>& records);
+  // Takes the records up to that boot time.
+  void Drain(Nanos until, std::vector<PerfRecord>& records);
+  // As the last Drain found it.
+  bool was_busy() const { return used_ > size_ / 4; }
+  bool was_full() const { return used_ + kLargestRecord > size_; }
   // In all. The kernel says so only with the next record that finds room.
   uint64_t reported_lost() const { return reported_lost_; }
 
  private:
+  // A mapping with the longest path.
+  static constexpr size_t kLargestRecord = 4300;
+
   PerfRing(void* memory, size_t size) : control_(static_cast<perf_event_mmap_page*>(memory)), size_(size) {}
 
   // Into record_.
@@ -36,6 +42,7 @@ class PerfRing {
   perf_event_mmap_page* const control_;
   // Without the control page.
   const size_t size_;
+  size_t used_ = 0;
   std::string record_;
   uint64_t reported_lost_ = 0;
 };

@@ -15,6 +15,8 @@ namespace {
 
 // Since Linux 6.0; older headers lack its name.
 constexpr uint64_t kReadLostCount = 1U << 4;
+// Starting a program takes 1 to 2 KiB.
+constexpr size_t kNoteBufferBytes = size_t{256} << 10;
 
 std::string OnlineCpus() { return ReadText("/sys/devices/system/cpu/online").value_or(""); }
 
@@ -60,47 +62,57 @@ std::vector<int> PerfSampler::ThreadsOfFamily() const {
 }
 
 int PerfSampler::OpenTargets(const std::vector<int>& targets, bool are_threads) {
-  cpus_.clear();
+  channels_.clear();
   has_kernel_stacks_ = true;
   const auto cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
   int error = ESRCH;
   for (const int target : targets) {
     for (int cpu = 0; cpu < cpus; ++cpu) {
-      error = OpenEvent(target, cpu, are_threads);
-      if (error == EINVAL && cpus_.empty() && std::exchange(can_ask_for_lost_, false))
-        error = OpenEvent(target, cpu, are_threads);
-      if (IsRefusal(error) && cpus_.empty() && std::exchange(has_kernel_stacks_, false))
-        error = OpenEvent(target, cpu, are_threads);
+      error = OpenEvents(target, cpu, are_threads);
       // Besides an offline CPU and a thread that has gone, a descendant may be another user's.
       const bool is_descendant = are_threads && std::ranges::count(options_.pids, target) == 0;
       if (error != 0 && error != ENODEV && error != ESRCH && !(is_descendant && IsRefusal(error))) return error;
     }
   }
-  return cpus_.empty() ? error : 0;
+  return channels_.empty() ? error : 0;
 }
 
-int PerfSampler::OpenEvent(int target, int cpu, bool is_thread) {
-  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof(attributes), .config = PERF_COUNT_SW_CPU_CLOCK};
+int PerfSampler::OpenEvents(int target, int cpu, bool is_thread) {
+  // The first event finds out what the kernel can and may do.
+  const bool is_first = channels_.empty();
+  int error = OpenEvent(target, cpu, is_thread, Content::kNotes);
+  if (error == EINVAL && is_first && std::exchange(can_ask_for_lost_, false))
+    error = OpenEvent(target, cpu, is_thread, Content::kNotes);
+  if (IsRefusal(error) && is_first && std::exchange(has_kernel_stacks_, false))
+    error = OpenEvent(target, cpu, is_thread, Content::kNotes);
+  return error != 0 ? error : OpenEvent(target, cpu, is_thread, Content::kSamples);
+}
+
+int PerfSampler::OpenEvent(int target, int cpu, bool is_thread, Content content) {
+  const bool is_notes = content == Content::kNotes;
+  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof(attributes)};
+  attributes.config = is_notes ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK;
   attributes.sample_period = options_.period;
   attributes.sample_type = PerfRing::kSampleType;
   attributes.read_format = can_ask_for_lost_ ? kReadLostCount : 0;
   attributes.inherit = is_thread ? 1 : 0;
   attributes.exclude_kernel = attributes.exclude_callchain_kernel = has_kernel_stacks_ ? 0 : 1;
   attributes.exclude_idle = attributes.exclude_hv = 1;
-  attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+  attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = is_notes ? 1 : 0;
   attributes.sample_id_all = attributes.use_clockid = 1;
   attributes.clockid = CLOCK_BOOTTIME;
   const uint64_t flags = PERF_FLAG_FD_CLOEXEC | (!is_thread && target >= 0 ? PERF_FLAG_PID_CGROUP : 0);
   Descriptor event(static_cast<int>(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags)));
   if (!event) return errno;
-  if (const auto known = cpus_.find(cpu); known != cpus_.end()) {
+  const std::pair key(cpu, content);
+  if (const auto known = channels_.find(key); known != channels_.end()) {
     if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, known->second.events[0].get()) != 0) return errno;
-  } else if (std::unique_ptr<PerfRing> ring = PerfRing::Map(event.get(), options_.buffer_bytes)) {
-    cpus_[cpu].ring = std::move(ring);
+  } else if (auto ring = PerfRing::Map(event.get(), is_notes ? kNoteBufferBytes : options_.buffer_bytes)) {
+    channels_[key].ring = std::move(ring);
   } else {
     return errno == EPERM ? ENOMEM : errno;
   }
-  cpus_[cpu].events.push_back(std::move(event));
+  channels_[key].events.push_back(std::move(event));
   return 0;
 }
 
@@ -127,7 +139,7 @@ absl::Status PerfSampler::ExplainRefusal(int error) const {
   if (error == ENOMEM)
     return absl::ResourceExhaustedError("no memory for perf buffers; raise kernel.perf_event_mlock_kb or ulimit -l");
   if (error == EMFILE)
-    return absl::ResourceExhaustedError("it needs a descriptor for each thread on each CPU; raise ulimit -n");
+    return absl::ResourceExhaustedError("it needs two descriptors for each thread on each CPU; raise ulimit -n");
   return Error(Code::kUnavailable, "cannot open a perf event: {}", cause);
 }
 
@@ -135,34 +147,32 @@ PerfSampler::Drained PerfSampler::Drain() {
   // One limit for all rings, or a sample could come a call before the mapping that it needs.
   const Nanos now = BootNow();
   Drained drained;
-  bool was_full = false;
-  for (auto& [number, cpu] : cpus_) was_full |= cpu.ring->Drain(now, drained.records);
+  for (auto& [key, channel] : channels_) {
+    channel.ring->Drain(now, drained.records);
+    drained.is_busy |= channel.ring->was_busy();
+    (key.second == Content::kNotes ? drained.lost_notes : drained.lost_samples) += TakeLost(channel);
+  }
   std::ranges::stable_sort(drained.records, {}, &PerfRecord::ts);
-  drained.lost = std::max(CountLost(was_full && can_ask_for_lost_), lost_) - lost_;
-  lost_ += drained.lost;
   if (!family_) return drained;
   std::vector<PerfRecord> all = std::exchange(drained.records, {});
   for (PerfRecord& record : all) {
     if (family_->Admit(record)) drained.records.push_back(std::move(record));
   }
-  if (drained.lost != 0 || now - family_scanned_ >= kMinute) {
+  if (drained.lost_notes != 0 || now - family_scanned_ >= kMinute) {
     family_->Scan();
     family_scanned_ = now;
   }
   return drained;
 }
 
-uint64_t PerfSampler::CountLost(bool ask_kernel) const {
-  uint64_t lost = 0;
-  for (const auto& [number, cpu] : cpus_) {
-    uint64_t asked = 0;
-    for (size_t i = 0; ask_kernel && i < cpu.events.size(); ++i) {
-      std::array<uint64_t, 2> value_and_lost{};
-      if (read(cpu.events[i].get(), value_and_lost.data(), sizeof(value_and_lost)) > 0) asked += value_and_lost[1];
-    }
-    lost += std::max(asked, cpu.ring->reported_lost());
+uint64_t PerfSampler::TakeLost(Channel& channel) const {
+  uint64_t asked = 0;
+  for (size_t i = 0; can_ask_for_lost_ && channel.ring->was_full() && i < channel.events.size(); ++i) {
+    std::array<uint64_t, 2> value_and_lost{};
+    if (read(channel.events[i].get(), value_and_lost.data(), sizeof(value_and_lost)) > 0) asked += value_and_lost[1];
   }
-  return lost;
+  const uint64_t total = std::max({channel.lost, asked, channel.ring->reported_lost()});
+  return total - std::exchange(channel.lost, total);
 }
 
 bool PerfSampler::is_outdated() const { return OnlineCpus() != online_cpus_; }

@@ -14,7 +14,7 @@ class PerfSampler {
  public:
   struct Options {
     Nanos period = 0;
-    // For each CPU.
+    // For each CPU's samples.
     size_t buffer_bytes = 0;
     // A directory; or processes, with their descendants; or with neither, the whole machine.
     std::string cgroup;
@@ -23,7 +23,11 @@ class PerfSampler {
   struct Drained {
     // In order of time.
     std::vector<PerfRecord> records;
-    uint64_t lost = 0;
+    uint64_t lost_samples = 0;
+    // The other records.
+    uint64_t lost_notes = 0;
+    // Whether a buffer was filling fast.
+    bool is_busy = false;
   };
 
   // kNotFound, saying what to change, where the kernel refuses. It does without kernel stacks if it must.
@@ -36,9 +40,12 @@ class PerfSampler {
   bool is_outdated() const;
 
  private:
-  struct Cpu {
+  // Notes of processes and mappings have rings of their own, so that a storm of forks cannot push out samples.
+  enum class Content : uint8_t { kNotes, kSamples };
+  struct Channel {
     std::vector<Descriptor> events;
     std::unique_ptr<PerfRing> ring;
+    uint64_t lost = 0;
   };
 
   explicit PerfSampler(Options options) : options_(std::move(options)) {}
@@ -46,19 +53,21 @@ class PerfSampler {
   absl::Status Start();
   // These return 0 or an errno. A target is a thread, a cgroup's descriptor, or -1 for everything.
   int OpenTargets(const std::vector<int>& targets, bool are_threads);
-  int OpenEvent(int target, int cpu, bool is_thread);
+  int OpenEvents(int target, int cpu, bool is_thread);
+  int OpenEvent(int target, int cpu, bool is_thread, Content content);
   std::vector<int> ThreadsOfFamily() const;
   absl::Status ExplainRefusal(int error) const;
-  uint64_t CountLost(bool ask_kernel) const;
+  // Since the last call.
+  uint64_t TakeLost(Channel& channel) const;
 
   const Options options_;
   std::string online_cpus_;
   bool has_kernel_stacks_ = true;
   bool can_ask_for_lost_ = true;
-  std::map<int, Cpu> cpus_;
+  // By CPU.
+  std::map<std::pair<int, Content>, Channel> channels_;
   std::optional<ProcessFamily> family_;
   Nanos family_scanned_ = 0;
-  uint64_t lost_ = 0;
 };
 
 }  // namespace fleetprof::agent

@@ -1,5 +1,6 @@
 // fleetprof.profile: what the CPUs are running, as named stacks.
 #include <array>
+#include <thread>
 
 #include "ingest/agent/host/builtin_plugin.h"
 #include "ingest/agent/profile/demangle.h"
@@ -11,6 +12,10 @@
 namespace fleetprof::agent {
 namespace {
 
+// After a buffer was filling fast, it is emptied this often between the polls, for some time.
+constexpr Nanos kHurriedInterval = 50 * kMillisecond;
+constexpr Nanos kHurryTime = 30 * kSecond;
+
 struct ProfileSettings {
   int64_t frequency = 0;
   size_t symbol_bytes = 0;
@@ -20,7 +25,7 @@ struct ProfileSettings {
     FP_ASSIGN_OR_RETURN(const int64_t frequency, settings.Int("frequency", 19, 1, 1000));
     FP_ASSIGN_OR_RETURN(const size_t symbols_mb, settings.Int("symbols-mb", 20, 1, 2048));
     // A sample takes up to 1 KiB, and there are two polls a second.
-    FP_ASSIGN_OR_RETURN(const size_t buffer_kb, settings.Int("buffer-kb", std::max<int64_t>(frequency, 256), 4, 65536));
+    FP_ASSIGN_OR_RETURN(const size_t buffer_kb, settings.Int("buffer-kb", std::max<int64_t>(frequency, 64), 4, 65536));
     ProfileSettings read{frequency, symbols_mb << 20, {kSecond / frequency, buffer_kb << 10, settings.Text("cgroup")}};
     for (const std::string& pid : settings.All("pids"))
       read.sampler.pids.push_back(static_cast<int32_t>(ParseInt(pid).value_or(0)));
@@ -56,7 +61,9 @@ class ProfilePlugin final : public BuiltinPlugin {
   }
 
   absl::Status Poll() override {
-    Collect();
+    const Nanos last_start = SteadyNow() + std::min(interval(), kSecond) - (2 * kHurriedInterval);
+    for (Collect(); SteadyNow() < std::min(hurry_until_, last_start); Collect())
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kHurriedInterval));
     writer().Explain(Describe());
     if (!sampler_->is_outdated()) return absl::OkStatus();
     FP_ASSIGN_OR_RETURN(sampler_, PerfSampler::Open(settings_.sampler));
@@ -79,9 +86,10 @@ class ProfilePlugin final : public BuiltinPlugin {
       record.kind == PerfRecord::Kind::kSample ? AddSample(record) : processes_.Apply(record);
       if (encoder_.is_large()) Send();
     }
-    encoder_.CountLost(drained.lost);
+    encoder_.CountLost(drained.lost_samples, drained.lost_notes);
+    if (drained.is_busy) hurry_until_ = SteadyNow() + kHurryTime;
     Send();
-    drained.lost != 0 ? processes_.Forget() : processes_.Tidy(now);
+    drained.lost_notes != 0 ? processes_.Forget() : processes_.Tidy(now);
     symboliser_->End();
   }
 
@@ -129,6 +137,7 @@ class ProfilePlugin final : public BuiltinPlugin {
   // Its scope is the boot time at which that began.
   ProfileEncoder encoder_{pb::ProfileData::BOOT, Demangle};
   uint64_t session_ = 0;
+  Nanos hurry_until_ = 0;
   std::vector<uint32_t> frames_;
 };
 

@@ -62,6 +62,7 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
       threads_.clear();
     }
     session_.stats.Lose(losses::kProfileSamplesLost, data.lost_samples());
+    session_.stats.Lose(losses::kProfileNotesLost, data.lost_notes());
     session_.stats.Lose(losses::kStacksCut, data.cut_stacks());
     callchains_.Define(data);
     for (const pb::ProfileData::Thread& thread : data.threads()) DefineThread(thread);
