@@ -35,7 +35,7 @@ void AddHealthRoutes(Router& router, const HealthSources& sources) {
                 if (!ready.ok()) return absl::UnavailableError(ready.message());
                 return PlainText("ready\n");
               }});
-  router.Add({"GET", "/", {}, [&router](const HttpRequest&) { return Index(router); }});
+  router.Add({"GET", "/api/v1", {}, [&router](const HttpRequest&) { return Index(router); }});
 }
 
 }  // namespace fleetprof

@@ -97,6 +97,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_ = {static_cast<http::status>(reply.status), 11, std::move(reply.body)};
     response_.set(http::field::content_type, reply.content_type);
     response_.set("X-Content-Type-Options", "nosniff");
+    for (const auto& [name, value] : reply.headers) response_.set(name, value);
     response_.keep_alive(keep_alive);
     response_.prepare_payload();
     stream_.expires_after(kTimeout);

@@ -43,7 +43,7 @@ HttpReply Router::Handle(const HttpRequest& request) {
   const auto route =
       std::ranges::find_if(routes_, [&](const Route& candidate) { return Matches(candidate, request.path); });
   if (route == routes_.end()) {
-    return ErrorReply(Error(Code::kNotFound, "there is no route {}; / lists them", request.path),
+    return ErrorReply(Error(Code::kNotFound, "there is no route {}; /api/v1 lists them", request.path),
                       request.accepts_only_protobuf);
   }
   const Nanos start = SteadyNow();

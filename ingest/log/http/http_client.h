@@ -3,6 +3,8 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "proto/support/status.h"
 #include "proto/time.h"
@@ -16,6 +18,8 @@ struct HttpReply {
   int status = 200;
   std::string content_type;
   std::string body;
+  // Further names and values for a server to send.
+  std::vector<std::pair<std::string, std::string>> headers;
 };
 
 struct HttpOptions {
