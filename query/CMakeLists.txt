@@ -1,3 +1,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 fleetprof_library(fleetprof_query SOURCES ${sources}
   USES fleetprof_store fleetprof_http_log fleetprof_kafka_log PkgConfig::sqlite3 PkgConfig::prometheus-cpp-core)
+add_subdirectory(web)

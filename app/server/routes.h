@@ -14,6 +14,7 @@ void AddSeriesRoutes(Router& router, const QueryService& queries);
 void AddSqlRoute(Router& router, const QueryService& queries);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log);
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log);
+void AddWebRoutes(Router& router);
 // For the query service to call.
 void AddNodeRoutes(Router& router, Node& node);
 

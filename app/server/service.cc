@@ -85,6 +85,7 @@ void Service::AddRoutes() {
   AddSqlRoute(router_, *queries_);
   AddRecordRoutes(router_, *queries_, log_.get());
   AddAdminRoutes(router_, cluster_, log_.get());
+  AddWebRoutes(router_);
   if (node_ && kafka_) AddNodeRoutes(router_, *node_);
 
   HealthSources health{.devices = covers_log ? queries_.get() : nullptr};

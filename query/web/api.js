@@ -1,0 +1,216 @@
+// Every request to the server. URLs are relative, so that the page works under a proxy's path prefix.
+
+import {encodeQuery} from './address.js';
+import {noteServerTime} from './clock.js';
+
+const PAGE_SIZE = 10000;
+const UNREACHABLE = 'The server cannot be reached.';
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if no answer came.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+function urlOf(path, query) {
+  return `api/v1/${path}${encodeQuery(query)}`;
+}
+
+/**
+ * @param {number} status
+ * @param {string} body
+ */
+function refusal(status, body) {
+  try {
+    return new ApiError(status, JSON.parse(body).error.message);
+  } catch {
+    // A proxy's own error page.
+    return new ApiError(status, `The server answered with status ${status}.`);
+  }
+}
+
+/**
+ * @typedef {{query?: Query, json?: object, signal?: AbortSignal}} Request
+ * @param {string} path
+ * @param {Request} request With `json`, it is a POST.
+ */
+async function send(path, {query = {}, json, signal}) {
+  const post = json && {method: 'POST', headers: {'Content-Type': 'application/json'}, body: JSON.stringify(json)};
+  try {
+    const reply = await fetch(urlOf(path, query), {signal, cache: 'no-store', ...post});
+    if (!reply.ok) throw refusal(reply.status, await reply.text());
+    return {headers: reply.headers, body: await reply.blob()};
+  } catch (error) {
+    throw error instanceof TypeError ? new ApiError(0, UNREACHABLE) : error;
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {Request} request
+ * @param {Parameters<typeof JSON.parse>[1]} [reviver]
+ */
+async function ask(path, request, reviver) {
+  const askedAt = Date.now() / 1000;
+  const {body} = await send(path, request);
+  const answer = JSON.parse(await body.text(), reviver);
+  if (answer.complete && answer.as_of) noteServerTime(answer.as_of, askedAt);
+  return answer;
+}
+
+/**
+ * @template {keyof Answers} Path
+ * @param {Path} path
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Answers[Path] & Coverage>}
+ */
+export function get(path, query, signal) {
+  return ask(path, {query, signal});
+}
+
+/**
+ * @param {Coverage[]} answers
+ * @returns {Coverage}
+ */
+export function jointCoverage(answers) {
+  return {
+    complete: answers.every((answer) => answer.complete),
+    missing: answers.flatMap((answer) => answer.missing),
+    warnings: answers.flatMap((answer) => answer.warnings),
+    as_of: Math.min(...answers.map((answer) => answer.as_of)),
+  };
+}
+
+/**
+ * All pages of a list.
+ * @template {'devices' | 'sessions' | 'counters'} Path
+ * @param {Path} path
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Answers[Path] & Coverage>}
+ */
+export async function list(path, query, signal) {
+  const pages = [];
+  let after = null;
+  do {
+    pages.push(await ask(path, {query: {...query, limit: PAGE_SIZE, after}, signal}));
+    after = pages[pages.length - 1].next;
+  } while (after);
+  return {...pages[0], ...jointCoverage(pages), [path]: pages.flatMap((page) => page[path]), next: null};
+}
+
+/**
+ * @param {string} name
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Session & Coverage>}
+ */
+export function getSession(name, query, signal) {
+  return ask(`sessions/${encodeURIComponent(name)}`, {query, signal});
+}
+
+/** @type {Schema | undefined} */
+let schema;
+
+/**
+ * @param {AbortSignal} signal
+ * @returns {Promise<Schema>}
+ */
+export async function getSchema(signal) {
+  schema = schema ?? await ask('schema', {signal});
+  return /** @type {Schema} */ (schema);
+}
+
+/**
+ * Addresses and nanoseconds do not fit a double.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source?: string}} [context]
+ */
+function keepIntegersExact(_key, value, context) {
+  const digits = typeof value === 'number' && !Number.isSafeInteger(value) && context?.source;
+  return digits && /^-?\d+$/.test(digits) ? BigInt(digits) : value;
+}
+
+/**
+ * @typedef {{sql: string, reduce?: string, max_rows?: number}} Statement
+ * @param {Statement} statement
+ * @param {Query} selectors
+ */
+function sqlBody(statement, selectors) {
+  const given = Object.entries(selectors).filter(([, value]) => String(value ?? '') !== '');
+  const chosen = given.map(([name, value]) => [name, typeof value === 'number' ? String(value) : value]);
+  return {...statement, ...(chosen.length ? Object.fromEntries(chosen) : {all: true})};
+}
+
+/**
+ * @param {Statement} statement
+ * @param {Query} selectors
+ * @param {AbortSignal} signal Cancels the query on the server too.
+ * @returns {Promise<Rows & Coverage>}
+ */
+export function runSql(statement, selectors, signal) {
+  return ask('sql', {json: sqlBody(statement, selectors), signal}, keepIntegersExact);
+}
+
+/**
+ * @param {string} path
+ * @param {Request} request
+ * @param {string} fallbackName
+ */
+async function fetchFile(path, request, fallbackName) {
+  const {headers, body} = await send(path, request);
+  return new File([body], /filename="([^"]+)"/.exec(headers.get('Content-Disposition') ?? '')?.[1] ?? fallbackName);
+}
+
+/**
+ * @param {Statement} statement
+ * @param {Query} selectors
+ */
+export function fetchSqlCsv(statement, selectors) {
+  return fetchFile('sql', {query: {format: 'csv'}, json: sqlBody(statement, selectors)}, 'results.csv');
+}
+
+/**
+ * @param {'export' | 'profile'} path
+ * @param {Query} query
+ */
+export function fetchExport(path, query) {
+  return fetchFile(path, {query}, `${path}.${query.format}`);
+}
+
+/**
+ * With XMLHttpRequest, since fetch tells nothing of an upload's progress.
+ * @param {File} file
+ * @param {Query} query
+ * @param {(fraction: number) => void} onProgress
+ * @param {AbortSignal} signal
+ * @returns {Promise<{session: string, damage: unknown[]}>}
+ */
+export function uploadCapture(file, query, onProgress, signal) {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const request = new XMLHttpRequest();
+    request.open('POST', urlOf('captures', {...query, file: file.name}));
+    request.setRequestHeader('Content-Type', 'application/octet-stream');
+    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.onload = () => {
+      if (request.status === 200) resolve(request.responseText);
+      else reject(refusal(request.status, request.responseText));
+    };
+    request.onerror = () => reject(new ApiError(0, 'The upload broke off.'));
+    request.onabort = () => reject(signal.reason);
+    signal.addEventListener('abort', () => request.abort());
+    request.send(file);
+  }).then(JSON.parse);
+}

@@ -1,0 +1,106 @@
+// Shows the view that the address names, and keeps it current.
+
+import {linkTo, parameter, viewName} from './address.js';
+import {advanceClock} from './clock.js';
+import {button, linkButton} from './controls.js';
+import {deviceView} from './device_view.js';
+import {fill, h} from './dom.js';
+import {flameView} from './flame_view.js';
+import {fleetView} from './fleet_view.js';
+import {icon} from './icons.js';
+import {acceptDroppedCaptures, chooseCaptures} from './import.js';
+import {pageHead, pageTitle} from './layout.js';
+import {Page} from './page.js';
+import {sessionView} from './session_view.js';
+import {sqlView} from './sql_view.js';
+import {emptyState} from './states.js';
+import {themeButton} from './theme.js';
+
+const VIEWS = new Map(
+    [['', fleetView], ['device', deviceView], ['session', sessionView], ['flame', flameView], ['sql', sqlView]]);
+const SECTIONS = [['', 'Fleet'], ['flame', 'Flame graphs'], ['sql', 'SQL']];
+const LEAST_REFRESH_MS = 5000;
+// A view that is slow to load waits this many times as long, so that open pages cannot keep a server busy.
+const REST_FACTOR = 10;
+const MOST_REFRESH_MS = 120000;
+
+const main = h('main');
+const sections = h('nav', {'aria-label': 'Sections'});
+/** @type {{subject: string, page: Page, view: View} | undefined} */
+let shown;
+let shownRange = '';
+let latestUpdate = 0;
+let refreshTimer = 0;
+
+/** @returns {View} */
+function unknownView() {
+  const element = h('div', {class: 'stack'}, pageHead(pageTitle('Not found')),
+      h('div', {class: 'panel'},
+          emptyState('There is no such view', 'Check the address.', linkButton('Go to the fleet', linkTo('')))));
+  return {element, update: () => Promise.resolve(), isLive: () => false};
+}
+
+/**
+ * @param {View} view
+ * @param {boolean} isRefresh Nobody asked for it, so nothing dims while it loads.
+ */
+async function update(view, isRefresh) {
+  clearTimeout(refreshTimer);
+  const [number, start] = [++latestUpdate, performance.now()];
+  main.dataset.activity = isRefresh ? 'refreshing' : 'loading';
+  await view.update();
+  if (number !== latestUpdate) return;
+  main.dataset.activity = 'idle';
+  const rest = Math.max(LEAST_REFRESH_MS, Math.min(MOST_REFRESH_MS, REST_FACTOR * (performance.now() - start)));
+  // Frames do not come while the tab is hidden.
+  refreshTimer = setTimeout(() => requestAnimationFrame(() => {
+    if (number !== latestUpdate || !view.isLive()) return;
+    advanceClock();
+    update(view, true);
+  }),
+      rest);
+}
+
+/** @param {string} subject */
+function open(subject) {
+  const name = viewName();
+  const isFirst = !shown;
+  shown?.page.leave();
+  const page = new Page();
+  const view = (VIEWS.get(name) ?? unknownView)(page);
+  main.replaceChildren(view.element);
+  const section = SECTIONS.some(([each]) => each === name) ? name : '';
+  fill(sections, SECTIONS.map(([each,
+    title]) => h('a', {'href': linkTo(each), 'aria-current': each === section && 'page'}, title)));
+  window.scrollTo(0, 0);
+  if (!isFirst) main.querySelector('h1')?.focus({preventScroll: true});
+  return {subject, page, view};
+}
+
+function followAddress() {
+  const subject = JSON.stringify([viewName(), parameter('name'), parameter('id')]);
+  const range = JSON.stringify([subject, parameter('from'), parameter('to')]);
+  if (range !== shownRange) advanceClock();
+  shownRange = range;
+  if (shown?.subject !== subject) shown = open(subject);
+  update(shown.view, false);
+}
+
+/** @param {KeyboardEvent} event */
+function focusSearchOnSlash(event) {
+  const isTyping = event.target instanceof Element && event.target.matches('input, textarea, select');
+  if (event.key !== '/' || isTyping || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  /** @type {HTMLElement | null} */ (main.querySelector('input[type=search]:not([hidden])'))?.focus();
+}
+
+document.body.replaceChildren(
+    h('header', {class: 'top-bar'},
+        h('a', {class: 'brand', href: linkTo('')}, h('img', {src: 'static/icon.svg', alt: ''}),
+            h('span', {}, 'fleetprof')),
+        sections, button([icon('upload'), h('span', {}, 'Import')], chooseCaptures), themeButton()),
+    main);
+acceptDroppedCaptures();
+window.addEventListener('hashchange', followAddress);
+window.addEventListener('keydown', focusSearchOnSlash);
+followAddress();

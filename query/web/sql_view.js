@@ -1,0 +1,141 @@
+// The SQL console. The address holds the query that was last run.
+
+import {go, linkTo, linkWith, parameter} from './address.js';
+import {ApiError, fetchSqlCsv, runSql} from './api.js';
+import {advanceClock} from './clock.js';
+import {button, field} from './controls.js';
+import {fill, h} from './dom.js';
+import {downloadButton} from './download.js';
+import {counted, formatCount, formatDuration} from './format.js';
+import {icon} from './icons.js';
+import {pageHead, pageTitle} from './layout.js';
+import {Panel} from './panel.js';
+import {schemaPanel} from './schema_panel.js';
+import {sessionChooser} from './session_chooser.js';
+import {EXAMPLES} from './sql_examples.js';
+import {emptyState, loadingState, messageOf, notice} from './states.js';
+import {pagedTable} from './table.js';
+import {rangeSelectors} from './time_range.js';
+
+const MOST_ROWS = 10000;
+const PAGE_SIZE = 100;
+
+/**
+ * @param {string} column
+ * @param {Cell} value
+ */
+function cellOf(column, value) {
+  if (value === null) return h('span', {class: 'caption'}, 'NULL');
+  const text = String(value);
+  if (column === 'device') return h('a', {href: linkTo('device', {name: text})}, text);
+  return column === 'session_id' ? h('a', {href: linkTo('session', {id: text})}, text) : text;
+}
+
+/** @param {Rows} answer */
+function resultsOf({columns, rows, error}) {
+  const isNumeric = (/** @type {number} */ index) => rows.every((row) => typeof row[index] !== 'string');
+  const columnOf = (/** @type {string} */ title, /** @type {number} */ index) => ({
+    title,
+    style: isNumeric(index) ? 'code number' : 'code value',
+    cell: (/** @type {Cell[]} */ row) => cellOf(title, row[index]),
+  });
+  const advice = rows.length >= MOST_ROWS ?
+      `The page shows ${formatCount(MOST_ROWS)} rows. Add a LIMIT, or download the CSV.` :
+      rows.length > 0 && 'The rows below came before that, so they are not all.';
+  return [
+    error && notice('bad', h('strong', {}, messageOf(error.message)), ' ', advice),
+    rows.length > 0 && pagedTable(columns.map(columnOf), rows, PAGE_SIZE),
+    !error && !rows.length &&
+        emptyState('No rows', 'Check the conditions, and that the chosen devices have data in this time range.'),
+  ];
+}
+
+/**
+ * A mistake in the query is an answer to show, not a failure to try again.
+ * @param {Parameters<typeof runSql>} request
+ * @returns {Promise<Rows & {seconds: number}>}
+ */
+async function timedQuery(...request) {
+  const start = performance.now();
+  const answer = await runSql(...request).catch((error) => {
+    if (!(error instanceof ApiError) || error.status !== 400) throw error;
+    return {columns: [], rows: [], error: {code: '', message: error.message}};
+  });
+  return {...answer, seconds: (performance.now() - start) / 1000};
+}
+
+/**
+ * @param {import('./page.js').Page} page
+ * @returns {View}
+ */
+export function sqlView(page) {
+  const editor = (/** @type {number} */ rows, /** @type {string} */ placeholder) =>
+      h('textarea', {rows, placeholder, spellcheck: 'false'});
+  const [sql, reduce] = [editor(5, 'SELECT * FROM gpu_memory LIMIT 10'), editor(2, 'SELECT count(*) FROM results')];
+  const chooser = sessionChooser(page);
+  /** @type {Query} */
+  let selectors = {};
+  let shownStatement = '';
+  const statement = () => ({sql: parameter('sql'), reduce: parameter('reduce') || undefined});
+  const save = downloadButton([icon('download'), 'CSV'], () => fetchSqlCsv(statement(), selectors));
+  const results = new Panel(page, 'Results', save);
+  const schema = schemaPanel(page, (text) => run({sql: text, reduce: ''}));
+  const cancel = button('Cancel',
+      () => idle(emptyState('The query was cancelled', 'Run it again, or choose a shorter time or fewer devices.')));
+
+  /** @param {Child} state */
+  function idle(state) {
+    results.cancel();
+    results.show(state);
+    fill(results.caption);
+    save.hidden = cancel.hidden = true;
+  }
+
+  function run(texts = {sql: sql.value, reduce: reduce.value}) {
+    [sql.value, reduce.value] = [texts.sql, texts.reduce];
+    const changes = {sql: texts.sql.trim(), reduce: texts.reduce.trim(), page: null};
+    if (!changes.sql) return sql.focus();
+    idle(loadingState());
+    advanceClock();
+    if (linkWith(changes) === linkWith({})) update();
+    else go(changes);
+  }
+
+  async function update() {
+    // A change of the devices or the time keeps what is being typed.
+    if (shownStatement !== JSON.stringify(statement()))
+      [sql.value, reduce.value] = [parameter('sql'), parameter('reduce')];
+    shownStatement = JSON.stringify(statement());
+    if (!parameter('sql')) idle(emptyState('Run a query', 'Write one above, or start from an example.'));
+    const [chosen] = await Promise.all([chooser.sync(), schema.load()]);
+    if (!chosen || !parameter('sql')) return;
+    selectors = {...chosen.sessions, ...rangeSelectors(chosen.range)};
+    cancel.hidden = false;
+    await results.load([statement(), selectors],
+        (signal) => timedQuery({...statement(), max_rows: MOST_ROWS}, selectors, signal), (answer) => {
+          fill(results.caption,
+              answer.columns.length > 0 &&
+                  `${counted(answer.rows.length, 'row')} in ${formatDuration(answer.seconds)}`);
+          save.hidden = answer.rows.length === 0;
+          return resultsOf(answer);
+        });
+    cancel.hidden = !results.element.hasAttribute('aria-busy');
+  }
+
+  const onkeydown = (/** @type {KeyboardEvent} */ event) =>
+      event.key === 'Enter' && (event.ctrlKey || event.metaKey) && run();
+  const form =
+      h('div', {class: 'panel padded stack', onkeydown}, chooser.element, field('Query, run on each session', sql),
+          field('Then, if you like, a query over all their rows, in the table “results”', reduce),
+          h('div', {class: 'row'}, button('Run', () => run(), 'primary'), cancel,
+              h('span', {class: 'caption'}, 'Ctrl + Enter')));
+  const examples = new Panel(page, 'Examples');
+  examples.show(h('div', {class: 'choices'},
+      EXAMPLES.map(
+          (example) => h('button', {type: 'button', class: 'menu-item', onclick: () => run(example)}, example.title))));
+  save.hidden = cancel.hidden = true;
+  const element = h('div', {class: 'stack'}, pageHead(pageTitle('SQL')), page.notices,
+      h('div', {class: 'console'}, h('div', {class: 'stack'}, form, results.element),
+          h('div', {class: 'stack'}, examples.element, schema.element)));
+  return {element, update, isLive: () => false};
+}

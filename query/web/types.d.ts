@@ -1,0 +1,114 @@
+// For the type checker only: the answers of docs/api.md, and what the page uses of dygraphs.
+
+type Labels = Record<string, string>;
+type QueryValue = string | number | readonly string[] | null | undefined;
+type Query = Record<string, QueryValue>;
+type Child = Node | string | number | false | null | undefined | Child[];
+
+interface Coverage {
+  complete: boolean;
+  missing: {kind: string; message: string}[];
+  warnings: string[];
+  as_of: number;
+}
+
+interface Device {
+  name: string;
+  labels: Labels;
+  state: 'live' | 'silent' | 'unknown';
+  last_seen: number;
+  last_session: string;
+  data_end: number | null;
+  current: {name: string; unit: string; labels: Labels; value: number}[];
+}
+
+interface Session {
+  id: string;
+  instance: string;
+  device: string;
+  labels: Labels;
+  state: string;
+  start: number | null;
+  end: number | null;
+  anchor: string;
+  last_received: number;
+  bytes: number;
+  stored_bytes: number;
+  plugins: Record<string, number>;
+  rows: Record<string, number>;
+  losses: Record<string, number>;
+  gaps: [number, number][];
+  damage: {offset: number; bytes: number; reason: string}[];
+  sources: {name: string; state: string; reason: string; failures: number}[];
+}
+
+interface Series {
+  device: string;
+  name: string;
+  unit: string;
+  labels: Labels;
+  /** The time, then a value for each aggregate. */
+  points: number[][];
+}
+
+interface Ranked {
+  device?: string;
+  members?: number;
+  labels: Labels;
+  value: number;
+  last: number;
+}
+
+interface Profile {
+  type: string | null;
+  unit: string;
+  total: number;
+  types: {name: string; unit: string}[];
+  frames: {name: string; file: string}[];
+  stacks: {frames: number[]; value: number}[];
+}
+
+type Cell = string | number | bigint | null;
+
+interface Rows {
+  columns: string[];
+  rows: Cell[][];
+  error?: {code: string; message: string};
+}
+
+interface Schema {
+  tables: {name: string; doc: string; is_view: boolean; columns: {name: string; doc: string}[]}[];
+  losses: Record<string, string>;
+}
+
+/** By path, after api/v1/. */
+interface Answers {
+  'devices': {devices: Device[]; next: string | null};
+  'sessions': {sessions: Session[]; next: string | null};
+  'counters': {counters: {name: string; unit: string}[]; next: string | null};
+  'counters/series': {series: Series[]};
+  'gpu/memory': {series: Series[]; totals: Series[]; other?: Series[]};
+  'top': {unit: string; top: Ranked[]};
+  'profile': Profile;
+}
+
+/** One of the page's views. It takes its state from the address. */
+interface View {
+  element: HTMLElement;
+  update(): Promise<unknown>;
+  /** Whether to update it as time passes. */
+  isLive(): boolean;
+}
+
+declare class Dygraph {
+  static Plugins: Record<string, unknown>;
+  constructor(element: HTMLElement, rows: unknown[], options: object);
+  destroy(): void;
+  getArea(): {x: number; y: number; w: number; h: number};
+  resize(): void;
+  updateOptions(options: object): void;
+}
+
+interface Window {
+  trustedTypes?: {createPolicy(name: string, rules: {createHTML(text: string): string}): unknown};
+}
