@@ -189,9 +189,10 @@ def capture(segments, finished=True):
     return header.ljust(1024, b"\0") + body
 
 
-def record(session, sequence, segments, close=False, device="phone"):
+def record(session, sequence, segments, close=False, device="phone", labels=None):
     clocks = number(1, SECOND) + number(2, (BOOTED + 1) * SECOND)
-    header = blob(1, session) + blob(2, "1") + blob(3, device) + blob(5, clocks)
+    labelled = b"".join(blob(4, blob(1, key) + blob(2, value)) for key, value in (labels or {}).items())
+    header = blob(1, session) + blob(2, "1") + blob(3, device) + labelled + blob(5, clocks)
     return (
         number(1, 1)
         + blob(2, header)
