@@ -26,6 +26,7 @@ pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part) {
   pb::DeviceInfo device;
   *device.mutable_session() = part.session();
   device.set_last_receipt_ns(part.last_receipt_ns());
+  if (part.has_end_ns()) device.set_end_ns(part.end_ns());
   return device;
 }
 

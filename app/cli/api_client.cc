@@ -5,12 +5,24 @@
 #include <thread>
 
 #include "app/flags/terminal.h"
+#include "app/server/route_support.h"
 
 namespace fleetprof {
 
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+class LocalStream final : public ReplyStream {
+ public:
+  explicit LocalStream(const std::function<absl::Status(std::string_view)>& sink) : sink_(sink) {}
+
+  absl::Status Begin(const HttpReply& /*head*/) override { return absl::OkStatus(); }
+  absl::Status Write(std::string_view bytes) override { return sink_(bytes); }
+
+ private:
+  const std::function<absl::Status(std::string_view)>& sink_;
+};
 
 std::string SessionTarget(const pb::SessionHeader& session, std::string_view wait) {
   return fmt::format("/api/v1/sessions/{}?wait={}", UrlEncode(SessionName(session)), wait);
@@ -90,10 +102,46 @@ absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::strin
   }
   Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
   if (reply.status == 200 && answer.contains("complete")) return answer;
+  return FailureOf(reply);
+}
+
+absl::Status ApiClient::FailureOf(const HttpReply& reply) const {
+  const Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
   const Json::json_pointer message("/error/message");
   if (!answer.contains(message))
     return Error(Code::kUnknown, "{} is not a fleetprof server: it answered with status {}", url_, reply.status);
   return StatusOfReply({.status = reply.status, .body = answer[message]});
+}
+
+absl::StatusOr<Json> ApiClient::Ask(const std::string& target) {
+  absl::StatusOr<Json> answer = Call(target);
+  if (!answer.ok()) return AsUsageErrorIfWrong(answer.status());
+  return answer;
+}
+
+absl::StatusOr<Json> ApiClient::Download(const std::string& target, const std::string& body,
+                                         const std::function<absl::Status(std::string_view)>& sink) {
+  // The server has the limit that counts.
+  constexpr Nanos kTimeout = 120 * kMinute;
+  HttpReply reply;
+  if (service_) {
+    LocalStream stream(sink);
+    HttpRequest request = HttpRequest::Make(body.empty() ? "GET" : "POST", target, body);
+    request.stream = &stream;
+    reply = service_->router().Handle(request);
+    if (reply.status == 200) FP_RETURN_IF_ERROR(sink(reply.body));
+  } else {
+    const HttpOptions options{.on_body = sink};
+    FP_ASSIGN_OR_RETURN(reply, body.empty() ? HttpGet(url_ + target, kTimeout, options)
+                                            : HttpPost(url_ + target, kJsonType, body, kTimeout, options));
+  }
+  if (reply.status != 200) return FailureOf(reply);
+  for (const auto& [name, value] : reply.headers) {
+    if (strcasecmp(name.c_str(), kCoverageHeader) != 0) continue;
+    if (Json coverage = Json::parse(value, nullptr, /*allow_exceptions=*/false); coverage.contains("complete"))
+      return coverage;
+  }
+  return Json{{"complete", true}, {"missing", Json::array()}, {"warnings", Json::array()}};
 }
 
 std::optional<pb::PartInfo> ApiClient::FindWholeSession(const pb::SessionHeader& session) {

@@ -31,6 +31,12 @@ class ApiClient {
   // A failure has the server's own message. A body makes it a POST.
   absl::StatusOr<nlohmann::ordered_json> Call(const std::string& target, const std::string& body = "");
 
+  // For a target that is made of flags, so that a wrong request is a usage error.
+  absl::StatusOr<nlohmann::ordered_json> Ask(const std::string& target);
+  // Hands over the reply as it comes. Returns the coverage in its header, or else that of a complete answer.
+  absl::StatusOr<nlohmann::ordered_json> Download(const std::string& target, const std::string& body,
+                                                  const std::function<absl::Status(std::string_view)>& sink);
+
   // The session's device, labels and losses, if all of it is stored and can be queried.
   std::optional<pb::PartInfo> FindWholeSession(const pb::SessionHeader& session);
   // Waits for that, for a session whose records were all acknowledged. It gives up early if waiting cannot help, with
@@ -38,9 +44,16 @@ class ApiClient {
   absl::StatusOr<pb::PartInfo> AwaitSession(const pb::SessionHeader& session, Nanos timeout);
 
  private:
+  absl::Status FailureOf(const HttpReply& reply) const;
+
   std::string url_;
   std::unique_ptr<Service> service_;
 };
+
+// For the failure of a request that was made of flags.
+inline absl::Status AsUsageErrorIfWrong(const absl::Status& failure) {
+  return absl::IsInvalidArgument(failure) ? UsageError(failure) : failure;
+}
 
 // Prints an answer's warnings and what it lacks, and returns kPartial if it lacks anything.
 Exit ReportCoverage(const nlohmann::ordered_json& answer);

@@ -2,14 +2,12 @@
 
 #include "app/flags/terminal.h"
 #include "app/server/route_support.h"
+#include "ingest/capture/publish.h"
 #include "parse/plugins/registry.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
-
-// Few enough round trips to fill a link, and well below the server's limit on a body.
-constexpr size_t kBatchBytes = size_t{4} << 20;
 
 absl::StatusOr<std::vector<CapturePaths>> ChooseCaptures(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(std::vector<CapturePaths> captures, FindCaptures(arguments.All("PATH")));
@@ -49,8 +47,9 @@ bool WarnOfStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
 Flags CaptureFlags() {
   return {
       {"PATH", "",
-       "Captures or text traces, packed or not; folders of them, or MindSpore jobs; or - for standard input.", "",
-       Flag::Kind::kOperands},
+       "Captures, text traces, pprof files or folded stacks, packed or not; folders of them, or MindSpore jobs; or - "
+       "for standard input.",
+       "", Flag::Kind::kOperands},
       {"session", "ID", "The session's id; several files then form one session. Default: each file's name"},
       {"device", "NAME", "The device that the capture is from.", "unknown"},
       {"label", "KEY=VALUE", "A label for the session; may be repeated.", "", Flag::Kind::kRepeated},
@@ -126,18 +125,7 @@ absl::StatusOr<Exit> ReportAlreadyStored(const pb::SessionHeader& header, const 
 
 absl::StatusOr<CaptureReport> PublishCapture(const Capture& capture, const pb::SessionHeader& header, LogWriter& log) {
   ProgressLine progress("publishing " + header.id(), capture.size());
-  std::vector<OutgoingRecord> batch;
-  size_t bytes = 0;
-  const auto emit = [&](std::string record) {
-    bytes += record.size();
-    batch.push_back({header.id(), std::move(record)});
-    if (bytes < kBatchBytes) return absl::OkStatus();
-    bytes = 0;
-    return log.Append(std::exchange(batch, {}));
-  };
-  FP_ASSIGN_OR_RETURN(CaptureReport report, capture.Pack(header, emit, [&](uint64_t done) { progress.Update(done); }));
-  if (!batch.empty()) FP_RETURN_IF_ERROR(log.Append(batch));
-  return report;
+  return SendCapture(capture, header, log, [&](uint64_t done) { progress.Update(done); });
 }
 
 }  // namespace fleetprof

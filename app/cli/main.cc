@@ -8,7 +8,8 @@ int main(int argc, char** argv) {
         "A streaming profiler for fleets of devices.",
         {fleetprof::ServeCommand(), fleetprof::WorkerCommand(), fleetprof::QueryCommand(),
          fleetprof::TopicsCreateCommand(), fleetprof::ImportCommand(), fleetprof::PublishCommand(),
-         fleetprof::SqlCommand(), fleetprof::SessionsCommand(), fleetprof::TablesCommand(), fleetprof::StatusCommand(),
+         fleetprof::TopCommand(), fleetprof::ProfileCommand(), fleetprof::SqlCommand(), fleetprof::ExportCommand(),
+         fleetprof::SessionsCommand(), fleetprof::TablesCommand(), fleetprof::StatusCommand(),
          fleetprof::DrainCommand(), fleetprof::AcknowledgeCommand(), fleetprof::ReplayCommand()}};
   });
 }

@@ -5,14 +5,16 @@ namespace {
 
 absl::StatusOr<Exit> RunQueryService(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(KafkaOptions kafka, ReadKafkaOptions(arguments));
-  return RunServer(arguments, {.kafka = std::move(kafka), .queries_cluster = true});
+  FP_ASSIGN_OR_RETURN(MetricsOptions metrics, ReadMetricsOptions(arguments));
+  return RunServer(arguments, {.kafka = std::move(kafka), .queries_cluster = true, .metrics = std::move(metrics)});
 }
 
 }  // namespace
 
 Command QueryCommand() {
   return {"query", "Run the query service of a Kafka cluster. It keeps no state, and finds the workers by itself.",
-          Join({{{"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}}, KafkaFlags()}), RunQueryService};
+          Join({{{"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}}, KafkaFlags(), MetricsFlags()}),
+          RunQueryService};
 }
 
 }  // namespace fleetprof

@@ -13,8 +13,8 @@ absl::StatusOr<pb::Selector> ReadReplaySelector(const Arguments& arguments) {
   for (const char* name : {"session", "device", "label", "from", "to"}) {
     for (const std::string& value : arguments.All(name)) request.parameters.emplace(name, ValidUtf8(value));
   }
-  if (request.parameters.empty() != arguments.Switch("all"))
-    return UsageError("choose sessions with --session, with --device, --label, --from and --to, or with --all");
+  FP_RETURN_IF_ERROR(CheckChoice(arguments));
+  if (arguments.All("device").size() > 1) return UsageError("replay takes one --device at a time");
   const absl::StatusOr<Scope> scope = ReadScope(request);
   FP_RETURN_IF_ERROR(UsageError(scope.status()));
   return scope->selector;

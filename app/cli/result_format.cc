@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proto/support/text.h"
+#include "query/export/result_writer.h"
 
 namespace fleetprof {
 namespace {
@@ -20,6 +21,8 @@ size_t Width(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+}  // namespace
+
 void AppendCsvRow(const Json& row, std::string& out) {
   for (const Json& value : row) {
     if (&value != &row.front()) out += ',';
@@ -27,16 +30,10 @@ void AppendCsvRow(const Json& row, std::string& out) {
       out += value.is_null() ? "" : value.dump();
       continue;
     }
-    const auto& text = value.get_ref<const std::string&>();
-    const bool quoted = text.empty() || text.find_first_of(",\"\r\n") != std::string::npos;
-    if (quoted) out += '"';
-    for (const char c : text) out.append(c == '"' ? 2 : 1, c);
-    if (quoted) out += '"';
+    AppendCsvText(value.get_ref<const std::string&>(), /*for_spreadsheet=*/false, out);
   }
   out += "\r\n";
 }
-
-}  // namespace
 
 Flag FormatFlag() { return {"format", "FORMAT", "table, csv or json.", "table"}; }
 
@@ -48,7 +45,9 @@ absl::StatusOr<ResultFormat> ReadFormat(const Arguments& arguments) {
   return UsageError(fmt::format("--format is '{}'; use table, csv or json", name));
 }
 
-std::string FormatTable(const Json& columns, const Json& rows) {
+std::string FormatTable(const Json& columns, const Json& rows) { return FormatAmounts(columns, rows, columns.size()); }
+
+std::string FormatAmounts(const Json& columns, const Json& rows, size_t first_amount) {
   // A wider cell is shown whole, but does not push the other rows apart.
   constexpr size_t kMaxPadding = 80;
   std::vector<size_t> widths;
@@ -57,7 +56,7 @@ std::string FormatTable(const Json& columns, const Json& rows) {
   for (const Json& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) {
       widths[i] = std::clamp(Width(TableCell(row.at(i))), widths[i], kMaxPadding);
-      numeric[i] = numeric[i] && !row.at(i).is_string();
+      numeric[i] = numeric[i] && (!row.at(i).is_string() || i >= first_amount);
     }
   }
   std::string out;
@@ -80,6 +79,17 @@ std::string FormatCsv(const Json& columns, const Json& rows) {
   AppendCsvRow(columns, out);
   for (const Json& row : rows) AppendCsvRow(row, out);
   return out;
+}
+
+std::string FormatAmount(double value, std::string_view unit) {
+  if (unit == "KiB") return FormatAmount(value * 1024, "bytes");
+  if (unit == "bytes" && std::abs(value) < 1e19)
+    return (value < 0 ? "-" : "") + FormatBytes(static_cast<uint64_t>(std::abs(value)));
+  if (unit == "nanoseconds") return fmt::format("{:.3f} s", value / kSecond);
+  const std::string number = value == std::round(value) ? fmt::format("{:.0f}", value) : fmt::format("{:.6g}", value);
+  return unit.empty() || unit == "count"
+             ? number
+             : fmt::format("{}{}", number, unit == "percent" ? "%" : " " + std::string(unit));
 }
 
 }  // namespace fleetprof

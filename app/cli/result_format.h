@@ -19,5 +19,12 @@ absl::StatusOr<ResultFormat> ReadFormat(const Arguments& arguments);
 std::string FormatTable(const nlohmann::ordered_json& columns, const nlohmann::ordered_json& rows);
 // RFC 4180, with a header row. NULL is an empty field, and empty text is "".
 std::string FormatCsv(const nlohmann::ordered_json& columns, const nlohmann::ordered_json& rows);
+void AppendCsvRow(const nlohmann::ordered_json& row, std::string& out);
+
+// A table whose columns from `first_amount` on are aligned as numbers, though they are text.
+std::string FormatAmounts(const nlohmann::ordered_json& columns, const nlohmann::ordered_json& rows,
+                          size_t first_amount);
+// For people: "1.5 GB", "40%".
+std::string FormatAmount(double value, std::string_view unit);
 
 }  // namespace fleetprof

@@ -51,6 +51,25 @@ Flags WorkerFlags() {
                DecodeFlags()});
 }
 
+Flags MetricsFlags() {
+  const MetricsOptions defaults;
+  return {{"gauge-lifetime", "TIME", "A device's gauges expire this long after their sample.",
+           fmt::format("{}s", defaults.gauge_lifetime / kSecond)},
+          {"max-series", "N", "The most series of processes in a scrape; the smaller ones are summed as other.",
+           std::to_string(defaults.max_series)},
+          {"export-counter", "NAME", "Shows this application counter in /metrics, with * and ?; may be repeated.", "",
+           Flag::Kind::kRepeated}};
+}
+
+absl::StatusOr<MetricsOptions> ReadMetricsOptions(const Arguments& arguments) {
+  MetricsOptions options{.counters = arguments.All("export-counter")};
+  FP_ASSIGN_OR_RETURN(options.gauge_lifetime, arguments.Duration("gauge-lifetime"));
+  if (options.gauge_lifetime < kSecond || options.gauge_lifetime > 1440 * kMinute)
+    return UsageError("--gauge-lifetime is from 1s to 24h");
+  FP_ASSIGN_OR_RETURN(options.max_series, arguments.Int("max-series", 0, 10'000'000));
+  return options;
+}
+
 absl::StatusOr<ServiceSpec> ReadWorkerSpec(const Arguments& arguments) {
   ServiceSpec spec;
   FP_ASSIGN_OR_RETURN(spec.store, ReadStoreOptions(arguments));

@@ -12,6 +12,10 @@ Flags WorkerFlags();
 // Locks --data, and reads those flags.
 absl::StatusOr<ServiceSpec> ReadWorkerSpec(const Arguments& arguments);
 
+// For one that shows the devices in /metrics.
+Flags MetricsFlags();
+absl::StatusOr<MetricsOptions> ReadMetricsOptions(const Arguments& arguments);
+
 // Serves on --listen until SIGINT or SIGTERM. Prints its URL on stdout once it does.
 // An agent, if one is given, writes straight to the service's log.
 absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,

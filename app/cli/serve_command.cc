@@ -9,7 +9,9 @@ absl::StatusOr<Exit> Serve(const Arguments& arguments) {
   if (arguments.Switch("agent")) {
     FP_ASSIGN_OR_RETURN(own_agent, ReadAgentOptions(arguments));
   }
+  FP_ASSIGN_OR_RETURN(const MetricsOptions metrics, ReadMetricsOptions(arguments));
   FP_ASSIGN_OR_RETURN(ServiceSpec spec, ReadWorkerSpec(arguments));
+  spec.metrics = metrics;
   if (own_agent) own_agent->spool = spec.directory->spool();
   if (arguments.Has("brokers")) {
     FP_ASSIGN_OR_RETURN(spec.kafka, ReadKafkaOptions(arguments));
@@ -27,6 +29,7 @@ Command ServeCommand() {
                  {"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}},
                 KafkaFlags(),
                 WorkerFlags(),
+                MetricsFlags(),
                 {{"agent", "", "Also profile this machine, as set by the flags below.", "", Flag::Kind::kSwitch}},
                 AgentFlags()}),
           Serve};

@@ -12,14 +12,8 @@ using Json = nlohmann::ordered_json;
 
 // All pages as one answer.
 absl::StatusOr<Json> FetchSessions(ApiClient& client, const Arguments& arguments) {
-  std::string target = "/api/v1/sessions?limit=1000";
-  for (const char* name : {"device", "label", "from", "to", "catch-up"}) {
-    for (const std::string& value : arguments.All(name))
-      target += fmt::format("&{}={}", name == std::string_view("catch-up") ? "wait" : name, UrlEncode(value));
-  }
-  absl::StatusOr<Json> first = client.Call(target);
-  if (absl::IsInvalidArgument(first.status())) return UsageError(first.status());
-  FP_ASSIGN_OR_RETURN(Json all, std::move(first));
+  const std::string target = "/api/v1/sessions" + ParametersOf(arguments, {}) + "&limit=1000";
+  FP_ASSIGN_OR_RETURN(Json all, client.Ask(target));
   while (all.at("next").is_string()) {
     FP_ASSIGN_OR_RETURN(const Json page, client.Call(target + "&after=" + UrlEncode(all["next"].get<std::string>())));
     for (const Json& session : page.at("sessions")) all["sessions"].push_back(session);

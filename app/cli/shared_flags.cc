@@ -1,12 +1,36 @@
 #include "app/cli/shared_flags.h"
 
+#include "ingest/log/http/http_client.h"
+
 namespace fleetprof {
 
 Flags SelectorFlags() {
-  return {{"device", "NAME", "Only this device's."},
+  return {{"device", "NAME", "Only this device's; may be repeated.", "", Flag::Kind::kRepeated},
           {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
           {"from", "TIME", "Only those with data from then on: Unix seconds, RFC 3339, or a time ago such as -1h."},
           {"to", "TIME", "Only those with data up to then."}};
+}
+
+Flags ChoiceFlags() {
+  return Join({{{"session", "ID", "One session, as ID or ID@INSTANCE. An id alone means its newest instance."}},
+               SelectorFlags(),
+               {{"all", "", "Every session.", "", Flag::Kind::kSwitch}}});
+}
+
+absl::Status CheckChoice(const Arguments& arguments) {
+  const bool selects = std::ranges::any_of(std::array{"session", "device", "label", "from", "to"},
+                                           [&](const char* name) { return arguments.Has(name); });
+  if (selects != arguments.Switch("all")) return absl::OkStatus();
+  return UsageError("choose sessions with --session, with --device, --label, --from and --to, or with --all");
+}
+
+std::string ParametersOf(const Arguments& arguments, std::vector<std::string> names) {
+  names.insert(names.end(), {"session", "device", "label", "from", "to"});
+  std::string parameters = "?wait=" + UrlEncode(arguments.Text("catch-up"));
+  for (const std::string& name : names) {
+    for (const std::string& value : arguments.All(name)) parameters += fmt::format("&{}={}", name, UrlEncode(value));
+  }
+  return parameters;
 }
 
 Flag CatchUpFlag() {

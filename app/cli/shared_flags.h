@@ -8,7 +8,13 @@ namespace fleetprof {
 
 // --device, --label, --from and --to.
 Flags SelectorFlags();
+// Those, and --session and --all.
+Flags ChoiceFlags();
+// A usage error unless sessions are chosen in one of those ways.
+absl::Status CheckChoice(const Arguments& arguments);
 Flag CatchUpFlag();
+// The selectors, --session, --catch-up and the named flags as a route's parameters, from the question mark on.
+std::string ParametersOf(const Arguments& arguments, std::vector<std::string> names);
 
 // --memory-mb and --threads.
 Flags DecodeFlags();

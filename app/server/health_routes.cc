@@ -1,5 +1,7 @@
+#include "app/server/route_support.h"
 #include "app/server/routes.h"
 #include "proto/version.h"
+#include "query/metrics/remote_read.h"
 
 namespace fleetprof {
 namespace {
@@ -9,33 +11,52 @@ HttpReply PlainText(std::string text) { return {200, "text/plain; charset=utf-8"
 absl::StatusOr<HttpReply> Scrape(const Router& router, const HealthSources& sources) {
   std::optional<WorkerHealth> worker;
   if (sources.worker) worker = sources.worker();
-  std::optional<Answer<pb::DeviceList>> devices;
+  std::optional<Answer<Fleet>> fleet;
   if (sources.devices != nullptr) {
     // A scrape does not wait for lagging workers: their lag is in it.
-    FP_ASSIGN_OR_RETURN(devices, sources.devices->Devices(/*wait=*/0));
+    FP_ASSIGN_OR_RETURN(fleet, sources.devices->Devices(/*wait=*/0));
   }
-  return HttpReply{200, Metrics::kContentType, router.metrics().Render(worker, devices)};
+  return HttpReply{200, Metrics::kContentType, router.metrics().Render(worker, fleet, sources.metrics)};
+}
+
+absl::StatusOr<HttpReply> ReadForPrometheus(const QueryService& queries, const HttpRequest& request) {
+  FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(request));
+  const std::string partial = request.Find("partial").value_or("false");
+  if (partial != "true" && partial != "false") return absl::InvalidArgumentError("partial is true or false");
+  FP_ASSIGN_OR_RETURN(std::string body, RemoteRead(queries, request.body, scope.wait, partial == "true"));
+  return HttpReply{200, kProtobufType, std::move(body), {{"Content-Encoding", "snappy"}}};
 }
 
 HttpReply Index(const Router& router) {
-  std::string text = fmt::format("fleetprof {}\n\n", kVersion);
+  JsonWriter json;
+  json.Open('{');
+  json.Key("version").Text(kVersion).Key("routes").Open('[');
   for (const Route& route : router.routes()) {
-    if (!route.path.starts_with(kNodePath)) text += fmt::format("{:4} {}\n", route.method, route.path);
+    if (route.path.starts_with(kNodePath)) continue;
+    json.Object([&] {
+      json.Key("method").Text(route.method).Key("path").Text(route.path).Key("parameters").Array([&] {
+        for (const std::string_view name : route.parameters) json.Text(name);
+      });
+    });
   }
-  return PlainText(text);
+  return {200, kJsonType, json.Close(']').Close('}').Take()};
 }
 
 }  // namespace
 
-void AddHealthRoutes(Router& router, const HealthSources& sources) {
-  router.Add({"GET", "/metrics", {}, [&router, sources](const HttpRequest&) { return Scrape(router, sources); }});
-  router.Add({"GET", "/healthz", {}, [](const HttpRequest&) { return PlainText("ok\n"); }});
-  router.Add({"GET", "/readyz", {}, [sources](const HttpRequest&) -> absl::StatusOr<HttpReply> {
-                const absl::Status ready = sources.readiness();
-                if (!ready.ok()) return absl::UnavailableError(ready.message());
-                return PlainText("ready\n");
-              }});
-  router.Add({"GET", "/api/v1", {}, [&router](const HttpRequest&) { return Index(router); }});
+void AddHealthRoutes(Router& router, const QueryService& queries, const HealthSources& sources) {
+  const auto add = [&](const char* path, auto handle) {
+    router.Add({"GET", path, {}, [handle](const HttpRequest& /*request*/) { return handle(); }, Lane::kQuick});
+  };
+  add("/metrics", [&router, sources] { return Scrape(router, sources); });
+  add("/healthz", [] { return PlainText("ok\n"); });
+  add("/readyz", [sources]() -> absl::StatusOr<HttpReply> {
+    const absl::Status ready = sources.readiness();
+    if (!ready.ok()) return absl::UnavailableError(ready.message());
+    return PlainText("ready\n");
+  });
+  add("/api/v1", [&router] { return Index(router); });
+  router.Add({"POST", "/api/v1/read", {"partial", "wait"}, std::bind_front(ReadForPrometheus, std::cref(queries))});
 }
 
 }  // namespace fleetprof

@@ -98,7 +98,8 @@ absl::StatusOr<HttpReply> GetRejected(const QueryService& queries, const HttpReq
 }  // namespace
 
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log) {
-  if (log != nullptr) router.Add({"POST", "/api/v1/records", {}, std::bind_front(AppendRecords, std::ref(*log))});
+  if (log != nullptr)
+    router.Add({"POST", "/api/v1/records", {}, std::bind_front(AppendRecords, std::ref(*log)), Lane::kQuick});
   router.Add(
       {"GET", "/api/v1/rejected", {"limit", "after", "wait"}, std::bind_front(ListRejected, std::cref(queries))});
   router.Add({"GET",

@@ -1,9 +1,13 @@
 #include "app/server/route_support.h"
 
+#include "proto/support/text.h"
+
 namespace fleetprof {
 namespace {
 
 constexpr Nanos kMaxWait = 2 * kMinute;
+constexpr Nanos kMaxQueryTime = 30 * kMinute;
+constexpr size_t kWholeReplyBytes = size_t{128} << 10;
 
 }  // namespace
 
@@ -18,7 +22,8 @@ absl::StatusOr<Scope> ReadScope(const HttpRequest& request) {
   Scope scope;
   pb::Selector& selector = scope.selector;
   if (const auto session = request.Find("session")) FP_RETURN_IF_ERROR(SelectSession(*session, selector));
-  selector.set_device(request.Find("device").value_or(""));
+  scope.devices = request.All("device");
+  if (scope.devices.size() == 1) selector.set_device(std::exchange(scope.devices, {})[0]);
   FP_RETURN_IF_ERROR(ParseLabels(request.All("label"), *selector.mutable_labels()));
   const Nanos now = UnixNow();
   if (const auto text = request.Find("from")) {
@@ -35,6 +40,56 @@ absl::StatusOr<Scope> ReadScope(const HttpRequest& request) {
     if (scope.wait > kMaxWait) return Error(Code::kInvalidArgument, "wait may be at most {} s", kMaxWait / kSecond);
   }
   return scope;
+}
+
+std::vector<std::string_view> WithScope(std::vector<std::string_view> parameters) {
+  parameters.insert(parameters.end(), {"session", "device", "label", "from", "to", "wait"});
+  return parameters;
+}
+
+absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback) {
+  Watchdog watchdog{fallback, request.cancelled};
+  if (const auto text = request.Find("timeout")) {
+    FP_ASSIGN_OR_RETURN(watchdog.allowed, ParseDuration(*text));
+  }
+  if (watchdog.allowed <= kMaxQueryTime) return watchdog;
+  return Error(Code::kInvalidArgument, "timeout may be at most {} minutes", kMaxQueryTime / kMinute);
+}
+
+absl::Status StreamedReply::Write(std::string_view bytes) {
+  reply_.body += bytes;
+  if (stream_ != nullptr) return reply_.body.size() < kWholeReplyBytes ? absl::OkStatus() : Flush();
+  if (reply_.body.size() <= 4 * kMaxBodyBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError("a reply of this size needs HTTP/1.1");
+}
+
+absl::Status StreamedReply::Flush() {
+  const std::string bytes = std::exchange(reply_.body, {});
+  if (!std::exchange(has_begun_, true)) FP_RETURN_IF_ERROR(stream_->Begin(reply_));
+  return stream_->Write(bytes);
+}
+
+absl::StatusOr<HttpReply> StreamedReply::Finish() {
+  if (has_begun_) FP_RETURN_IF_ERROR(Flush());
+  return std::move(reply_);
+}
+
+HttpReply DownloadReply(const std::string& file_name, std::string content_type, const Coverage* coverage) {
+  std::string name = file_name;
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  HttpReply reply{200, std::move(content_type)};
+  reply.headers.emplace_back("Content-Disposition", fmt::format("attachment; filename=\"{}\"", name));
+  if (coverage == nullptr) return reply;
+  // Proxies take only a few KB of headers.
+  Coverage start = *coverage;
+  start.missing.resize(std::min<size_t>(start.missing.size(), 3));
+  start.warnings.resize(std::min<size_t>(start.warnings.size(), 3));
+  JsonWriter json;
+  json.Object([&] { WriteCoverage(start, json); });
+  std::string ascii(json.text());
+  std::ranges::replace_if(ascii, [](unsigned char c) { return c > '~'; }, '?');
+  reply.headers.emplace_back(kCoverageHeader, std::move(ascii));
+  return reply;
 }
 
 void WriteCoverage(const Coverage& coverage, JsonWriter& json) {

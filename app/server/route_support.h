@@ -16,15 +16,54 @@ absl::Status SelectSession(const std::string& name, pb::Selector& selector);
 // From the parameters session, device, label, from, to and wait.
 absl::StatusOr<Scope> ReadScope(const HttpRequest& request);
 
+// Those, after others.
+std::vector<std::string_view> WithScope(std::vector<std::string_view> parameters);
+// From the parameter timeout.
+absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback = kMinute);
+
+// Sends a reply as it is written; but a short one comes whole, and until then a failure can take its place.
+class StreamedReply {
+ public:
+  StreamedReply(const HttpRequest& request, HttpReply head) : stream_(request.stream), reply_(std::move(head)) {}
+
+  absl::Status Write(std::string_view bytes);
+  // For the route to return.
+  absl::StatusOr<HttpReply> Finish();
+
+ private:
+  absl::Status Flush();
+
+  ReplyStream* const stream_;
+  HttpReply reply_;
+  bool has_begun_ = false;
+};
+
+// Makes a browser save the reply. A file has no place for the coverage, so its start goes into this header, as JSON.
+inline constexpr char kCoverageHeader[] = "Fleetprof-Coverage";
+HttpReply DownloadReply(const std::string& file_name, std::string content_type, const Coverage* coverage);
+
 // A POST under kNodePath, whose request and reply are protobuf.
 template <typename Request, typename Handle>
-void AddProtobufRoute(Router& router, const std::string& name, Handle handle) {
-  router.Add({"POST", kNodePath + name, {}, [handle](const HttpRequest& http) -> absl::StatusOr<HttpReply> {
-                Request request;
-                if (!request.ParseFromString(http.body)) return absl::InvalidArgumentError("the request is malformed");
-                FP_ASSIGN_OR_RETURN(const auto response, handle(request));
-                return HttpReply{200, kProtobufType, response.SerializeAsString()};
-              }});
+void AddInternalRoute(Router& router, const std::string& name, Lane lane, Handle handle) {
+  const auto parse = [handle](const HttpRequest& http) -> absl::StatusOr<HttpReply> {
+    Request request;
+    if (!request.ParseFromString(http.body)) return absl::InvalidArgumentError("the request is malformed");
+    return handle(request, http);
+  };
+  router.Add({"POST", kNodePath + name, {}, parse, lane});
+}
+
+template <typename Response>
+absl::StatusOr<HttpReply> ProtobufReply(const absl::StatusOr<Response>& response) {
+  FP_RETURN_IF_ERROR(response.status());
+  return HttpReply{200, kProtobufType, response->SerializeAsString()};
+}
+
+template <typename Request, typename Handle>
+void AddProtobufRoute(Router& router, const std::string& name, Handle handle, Lane lane = Lane::kQuery) {
+  AddInternalRoute<Request>(router, name, lane, [handle](const Request& request, const HttpRequest& /*http*/) {
+    return ProtobufReply(handle(request));
+  });
 }
 
 void WriteCoverage(const Coverage& coverage, JsonWriter& json);

@@ -28,21 +28,28 @@ absl::StatusOr<HttpReply> Dispatch(const Route& route, const HttpRequest& reques
 
 }  // namespace
 
+void WriteError(const absl::Status& failure, JsonWriter& json) {
+  std::string code = absl::StatusCodeToString(failure.code());
+  std::ranges::transform(code, code.begin(), [](unsigned char c) { return std::tolower(c); });
+  json.Key("error").Object([&] { json.Key("code").Text(code).Key("message").Text(MessageOf(failure)); });
+}
+
 HttpReply ErrorReply(const absl::Status& failure, bool as_plain_text) {
   const int status = HttpStatusOf(failure.code());
   if (as_plain_text) return {status, "text/plain; charset=utf-8", MessageOf(failure)};
-  std::string code = absl::StatusCodeToString(failure.code());
-  std::ranges::transform(code, code.begin(), [](unsigned char c) { return std::tolower(c); });
   JsonWriter json;
-  json.Object(
-      [&] { json.Key("error").Object([&] { json.Key("code").Text(code).Key("message").Text(MessageOf(failure)); }); });
+  json.Object([&] { WriteError(failure, json); });
   return {status, kJsonType, json.Take()};
 }
 
+const Route* Router::Find(const std::string& path) const {
+  const auto route = std::ranges::find_if(routes_, [&](const Route& candidate) { return Matches(candidate, path); });
+  return route == routes_.end() ? nullptr : &*route;
+}
+
 HttpReply Router::Handle(const HttpRequest& request) {
-  const auto route =
-      std::ranges::find_if(routes_, [&](const Route& candidate) { return Matches(candidate, request.path); });
-  if (route == routes_.end()) {
+  const Route* route = Find(request.path);
+  if (route == nullptr) {
     return ErrorReply(Error(Code::kNotFound, "there is no route {}; /api/v1 lists them", request.path),
                       request.accepts_only_protobuf);
   }

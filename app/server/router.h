@@ -6,9 +6,13 @@
 
 #include "app/server/http_request.h"
 #include "ingest/log/http/http_client.h"
+#include "proto/support/json_writer.h"
 #include "query/metrics/metrics.h"
 
 namespace fleetprof {
+
+// Each has threads of its own, so that slow queries hold up neither ingest nor the calls that they wait for.
+enum class Lane : uint8_t { kQuery, kNode, kQuick };
 
 struct Route {
   std::string method;
@@ -17,14 +21,20 @@ struct Route {
   // Any other query parameter is refused, so that a typo cannot pass for "everything".
   std::vector<std::string_view> parameters;
   std::function<absl::StatusOr<HttpReply>(const HttpRequest&)> handle;
+  Lane lane = Lane::kQuery;
+  bool takes_upload = false;
 };
 
+// The member `error`.
+void WriteError(const absl::Status& failure, JsonWriter& json);
 HttpReply ErrorReply(const absl::Status& failure, bool as_plain_text = false);
 
 // Add every route before the first request; after that it is thread-safe.
 class Router {
  public:
   void Add(Route route) { routes_.push_back(std::move(route)); }
+  // Null if there is none.
+  const Route* Find(const std::string& path) const;
   HttpReply Handle(const HttpRequest& request);
 
   const std::vector<Route>& routes() const { return routes_; }

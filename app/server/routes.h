@@ -11,7 +11,12 @@ namespace fleetprof {
 
 void AddSessionRoutes(Router& router, const QueryService& queries);
 void AddSeriesRoutes(Router& router, const QueryService& queries);
-void AddSqlRoute(Router& router, const QueryService& queries);
+void AddSqlRoutes(Router& router, const QueryService& queries);
+void AddProfileRoute(Router& router, const QueryService& queries);
+// For the export route too.
+absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http);
+void AddExportRoute(Router& router, const QueryService& queries);
+void AddCaptureRoute(Router& router, LogWriter& log);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log);
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log);
 void AddWebRoutes(Router& router);
@@ -24,7 +29,8 @@ struct HealthSources {
   std::function<WorkerHealth()> worker;
   // Null in a worker of a cluster: a device's sessions lie on many, so only the query service knows its gauges.
   const QueryService* devices = nullptr;
+  MetricsOptions metrics;
 };
-void AddHealthRoutes(Router& router, const HealthSources& sources);
+void AddHealthRoutes(Router& router, const QueryService& queries, const HealthSources& sources);
 
 }  // namespace fleetprof

@@ -3,6 +3,7 @@
 #include "proto/track_names.h"
 #include "query/export/session_json.h"
 #include "query/series/aggregate.h"
+#include "query/series/ranking.h"
 #include "query/series/series_set.h"
 
 namespace fleetprof {
@@ -10,14 +11,14 @@ namespace {
 
 constexpr uint32_t kMaxListed = 1'000'000;
 
-// What the three routes read from their parameters.
+// What the routes read from their parameters.
 struct Question {
   Scope scope;
   pb::SeriesRequest request;
-  Aggregate aggregate = Aggregate::kLast;
+  std::vector<Aggregate> aggregates = {Aggregate::kLast};
 };
 
-absl::StatusOr<Question> ReadQuestion(const HttpRequest& http, std::string_view default_aggregate) {
+absl::StatusOr<Question> ReadQuestion(const HttpRequest& http) {
   Question question;
   pb::SeriesRequest& request = question.request;
   FP_ASSIGN_OR_RETURN(question.scope, ReadScope(http));
@@ -31,7 +32,8 @@ absl::StatusOr<Question> ReadQuestion(const HttpRequest& http, std::string_view 
     request.set_step_ns(step);
   }
   if (request.step_ns() != 0) {
-    FP_ASSIGN_OR_RETURN(question.aggregate, ParseAggregate(http.Find("agg").value_or(std::string(default_aggregate))));
+    // The default keeps spikes.
+    FP_ASSIGN_OR_RETURN(question.aggregates, ParseAggregates(http.Find("agg").value_or("max")));
   } else if (http.Find("agg")) {
     return absl::InvalidArgumentError("agg needs a step");
   }
@@ -47,24 +49,44 @@ void WriteIdentity(const pb::Series& series, JsonWriter& json) {
   WriteLabels(series.labels(), json);
 }
 
+void WritePoint(JsonWriter& json, Nanos time, const std::vector<Number>& values) {
+  json.Array([&] {
+    json.Seconds(time);
+    for (const Number& value : values) WriteNumber(value, json);
+  });
+}
+
 void WriteSeries(const pb::SeriesList& list, const Question& question, JsonWriter& json) {
-  const Nanos step = question.request.step_ns();
-  const auto write_points = [&](const pb::Series& series) {
-    for (int i = 0; i < series.times_size(); ++i) {
-      json.Array([&] {
-        json.Seconds(step == 0 ? series.times(i) : FloorTo(series.times(i), step));
-        WriteNumber(Evaluate(question.aggregate, BucketOf(series, i), series.is_real()), json);
-      });
-    }
-  };
   json.Array([&] {
     for (const pb::Series& series : list.series()) {
       json.Object([&] {
         WriteIdentity(series, json);
-        json.Key("points").Array([&] { write_points(series); });
+        json.Key("points").Array([&] {
+          ForEachPoint(series, question.request.step_ns(), question.aggregates,
+                       std::bind_front(WritePoint, std::ref(json)));
+        });
       });
     }
   });
+}
+
+// Writes `series`, and `other` with what the parameter top leaves out.
+void WriteLargest(pb::SeriesList& list, uint32_t top, const Question& question, JsonWriter& json) {
+  const pb::SeriesList rest = KeepLargest(list, top);
+  WriteSeries(list, question, json.Key("series"));
+  json.Key("other").Open('[');
+  for (const auto& [device, points] : SumByDevice(rest, question.request.step_ns(), question.aggregates)) {
+    pb::Series identity;
+    identity.set_device(device);
+    identity.set_name(rest.series(0).name());
+    identity.set_unit(rest.series(0).unit());
+    json.Open('{');
+    WriteIdentity(identity, json);
+    json.Key("points").Open('[');
+    for (const auto& [time, values] : points) WritePoint(json, time, values);
+    json.Close(']').Close('}');
+  }
+  json.Close(']');
 }
 
 void WriteCounter(const pb::Series& series, JsonWriter& json) {
@@ -80,7 +102,7 @@ void WriteCounter(const pb::Series& series, JsonWriter& json) {
 }
 
 absl::StatusOr<HttpReply> ListCounters(const QueryService& queries, const HttpRequest& http) {
-  FP_ASSIGN_OR_RETURN(Question question, ReadQuestion(http, ""));
+  FP_ASSIGN_OR_RETURN(Question question, ReadQuestion(http));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, http.Count("limit", 10'000, kMaxListed));
   FP_ASSIGN_OR_RETURN(const uint32_t after, http.Count("after", 0, UINT32_MAX / 2));
   question.request.set_summary_only(true);
@@ -96,16 +118,19 @@ absl::StatusOr<HttpReply> ListCounters(const QueryService& queries, const HttpRe
 }
 
 absl::StatusOr<HttpReply> GetSeries(const QueryService& queries, const HttpRequest& http) {
-  FP_ASSIGN_OR_RETURN(const Question question, ReadQuestion(http, "mean"));
+  FP_ASSIGN_OR_RETURN(const Question question, ReadQuestion(http));
   if (question.request.name().empty())
     return absl::InvalidArgumentError("name is required; /api/v1/counters lists the names");
-  FP_ASSIGN_OR_RETURN(const auto answer, queries.Series(question.scope, {question.request}));
-  return AnswerReply(answer.coverage,
-                     [&](JsonWriter& json) { WriteSeries(answer.data[0], question, json.Key("series")); });
+  FP_ASSIGN_OR_RETURN(const uint32_t top, http.Count("top", 0, kMaxListed));
+  FP_ASSIGN_OR_RETURN(auto answer, queries.Series(question.scope, {question.request}));
+  return AnswerReply(answer.coverage, [&](JsonWriter& json) {
+    top == 0 ? WriteSeries(answer.data[0], question, json.Key("series"))
+             : WriteLargest(answer.data[0], top, question, json);
+  });
 }
 
 absl::StatusOr<HttpReply> GetGpuMemory(const QueryService& queries, const HttpRequest& http) {
-  FP_ASSIGN_OR_RETURN(Question question, ReadQuestion(http, "max"));
+  FP_ASSIGN_OR_RETURN(Question question, ReadQuestion(http));
   FP_ASSIGN_OR_RETURN(const uint32_t top, http.Count("top", 0, kMaxListed));
   const std::string by = http.Find("by").value_or("process");
   pb::SeriesRequest& request = question.request;
@@ -125,10 +150,47 @@ absl::StatusOr<HttpReply> GetGpuMemory(const QueryService& queries, const HttpRe
     AddLabel(*total.mutable_labels(), std::string(tracks::kGpuLabel), *gpu);
 
   FP_ASSIGN_OR_RETURN(auto answer, queries.Series(question.scope, {request, total}));
-  KeepLargest(answer.data[0], top);
   return AnswerReply(answer.coverage, [&](JsonWriter& json) {
-    WriteSeries(answer.data[0], question, json.Key("series"));
+    WriteLargest(answer.data[0], top, question, json);
     WriteSeries(answer.data[1], question, json.Key("totals"));
+  });
+}
+
+void WriteRanked(const Ranked& entry, Figure by, JsonWriter& json) {
+  entry.members == 0 ? json.Key("device").Text(entry.device) : json.Key("members").Int(entry.members);
+  WriteLabels(entry.labels, json);
+  json.Key("value").Real(entry.figures[static_cast<size_t>(by)]);
+  for (size_t i = 0; i < kFigureNames.size(); ++i) json.Key(kFigureNames[i]).Real(entry.figures[i]);
+  json.Key("start").Seconds(entry.span.from).Key("end").Seconds(entry.span.to);
+}
+
+absl::StatusOr<HttpReply> GetTop(const QueryService& queries, const HttpRequest& http) {
+  FP_ASSIGN_OR_RETURN(Question question, ReadQuestion(http));
+  FP_ASSIGN_OR_RETURN(const uint32_t limit, http.Count("limit", 10, kMaxListed));
+  const std::string rank = http.Find("rank").value_or("max");
+  const auto* named = std::ranges::find(kFigureNames, rank);
+  if (named == kFigureNames.end())
+    return Error(Code::kInvalidArgument, "rank is '{}'; use max, last, mean or growth", rank);
+  const auto figure = static_cast<Figure>(named - kFigureNames.begin());
+  const std::string by = http.Find("by").value_or("process");
+  if (by != "process" && by != "device" && by != "series")
+    return Error(Code::kInvalidArgument, "by is '{}'; use process, device or series", by);
+
+  pb::SeriesRequest& request = question.request;
+  if (request.name().empty())
+    request.set_name(std::string(by == "device" ? tracks::kGpuMemory : tracks::kGpuProcessMemory));
+  if (by == "process") request.set_sum_over(std::string(tracks::kGpuLabel));
+  request.set_sum_all(by == "device");
+  request.set_session_label(http.Find("group").value_or(""));
+  request.set_summary_only(true);
+  // It needs every sample, where the others need only the summaries of blocks.
+  request.set_with_trend(figure == Figure::kGrowth);
+  FP_ASSIGN_OR_RETURN(const auto answer, queries.Series(question.scope, {request}));
+  const std::vector<Ranked> ranked = Rank(answer.data[0], figure, request.session_label(), limit);
+  return AnswerReply(answer.coverage, [&](JsonWriter& json) {
+    json.Key("name").Text(request.name()).Key("unit").Text(ranked.empty() ? "" : ranked[0].unit).Key("top").Array([&] {
+      for (const Ranked& entry : ranked) json.Object([&] { WriteRanked(entry, figure, json); });
+    });
   });
 }
 
@@ -136,13 +198,13 @@ absl::StatusOr<HttpReply> GetGpuMemory(const QueryService& queries, const HttpRe
 
 void AddSeriesRoutes(Router& router, const QueryService& queries) {
   const auto add = [&](const char* path, std::vector<std::string_view> parameters, auto handle) {
-    parameters.insert(parameters.end(),
-                      {"session", "device", "label", "from", "to", "pid", "process", "gpu", "match", "wait"});
-    router.Add({"GET", path, std::move(parameters), std::bind_front(handle, std::cref(queries))});
+    parameters.insert(parameters.end(), {"pid", "process", "gpu", "match"});
+    router.Add({"GET", path, WithScope(std::move(parameters)), std::bind_front(handle, std::cref(queries))});
   };
   add("/api/v1/counters", {"name", "limit", "after"}, ListCounters);
-  add("/api/v1/counters/series", {"name", "step", "agg"}, GetSeries);
+  add("/api/v1/counters/series", {"name", "top", "step", "agg"}, GetSeries);
   add("/api/v1/gpu/memory", {"by", "top", "step", "agg"}, GetGpuMemory);
+  add("/api/v1/top", {"name", "by", "rank", "group", "limit"}, GetTop);
 }
 
 }  // namespace fleetprof

@@ -12,9 +12,9 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
     FP_ASSIGN_OR_RETURN(self->store_, Store::Open(directory->store(), self->spec_.store));
   }
   FP_RETURN_IF_ERROR(self->OpenLog());
+  self->sql_ = std::make_unique<SqlEngine>(SessionSchema());
   if (self->store_) {
     if (self->log_) FP_RETURN_IF_ERROR(self->StartWorker());
-    self->sql_ = std::make_unique<SqlEngine>(SessionSchema());
     self->node_ =
         MakeLocalNode(*self->store_, *self->sql_, self->worker_ ? std::optional(self->ControlWorker()) : std::nullopt);
   }
@@ -79,22 +79,26 @@ void Service::AddRoutes() {
   cluster_ = {[this] { return FindNodes(); },
               [this, covers_log] { return covers_log ? ReadEndOffsets() : EndOffsets(); }};
   if (spec_.queries_cluster) cluster_.withdraw = std::bind_front(&KafkaCluster::Withdraw, kafka_.get());
-  queries_ = std::make_unique<QueryService>(cluster_);
+  cluster_.received_before = std::bind_front(&Service::ReceivedBefore, this);
+  queries_ = std::make_unique<QueryService>(cluster_, *sql_, spec_.metrics.gauge_lifetime);
   AddSessionRoutes(router_, *queries_);
   AddSeriesRoutes(router_, *queries_);
-  AddSqlRoute(router_, *queries_);
+  AddSqlRoutes(router_, *queries_);
+  AddProfileRoute(router_, *queries_);
+  AddExportRoute(router_, *queries_);
+  if (log_) AddCaptureRoute(router_, *log_);
   AddRecordRoutes(router_, *queries_, log_.get());
   AddAdminRoutes(router_, cluster_, log_.get());
   AddWebRoutes(router_);
   if (node_ && kafka_) AddNodeRoutes(router_, *node_);
 
-  HealthSources health{.devices = covers_log ? queries_.get() : nullptr};
+  HealthSources health{.devices = covers_log ? queries_.get() : nullptr, .metrics = spec_.metrics};
   health.readiness = [this] {
     if (worker_) FP_RETURN_IF_ERROR(worker_->readiness());
     return log_ ? ReadEndOffsets().status() : absl::OkStatus();
   };
   if (worker_) health.worker = [this] { return DescribeWorker(); };
-  AddHealthRoutes(router_, health);
+  AddHealthRoutes(router_, *queries_, health);
 }
 
 absl::StatusOr<EndOffsets> Service::ReadEndOffsets() {
@@ -107,6 +111,17 @@ absl::StatusOr<Nodes> Service::FindNodes() {
   if (node_)
     std::ranges::replace_if(nodes, [&](const auto& node) { return node->worker().id() == identity_.id(); }, node_);
   return nodes;
+}
+
+absl::StatusOr<std::vector<Partition>> Service::ReceivedBefore(const EndOffsets& records, Nanos time) {
+  std::map<Partition, Nanos> times;
+  for (const auto& [partition, offset] : records) times[partition] = time;
+  FP_ASSIGN_OR_RETURN(const EndOffsets later, log_->FindFirstAfter(times));
+  std::vector<Partition> partitions;
+  for (const auto& [partition, offset] : records) {
+    if (!later.contains(partition) || later.at(partition) > offset) partitions.push_back(partition);
+  }
+  return partitions;
 }
 
 WorkerHealth Service::DescribeWorker() {

@@ -25,6 +25,7 @@ struct ServiceSpec {
   // Where the cluster finds this worker. That announcement outlives the process, so that answers can name the worker
   // whose sessions they lack.
   std::string advertised_url;
+  MetricsOptions metrics;
 };
 
 // Wires a log, a worker, a store and a query service to the routes.
@@ -52,6 +53,7 @@ class Service {
   void AddRoutes();
   absl::StatusOr<Nodes> FindNodes();
   absl::StatusOr<EndOffsets> ReadEndOffsets();
+  absl::StatusOr<std::vector<Partition>> ReceivedBefore(const EndOffsets& records, Nanos time);
   WorkerHealth DescribeWorker();
 
   ServiceSpec spec_;

@@ -12,7 +12,7 @@ absl::StatusOr<HttpReply> ListSessions(const QueryService& queries, const HttpRe
   FP_ASSIGN_OR_RETURN(Scope scope, ReadScope(request));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, request.Count("limit", kPageSize, kMaxPageSize));
   // One more, to learn whether there is a next page.
-  scope.selector.set_limit(limit + 1);
+  if (scope.devices.empty()) scope.selector.set_limit(limit + 1);
   if (const auto name = request.Find("after")) {
     pb::Selector after;
     FP_RETURN_IF_ERROR(SelectSession(*name, after));
@@ -21,7 +21,7 @@ absl::StatusOr<HttpReply> ListSessions(const QueryService& queries, const HttpRe
   }
   FP_ASSIGN_OR_RETURN(Plan plan, queries.Sessions(scope));
   const bool has_more = plan.sessions.size() > limit;
-  if (has_more) plan.sessions.pop_back();
+  if (has_more) plan.sessions.resize(limit);
   return AnswerReply(plan.coverage, [&](JsonWriter& json) {
     json.Key("sessions").Array([&] {
       for (const PlannedSession& session : plan.sessions) json.Object([&] { WriteSession(session, json); });
@@ -40,19 +40,19 @@ absl::StatusOr<HttpReply> GetSession(const QueryService& queries, const HttpRequ
 absl::StatusOr<HttpReply> ListDevices(const QueryService& queries, const HttpRequest& request) {
   FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(request));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, request.Count("limit", kPageSize, kMaxPageSize));
-  FP_ASSIGN_OR_RETURN(const Answer<pb::DeviceList> answer, queries.Devices(scope.wait));
+  FP_ASSIGN_OR_RETURN(const Answer<Fleet> answer, queries.Devices(scope.wait));
   const std::string after = request.Find("after").value_or("");
   std::vector<const pb::DeviceInfo*> page;
-  for (const pb::DeviceInfo& device : answer.data.devices()) {
+  for (const pb::DeviceInfo& device : answer.data.devices) {
     const std::string& name = device.session().device();
-    const bool named = scope.selector.device().empty() || scope.selector.device() == name;
-    if (named && name > after && HasLabels(device.session().labels(), scope.selector.labels())) page.push_back(&device);
+    if (scope.HasDevice(name) && name > after && HasLabels(device.session().labels(), scope.selector.labels()))
+      page.push_back(&device);
   }
   const bool has_more = page.size() > limit;
   if (has_more) page.resize(limit);
   return AnswerReply(answer.coverage, [&](JsonWriter& json) {
     json.Key("devices").Array([&] {
-      for (const pb::DeviceInfo* device : page) json.Object([&] { WriteDevice(*device, json); });
+      for (const pb::DeviceInfo* device : page) json.Object([&] { WriteDevice(answer.data, *device, json); });
     });
     has_more ? json.Key("next").Text(page.back()->session().device()) : json.Key("next").Null();
   });

@@ -21,14 +21,6 @@ std::string FitForId(const std::string& text) {
   return name.empty() ? "capture" : ValidUtf8(name);
 }
 
-// The file's name without its extensions.
-std::string NameOf(const fs::path& path) {
-  if (path == kStandardInput) return "stdin";
-  fs::path stem = path.stem();
-  if (const fs::path outer = path.extension(); outer == ".gz" || outer == ".zst" || outer == ".zip") stem = stem.stem();
-  return FitForId(stem.string());
-}
-
 struct Piece {
   fs::path stem;
   std::string started;
@@ -131,6 +123,13 @@ void JoinInnerContainers(std::map<fs::path, CapturePaths>& jobs) {
 
 }  // namespace
 
+std::string SessionIdOfFile(const fs::path& path) {
+  if (path == kStandardInput) return "stdin";
+  fs::path stem = path.stem();
+  if (const fs::path outer = path.extension(); outer == ".gz" || outer == ".zst" || outer == ".zip") stem = stem.stem();
+  return FitForId(stem.string());
+}
+
 absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::string>& paths) {
   std::vector<CapturePaths> files;
   std::map<fs::path, CapturePaths> jobs;
@@ -143,7 +142,7 @@ absl::StatusOr<std::vector<CapturePaths>> FindCaptures(const std::vector<std::st
         jobs[slice->job].slices.push_back(*slice);
         jobs[slice->job].found_in_folder |= is_folder;
       } else if (!is_folder || !IsAscendClutter(file)) {
-        files.push_back({NameOf(file), {file}, is_folder});
+        files.push_back({SessionIdOfFile(file), {file}, is_folder});
       }
     }
   }

@@ -20,6 +20,9 @@ struct CapturePaths {
   std::vector<AscendSlice> slices;
 };
 
+// The file's name without its extensions.
+std::string SessionIdOfFile(const std::filesystem::path& path);
+
 // Looks into folders, passing over hidden files, and joins the pieces of split captures, which are named
 // STEM_YYYYMMDD_HHMMSS_N with N counting up, and the slices of each MindSpore job. Fails on a folder that cannot be
 // listed or has no file.

@@ -2,6 +2,7 @@
 
 #include "parse/described/event_table.h"
 #include "parse/plugins/registry.h"
+#include "parse/session/friendly_views.h"
 #include "parse/session/smartperf_views.h"
 #include "parse/trackers/measures.h"
 #include "parse/trackers/raw_segments.h"
@@ -22,6 +23,7 @@ Schema Assemble() {
     schema.tables.insert(schema.tables.end(), plugin.schema.tables.begin(), plugin.schema.tables.end());
     schema.views.insert(schema.views.end(), plugin.schema.views.begin(), plugin.schema.views.end());
   }
+  DeclareFriendlyViews(schema);
   return schema;
 }
 

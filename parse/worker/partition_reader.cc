@@ -32,7 +32,7 @@ absl::Status PartitionReader::Start(std::optional<Offset> committed, Offset olde
   progress_.set_tenure(++tenures);
   if (const Offset unread = committed.value_or(history_.entries_end()); unread < oldest)
     FP_RETURN_IF_ERROR(history_.RecordLoss(unread, oldest));
-  Advance(std::max(committed.value_or(oldest), oldest));
+  Advance(std::max(committed.value_or(oldest), oldest), 0);
   return absl::OkStatus();
 }
 
@@ -51,7 +51,7 @@ absl::Status PartitionReader::Apply(const RecordPlace& place, absl::StatusOr<Dec
   } else {
     FP_RETURN_IF_ERROR(Accept(place, *record, counters));
   }
-  Advance(place.offset + 1);
+  Advance(place.offset + 1, place.receipt_ns);
   return absl::OkStatus();
 }
 
@@ -112,11 +112,12 @@ absl::Status PartitionReader::End(OpenMap::iterator open, pb::PartInfo::State st
   return absl::OkStatus();
 }
 
-void PartitionReader::Advance(Offset next) {
+void PartitionReader::Advance(Offset next, Nanos receipt_ns) {
   next_ = next;
   const std::lock_guard lock(mutex_);
   progress_.set_partition(partition_);
   progress_.set_next_offset(next);
+  progress_.set_receipt_ns(receipt_ns);
   committable_ = open_starts_.empty() ? next : *open_starts_.begin();
 }
 

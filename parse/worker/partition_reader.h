@@ -60,7 +60,7 @@ class PartitionReader {
   absl::Status Reject(const RecordPlace& place, const absl::Status& reason, const std::string& bytes,
                       pb::WorkerCounters& counters);
   absl::Status End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters);
-  void Advance(Offset next);
+  void Advance(Offset next, Nanos receipt_ns);
 
   const Partition partition_;
   Log& log_;

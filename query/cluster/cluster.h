@@ -20,6 +20,8 @@ struct Cluster {
   std::function<absl::StatusOr<EndOffsets>()> end_offsets;
   // Takes a worker off the list. Empty unless there is one.
   std::function<absl::Status(const std::string& worker_id)> withdraw;
+  // Of records that the log has, one a partition, the partitions of those that it received before the time.
+  std::function<absl::StatusOr<std::vector<Partition>>(const EndOffsets& records, Nanos time)> received_before;
 };
 
 // What an answer lacks, and what else its reader should know.
@@ -40,6 +42,9 @@ struct Coverage {
   std::vector<std::string> warnings;
 
   bool complete() const { return missing.empty(); }
+  void NoteFailure(const Node& node, const absl::Status& failure) {
+    missing.push_back({"worker", fmt::format("{} failed: {}", node.name(), MessageOf(failure))});
+  }
 };
 
 // Calls `call(i)` for each i below `count` at once, and returns the results in order.

@@ -3,6 +3,7 @@
 #include "proto/support/text.h"
 #include "query/cluster/node.h"
 #include "query/series/series_set.h"
+#include "query/stacks/stack_reader.h"
 
 namespace fleetprof {
 namespace {
@@ -33,9 +34,19 @@ class LocalNode final : public Node {
     return list;
   }
 
-  absl::StatusOr<pb::SqlResult> Sql(const pb::SqlRequest& request) override {
+  absl::Status Sql(const pb::SqlRequest& request, const std::stop_token& cancelled, const RowSink& sink) override {
     FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(request.part()));
-    return sql_.Run(*part, request.sql());
+    return sql_.Run(*part, request.sql(), RangeOf(request), Watchdog::From(request.limit(), cancelled), sink);
+  }
+
+  absl::StatusOr<pb::Stacks> Stacks(const pb::StacksRequest& request, const std::stop_token& cancelled) override {
+    const Watchdog watchdog = Watchdog::From(request.limit(), cancelled);
+    CallTree tree;
+    for (const pb::PartRef& ref : request.parts()) {
+      FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(ref));
+      FP_RETURN_IF_ERROR(ReadStacks(sql_, *part, request, watchdog, tree));
+    }
+    return tree.Finish();
   }
 
   absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) override {

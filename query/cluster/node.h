@@ -23,7 +23,9 @@ class Node {
   // For queries.
   virtual absl::StatusOr<pb::Progress> Progress(const pb::Empty& request) = 0;
   virtual absl::StatusOr<pb::PartList> Parts(const pb::Selector& request) = 0;
-  virtual absl::StatusOr<pb::SqlResult> Sql(const pb::SqlRequest& request) = 0;
+  // A failure of the sink is passed on.
+  virtual absl::Status Sql(const pb::SqlRequest& request, const std::stop_token& cancelled, const RowSink& sink) = 0;
+  virtual absl::StatusOr<pb::Stacks> Stacks(const pb::StacksRequest& request, const std::stop_token& cancelled) = 0;
   virtual absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) = 0;
   virtual absl::StatusOr<pb::DeviceList> Devices(const pb::Empty& request) = 0;
   virtual absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) = 0;
@@ -38,6 +40,10 @@ class Node {
   virtual absl::StatusOr<pb::Empty> Adopt(const pb::AdoptRequest& request) = 0;
   virtual absl::StatusOr<pb::Empty> Release(const pb::PartKeys& request) = 0;
 };
+
+inline bool IsNodeTrouble(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsNotFound(status) || absl::IsDataLoss(status);
+}
 
 // The worker that fills a local node's store. All must be thread-safe.
 struct WorkerControl {

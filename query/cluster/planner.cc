@@ -74,19 +74,24 @@ void NoteSilence(const Node& node, const absl::Status& reason, const Witnesses& 
   }
 }
 
-void NotePartitions(const Witnesses& witnesses, const EndOffsets& ends, Coverage& coverage) {
+void NotePartitions(const Witnesses& witnesses, const EndOffsets& ends, Plan& plan) {
+  Coverage& coverage = plan.coverage;
   for (const auto& [partition, end] : ends) {
     const auto note = [&coverage, number = partition](const std::string& what) {
       coverage.missing.push_back({"partition", fmt::format("partition {} {}", number, what), number});
     };
     const auto witness = witnesses.find(partition);
     if (witness == witnesses.end()) {
-      if (end != 0) note("has no worker");
+      if (end == 0) continue;
+      note("has no worker");
+      plan.unread[partition].second = end;
       continue;
     }
     const pb::PartitionProgress& progress = witness->second.progress;
-    if (progress.next_offset() < end)
+    if (progress.next_offset() < end) {
       note(fmt::format("is catching up, {} records behind", end - progress.next_offset()));
+      plan.unread[partition] = {progress, end};
+    }
     for (const pb::LostRange& lost : progress.lost()) {
       note(DescribeLoss(lost));
       coverage.missing.back().is_for_good = true;
@@ -260,7 +265,7 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
     }
   }
   for (const auto& [node, reason] : plan.silent) NoteSilence(*node, reason, witnesses, plan);
-  NotePartitions(witnesses, ends, coverage);
+  NotePartitions(witnesses, ends, plan);
   GroupSessions(CollectParts(plan.nodes, listings, witnesses, ends), selector, plan);
   std::erase_if(plan.nodes, [&](const auto& node) {
     return std::ranges::any_of(plan.silent, [&](const auto& silent) { return silent.first == node; });

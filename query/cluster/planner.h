@@ -37,6 +37,8 @@ struct Plan {
   bool has_changed = false;
   // Says whether the list is whole. What the listed sessions lack is added by NoteSessionLosses.
   Coverage coverage;
+  // The partitions that nobody has read to their end: how far the best has come, if there is one, and that end.
+  std::map<Partition, std::pair<std::optional<pb::PartitionProgress>, Offset>> unread;
 };
 
 // Notes the log's end, gives the workers up to `wait` to read that far, and finds the selected sessions and who holds

@@ -4,28 +4,26 @@
 #include <map>
 #include <set>
 
+#include "query/cluster/sql_fan_out.h"
 #include "query/series/series_set.h"
+#include "query/sql/reducer.h"
+#include "query/stacks/call_tree.h"
 #include "store/catalog/devices.h"
 
 namespace fleetprof {
 namespace {
 
-bool IsNodeTrouble(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsNotFound(status) || absl::IsDataLoss(status);
-}
-
-void NoteFailure(const Node& node, const absl::Status& failure, Coverage& coverage) {
-  coverage.missing.push_back({"worker", fmt::format("{} failed: {}", node.name(), MessageOf(failure))});
+bool HasWorkerFailed(const Coverage& coverage) {
+  return std::ranges::any_of(coverage.missing, [](const Coverage::Missing& missing) {
+    return missing.kind == "worker" && !missing.partition;
+  });
 }
 
 // A worker may die, or hand a part over, between the plan and the work. Another plan then finds it elsewhere.
 template <typename Ask>
 auto AskAgainIfAWorkerFailed(Ask ask) {
   auto answer = ask();
-  const auto is_failure = [](const Coverage::Missing& missing) {
-    return missing.kind == "worker" && !missing.partition;
-  };
-  return answer.ok() && std::ranges::any_of(answer->coverage.missing, is_failure) ? ask() : answer;
+  return answer.ok() && HasWorkerFailed(answer->coverage) ? ask() : answer;
 }
 
 // Each node is listed at another moment, so a part that moves meanwhile can be missed in both.
@@ -39,126 +37,53 @@ bool MayHaveRaced(const Plan& plan) {
          (plan.silent.empty() && std::ranges::any_of(plan.sessions, lacks_ended_part));
 }
 
-// Asks each part's first holder, and for those that fail, the next.
-absl::Status GatherSeries(std::vector<const PlannedPart*> parts, const pb::SeriesRequest& request, SeriesSet& set,
-                          Coverage& coverage) {
-  for (size_t attempt = 0; !parts.empty(); ++attempt) {
-    std::map<Node*, std::vector<const PlannedPart*>> by_node;
-    for (const PlannedPart* part : std::exchange(parts, {})) by_node[part->holders[attempt].get()].push_back(part);
-    const std::vector<std::pair<Node*, std::vector<const PlannedPart*>>> shares(by_node.begin(), by_node.end());
-    const auto answers = InParallel(shares.size(), [&](size_t i) {
-      pb::SeriesRequest share = request;
-      for (const PlannedPart* part : shares[i].second) *share.add_parts() = part->ref();
-      return shares[i].first->Series(share);
-    });
-    for (size_t i = 0; i < shares.size(); ++i) {
-      if (!IsNodeTrouble(answers[i].status())) {
-        FP_RETURN_IF_ERROR(answers[i].ok() ? set.AddAnswer(*answers[i]) : answers[i].status());
-        continue;
-      }
-      const size_t before = parts.size();
-      std::ranges::copy_if(shares[i].second, std::back_inserter(parts),
-                           [&](const PlannedPart* part) { return attempt + 1 < part->holders.size(); });
-      if (parts.size() - before < shares[i].second.size()) NoteFailure(*shares[i].first, answers[i].status(), coverage);
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status RunSql(const PlannedPart& part, const std::string& sql, Answer<pb::SqlResult>& answer) {
-  pb::SqlRequest request;
-  *request.mutable_part() = part.ref();
-  request.set_sql(sql);
-  for (const std::shared_ptr<Node>& node : part.holders) {
-    absl::StatusOr<pb::SqlResult> result = node->Sql(request);
-    if (IsNodeTrouble(result.status())) {
-      if (node == part.holders.back()) NoteFailure(*node, result.status(), answer.coverage);
-      continue;
-    }
-    FP_RETURN_IF_ERROR(result.status());
-    if (answer.data.columns().empty()) {
-      answer.coverage.warnings.insert(answer.coverage.warnings.end(), result->warnings().begin(),
-                                      result->warnings().end());
-      answer.data = *std::move(result);
-    } else {
-      *answer.data.mutable_cells() += result->cells();
-    }
-    break;
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::StatusOr<Plan> QueryService::Sessions(const Scope& scope) const {
-  FP_ASSIGN_OR_RETURN(Plan plan, MakePlan(cluster_, scope.selector, scope.wait));
-  if (MayHaveRaced(plan)) {
-    FP_ASSIGN_OR_RETURN(plan, MakePlan(cluster_, scope.selector, scope.wait));
-  }
-  const pb::Selector& selector = scope.selector;
-  if (selector.session_id().empty()) return plan;
-  if (!plan.sessions.empty()) {
-    NoteSessionLosses(plan);
-    return plan;
-  }
-  const std::string name = selector.session_id() + (selector.instance().empty() ? "" : "@" + selector.instance());
-  if (plan.coverage.complete()) return Error(Code::kNotFound, "there is no session '{}'", name);
-  return Error(Code::kUnavailable, "no session '{}' is known, but {}", name, plan.coverage.missing.front().message);
-}
-
-absl::StatusOr<Answer<pb::SqlResult>> QueryService::Sql(const Scope& scope, const std::string& sql) const {
-  return AskAgainIfAWorkerFailed([&] { return SqlOnce(scope, sql); });
-}
-
-absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::Series(
-    const Scope& scope, const std::vector<pb::SeriesRequest>& requests) const {
-  return AskAgainIfAWorkerFailed([&] { return SeriesOnce(scope, requests); });
-}
-
-absl::StatusOr<Answer<pb::SqlResult>> QueryService::SqlOnce(const Scope& scope, const std::string& sql) const {
-  FP_CHECK(!scope.selector.session_id().empty());
-  FP_ASSIGN_OR_RETURN(const Plan plan, Sessions(scope));
-  Answer<pb::SqlResult> answer{.coverage = plan.coverage};
-  const std::vector<PlannedPart>& parts = plan.sessions.front().parts;
-  for (const PlannedPart& part : parts) FP_RETURN_IF_ERROR(RunSql(part, sql, answer));
-  if (parts.size() > 1) {
-    answer.coverage.warnings.push_back(
-        fmt::format("the session went on after it was sealed, so it has {} parts, each with ids of its own; the query "
-                    "ran on each in turn",
-                    parts.size()));
-  }
-  return answer;
-}
-
-absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::SeriesOnce(
-    const Scope& scope, std::vector<pb::SeriesRequest> requests) const {
-  FP_ASSIGN_OR_RETURN(Plan plan, Sessions(scope));
-  if (scope.selector.session_id().empty()) {
-    DropSupersededInstances(plan);
-    NoteSessionLosses(plan);
-  }
+std::vector<const PlannedPart*> HeldParts(const Plan& plan) {
   std::vector<const PlannedPart*> parts;
   for (const PlannedSession& session : plan.sessions) {
     for (const PlannedPart& part : session.parts) {
       if (!part.holders.empty()) parts.push_back(&part);
     }
   }
-  Answer<std::vector<pb::SeriesList>> answer{.coverage = plan.coverage};
-  for (pb::SeriesRequest& request : requests) {
-    if (scope.selector.has_from_ns()) request.set_from_ns(scope.selector.from_ns());
-    if (scope.selector.has_to_ns()) request.set_to_ns(scope.selector.to_ns());
-    SeriesSet set(request);
-    FP_RETURN_IF_ERROR(GatherSeries(parts, request, set, answer.coverage));
-    answer.data.push_back(set.Finish());
-  }
-  return answer;
+  return parts;
 }
 
+template <typename Request>
+Request WithinScope(const Scope& scope, Request request) {
+  if (scope.selector.has_from_ns()) request.set_from_ns(scope.selector.from_ns());
+  if (scope.selector.has_to_ns()) request.set_to_ns(scope.selector.to_ns());
+  return request;
+}
+
+// Asks each part's first holder, and for those that fail, the next.
+template <typename Request, typename Ask, typename Merged>
+absl::Status Gather(const Plan& plan, const Request& request, Ask ask, Merged& merged, Coverage& coverage) {
+  std::vector<const PlannedPart*> parts = HeldParts(plan);
+  for (size_t attempt = 0; !parts.empty(); ++attempt) {
+    std::map<Node*, std::vector<const PlannedPart*>> by_node;
+    for (const PlannedPart* part : std::exchange(parts, {})) by_node[part->holders[attempt].get()].push_back(part);
+    const std::vector<std::pair<Node*, std::vector<const PlannedPart*>>> shares(by_node.begin(), by_node.end());
+    const auto answers = InParallel(shares.size(), [&](size_t i) {
+      Request share = request;
+      for (const PlannedPart* part : shares[i].second) *share.add_parts() = part->ref();
+      return std::invoke(ask, *shares[i].first, share);
+    });
+    for (size_t i = 0; i < shares.size(); ++i) {
+      if (!IsNodeTrouble(answers[i].status())) {
+        FP_RETURN_IF_ERROR(answers[i].ok() ? merged.AddAnswer(*answers[i]) : answers[i].status());
+        continue;
+      }
+      const size_t before = parts.size();
+      std::ranges::copy_if(shares[i].second, std::back_inserter(parts),
+                           [&](const PlannedPart* part) { return attempt + 1 < part->holders.size(); });
+      if (parts.size() - before < shares[i].second.size()) coverage.NoteFailure(*shares[i].first, answers[i].status());
+    }
+  }
+  return absl::OkStatus();
+}
+
+// For questions that every node answers from its whole store. One whole replica is enough.
 template <typename Response, typename Call>
-absl::StatusOr<Answer<std::vector<Response>>> QueryService::AskAll(Nanos wait, Call call) const {
-  pb::Selector any;
-  any.set_limit(1);
-  FP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(cluster_, any, wait));
+Answer<std::vector<Response>> AskAll(const Plan& plan, Call call) {
   Answer<std::vector<Response>> answer{.coverage = {plan.coverage.as_of_ns, plan.coverage.missing}};
   auto responses = InParallel(plan.nodes.size(), [&](size_t i) { return call(*plan.nodes[i]); });
   auto failures = plan.silent;
@@ -174,28 +99,179 @@ absl::StatusOr<Answer<std::vector<Response>>> QueryService::AskAll(Nanos wait, C
       return missing.message.starts_with(failed.name() + ' ');
     };
     if (whole_replicas.empty() && std::ranges::none_of(plan.coverage.missing, names_it))
-      NoteFailure(*node, reason, answer.coverage);
+      answer.coverage.NoteFailure(*node, reason);
   }
   return answer;
 }
 
-absl::StatusOr<Answer<pb::DeviceList>> QueryService::Devices(Nanos wait) const {
-  FP_ASSIGN_OR_RETURN(const auto lists, AskAll<pb::DeviceList>(wait, [](Node& node) { return node.Devices({}); }));
+}  // namespace
+
+absl::StatusOr<Plan> QueryService::Sessions(const Scope& scope) const {
+  FP_ASSIGN_OR_RETURN(Plan plan, MakePlan(cluster_, scope.selector, scope.wait));
+  if (MayHaveRaced(plan)) {
+    FP_ASSIGN_OR_RETURN(plan, MakePlan(cluster_, scope.selector, scope.wait));
+  }
+  if (!scope.devices.empty())
+    std::erase_if(plan.sessions, [&](const PlannedSession& each) { return !scope.HasDevice(each.header().device()); });
+  const pb::Selector& selector = scope.selector;
+  if (selector.session_id().empty()) return plan;
+  if (!plan.sessions.empty()) {
+    NoteSessionLosses(plan);
+    return plan;
+  }
+  const std::string name = selector.session_id() + (selector.instance().empty() ? "" : "@" + selector.instance());
+  if (plan.coverage.complete()) return Error(Code::kNotFound, "there is no session '{}'", name);
+  return Error(Code::kUnavailable, "no session '{}' is known, but {}", name, plan.coverage.missing.front().message);
+}
+
+absl::StatusOr<Plan> QueryService::PlanToRead(const Scope& scope) const {
+  FP_ASSIGN_OR_RETURN(Plan plan, Sessions(scope));
+  if (scope.selector.session_id().empty()) {
+    DropSupersededInstances(plan);
+    NoteSessionLosses(plan);
+  }
+  return plan;
+}
+
+absl::StatusOr<Coverage> QueryService::Sql(const SqlQuestion& question, const Watchdog& watchdog,
+                                           const RowSink& sink) const {
+  FP_ASSIGN_OR_RETURN(pb::SqlResult header, sql_.Describe(question.sql));
+  if (question.scope.selector.session_id().empty()) header = WithSession({}, header);
+  uint64_t rows = 0;
+  const RowSink limited = [&](const pb::SqlResult& batch) {
+    const uint64_t room = question.max_rows - std::exchange(rows, rows + batch.rows());
+    if (batch.rows() <= room) return sink(batch);
+    FP_RETURN_IF_ERROR(sink(FirstRows(batch, room)));
+    return Error(Code::kResourceExhausted, "the result has over {} rows; add a LIMIT, or raise max_rows",
+                 question.max_rows);
+  };
+  if (question.reduce.empty()) {
+    FP_RETURN_IF_ERROR(sink(header));
+    return SqlRows(question, header, watchdog, limited);
+  }
+  Reducer reducer(watchdog);
+  FP_RETURN_IF_ERROR(reducer.Start(header, question.reduce));
+  FP_ASSIGN_OR_RETURN(Coverage coverage, SqlRows(question, header, watchdog, std::bind_front(&Reducer::Add, &reducer)));
+  FP_RETURN_IF_ERROR(reducer.Finish(limited));
+  return coverage;
+}
+
+absl::StatusOr<Coverage> QueryService::SqlRows(const SqlQuestion& question, const pb::SqlResult& header,
+                                               const Watchdog& watchdog, const RowSink& sink) const {
+  bool has_rows = false;
+  const auto pass_on = [&](const PlannedPart& part, const pb::SqlResult& batch) {
+    has_rows = true;
+    const pb::SqlResult rows =
+        question.scope.selector.session_id().empty() ? WithSession(part.info.session(), batch) : batch;
+    if (rows.columns_size() == header.columns_size()) return sink(rows);
+    return absl::FailedPreconditionError("a worker of another version has other columns; name the columns");
+  };
+  pb::SqlRequest request = WithinScope(question.scope, pb::SqlRequest());
+  request.set_sql(question.sql);
+  for (bool is_first = true;; is_first = false) {
+    FP_ASSIGN_OR_RETURN(Plan plan, PlanToRead(question.scope));
+    Coverage& coverage = plan.coverage;
+    FP_RETURN_IF_ERROR(FanOutSql(HeldParts(plan), request, watchdog, pass_on, coverage));
+    // Rows that were sent cannot be taken back.
+    if (is_first && !has_rows && HasWorkerFailed(coverage)) continue;
+    coverage.warnings.insert(coverage.warnings.end(), header.warnings().begin(), header.warnings().end());
+    if (plan.sessions.empty()) coverage.warnings.emplace_back("no session is selected");
+    for (const PlannedSession& session : plan.sessions) {
+      if (session.parts.size() == 1) continue;
+      coverage.warnings.push_back(
+          fmt::format("session {} went on after it was sealed, so it has {} parts, each with ids of its own; the query "
+                      "ran on each in turn",
+                      SessionName(session.header()), session.parts.size()));
+    }
+    return coverage;
+  }
+}
+
+absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::Series(
+    const Scope& scope, const std::vector<pb::SeriesRequest>& requests) const {
+  return AskAgainIfAWorkerFailed([&]() -> absl::StatusOr<Answer<std::vector<pb::SeriesList>>> {
+    FP_ASSIGN_OR_RETURN(const Plan plan, PlanToRead(scope));
+    Answer<std::vector<pb::SeriesList>> answer{.coverage = plan.coverage};
+    for (const pb::SeriesRequest& asked : requests) {
+      const pb::SeriesRequest request = WithinScope(scope, asked);
+      SeriesSet set(request);
+      FP_RETURN_IF_ERROR(Gather(plan, request, &Node::Series, set, answer.coverage));
+      answer.data.push_back(set.Finish());
+    }
+    return answer;
+  });
+}
+
+absl::StatusOr<Answer<pb::Stacks>> QueryService::Stacks(const Scope& scope, pb::StacksRequest& request,
+                                                        const Watchdog& watchdog) const {
+  const auto ask = [&](Node& node, pb::StacksRequest share) {
+    *share.mutable_limit() = watchdog.limit();
+    return node.Stacks(share, watchdog.cancelled);
+  };
+  const auto gather = [&]() -> absl::StatusOr<Answer<pb::Stacks>> {
+    FP_ASSIGN_OR_RETURN(Plan plan, PlanToRead(scope));
+    CallTree tree;
+    FP_RETURN_IF_ERROR(Gather(plan, WithinScope(scope, request), ask, tree, plan.coverage));
+    return Answer<pb::Stacks>{tree.Finish(), plan.coverage};
+  };
+  FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, AskAgainIfAWorkerFailed(gather));
+  if (!request.type().empty() || answer.data.types().empty()) return answer;
+  request.set_type(answer.data.types(0).name());
+  return AskAgainIfAWorkerFailed(gather);
+}
+
+absl::StatusOr<Plan> QueryService::PlanToAskAll(Nanos wait) const {
+  pb::Selector any;
+  any.set_limit(1);
+  return MakePlan(cluster_, any, wait);
+}
+
+void QueryService::MeasureLag(const Plan& plan, Fleet& fleet) const {
+  const Nanos now = plan.coverage.as_of_ns;
+  const Nanos recently = now - (gauge_lifetime_ / 2);
+  // The log has received nothing before this that is still unread.
+  Nanos read_until = std::ranges::count(plan.coverage.missing, "log", &Coverage::Missing::kind) == 0 ? now : 0;
+  EndOffsets suspects;
+  for (const auto& [partition, place] : plan.unread) {
+    const auto& [progress, end] = place;
+    if (!progress) {
+      ++fleet.lagging_partitions;
+      read_until = 0;
+      continue;
+    }
+    fleet.unread_records += end - progress->next_offset();
+    if (progress->receipt_ns() < recently) suspects[partition] = progress->next_offset();
+  }
+  // A partition that was idle also has an old last record, so the log is asked about the next.
+  const auto lagging = suspects.empty() ? std::vector<Partition>() : cluster_.received_before(suspects, recently);
+  if (!lagging.ok()) read_until = 0;
+  for (const Partition partition : lagging.value_or(std::vector<Partition>())) {
+    ++fleet.lagging_partitions;
+    read_until = std::min(read_until, plan.unread.at(partition).first.value_or(pb::PartitionProgress()).receipt_ns());
+  }
+  fleet.live_from = now - gauge_lifetime_;
+  fleet.silent_before = read_until - gauge_lifetime_;
+}
+
+absl::StatusOr<Answer<Fleet>> QueryService::Devices(Nanos wait) const {
+  FP_ASSIGN_OR_RETURN(const Plan plan, PlanToAskAll(wait));
+  const auto lists = AskAll<pb::DeviceList>(plan, [](Node& node) { return node.Devices({}); });
   std::map<std::string, pb::DeviceInfo> devices;
   for (const pb::DeviceList& list : lists.data) {
     for (const pb::DeviceInfo& device : list.devices()) MergeDevice(device, devices[device.session().device()]);
   }
-  Answer<pb::DeviceList> answer{.coverage = lists.coverage};
+  Answer<Fleet> answer{.coverage = lists.coverage};
+  MeasureLag(plan, answer.data);
   for (auto& [name, device] : devices) {
-    DropExpiredGauges(lists.coverage.as_of_ns, device);
-    *answer.data.add_devices() = std::move(device);
+    DropGaugesBefore(answer.data.live_from, device);
+    answer.data.devices.push_back(std::move(device));
   }
   return answer;
 }
 
 absl::StatusOr<Answer<pb::RejectedList>> QueryService::Rejected(const pb::RejectedRequest& request, Nanos wait) const {
-  FP_ASSIGN_OR_RETURN(const auto lists,
-                      AskAll<pb::RejectedList>(wait, [&](Node& node) { return node.Rejected(request); }));
+  FP_ASSIGN_OR_RETURN(const Plan plan, PlanToAskAll(wait));
+  const auto lists = AskAll<pb::RejectedList>(plan, [&](Node& node) { return node.Rejected(request); });
   Answer<pb::RejectedList> answer{.coverage = lists.coverage};
   // Replicas reject the same records.
   std::map<std::pair<Partition, Offset>, const pb::RejectedRecord*> records;

@@ -17,6 +17,40 @@ struct Answer {
 struct Scope {
   pb::Selector selector;
   Nanos wait = 2 * kSecond;
+  // Any of these, in place of the selector's one.
+  std::vector<std::string> devices;
+
+  bool HasDevice(const std::string& name) const {
+    return devices.empty() ? selector.device().empty() || selector.device() == name
+                           : std::ranges::find(devices, name) != devices.end();
+  }
+};
+
+struct SqlQuestion {
+  // Unless it names a session, rows start with session_id and device.
+  Scope scope;
+  std::string sql;
+  // If not empty, a query on the table `results`, which has the first one's rows.
+  std::string reduce;
+  uint64_t max_rows = 10'000'000;
+};
+
+struct Fleet {
+  enum class State : uint8_t { kLive, kSilent, kUnknown };
+
+  // In order of name, with current gauges only.
+  std::vector<pb::DeviceInfo> devices;
+  uint64_t unread_records = 0;
+  // Those whose unread records are so old that gauges may expire for it.
+  uint64_t lagging_partitions = 0;
+  // By a device's last receipt. Between the two, its records may be among the unread.
+  Nanos live_from = 0;
+  Nanos silent_before = 0;
+
+  State StateOf(const pb::DeviceInfo& device) const {
+    if (device.last_receipt_ns() >= live_from) return State::kLive;
+    return device.last_receipt_ns() < silent_before ? State::kSilent : State::kUnknown;
+  }
 };
 
 // Answers questions by pushing them down to the nodes and merging what comes back. It keeps no state, and is the same
@@ -24,27 +58,35 @@ struct Scope {
 // session that does not exist gives kNotFound, or kUnavailable while it may yet turn up.
 class QueryService {
  public:
-  explicit QueryService(Cluster cluster) : cluster_(std::move(cluster)) {}
+  // The engine must outlive it.
+  QueryService(Cluster cluster, const SqlEngine& sql, Nanos gauge_lifetime)
+      : cluster_(std::move(cluster)), sql_(sql), gauge_lifetime_(gauge_lifetime) {}
+
+  const SqlEngine& sql() const { return sql_; }
 
   absl::StatusOr<Plan> Sessions(const Scope& scope) const;
-  // The scope must name a session. The query runs on each of its parts, and their rows follow each other.
-  absl::StatusOr<Answer<pb::SqlResult>> Sql(const Scope& scope, const std::string& sql) const;
+  // The query runs on each part, and their rows follow each other. The sink's first call has the columns.
+  absl::StatusOr<Coverage> Sql(const SqlQuestion& question, const Watchdog& watchdog, const RowSink& sink) const;
   // One list for each request, all from the same parts. Parts and times are filled in from the scope.
   absl::StatusOr<Answer<std::vector<pb::SeriesList>>> Series(const Scope& scope,
                                                              const std::vector<pb::SeriesRequest>& requests) const;
-  // In order of name, with current gauges only.
-  absl::StatusOr<Answer<pb::DeviceList>> Devices(Nanos wait) const;
+  // The same for stacks. A request without a type is given the first that there is.
+  absl::StatusOr<Answer<pb::Stacks>> Stacks(const Scope& scope, pb::StacksRequest& request,
+                                            const Watchdog& watchdog) const;
+  absl::StatusOr<Answer<Fleet>> Devices(Nanos wait) const;
   absl::StatusOr<Answer<pb::RejectedList>> Rejected(const pb::RejectedRequest& request, Nanos wait) const;
 
  private:
-  absl::StatusOr<Answer<pb::SqlResult>> SqlOnce(const Scope& scope, const std::string& sql) const;
-  absl::StatusOr<Answer<std::vector<pb::SeriesList>>> SeriesOnce(const Scope& scope,
-                                                                 std::vector<pb::SeriesRequest> requests) const;
-  // For questions that every node answers from its whole store. One whole replica is enough.
-  template <typename Response, typename Call>
-  absl::StatusOr<Answer<std::vector<Response>>> AskAll(Nanos wait, Call call) const;
+  // For answers that read the sessions' data.
+  absl::StatusOr<Plan> PlanToRead(const Scope& scope) const;
+  absl::StatusOr<Coverage> SqlRows(const SqlQuestion& question, const pb::SqlResult& header, const Watchdog& watchdog,
+                                   const RowSink& sink) const;
+  absl::StatusOr<Plan> PlanToAskAll(Nanos wait) const;
+  void MeasureLag(const Plan& plan, Fleet& fleet) const;
 
   const Cluster cluster_;
+  const SqlEngine& sql_;
+  const Nanos gauge_lifetime_;
 };
 
 }  // namespace fleetprof

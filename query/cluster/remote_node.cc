@@ -2,6 +2,7 @@
 #include <future>
 
 #include "ingest/log/http/http_client.h"
+#include "proto/support/big_endian.h"
 #include "query/cluster/node.h"
 
 namespace fleetprof {
@@ -13,7 +14,6 @@ constexpr Nanos kProbeTimeout = 2 * kSecond;
 constexpr Nanos kSuspectProbeTimeout = 200 * kMillisecond;
 constexpr Nanos kSuspicionLasts = 15 * kSecond;
 constexpr Nanos kListTimeout = 10 * kSecond;
-// A little over a query's own limit, which has the better message.
 constexpr Nanos kWorkTimeout = 70 * kSecond;
 constexpr Nanos kChoreTimeout = 60 * kMinute;
 
@@ -33,8 +33,26 @@ class RemoteNode final : public Node {
   absl::StatusOr<pb::PartList> Parts(const pb::Selector& request) override {
     return Call<pb::PartList>("parts", request, kListTimeout);
   }
-  absl::StatusOr<pb::SqlResult> Sql(const pb::SqlRequest& request) override {
-    return Call<pb::SqlResult>("sql", request, kWorkTimeout);
+  absl::Status Sql(const pb::SqlRequest& request, const std::stop_token& cancelled, const RowSink& sink) override {
+    std::string pending;
+    absl::Status outcome = absl::UnavailableError("its answer was cut short");
+    const auto take_frames = [&](std::string_view bytes) {
+      pending += bytes;
+      while (pending.size() >= sizeof(uint64_t) && pending.size() - sizeof(uint64_t) >= FromBigEndian(pending)) {
+        const uint64_t size = FromBigEndian(pending);
+        pb::SqlFrame frame;
+        if (!frame.ParseFromArray(&pending[sizeof(size)], static_cast<int>(size))) return MalformedAnswer();
+        pending.erase(0, sizeof(size) + size);
+        if (frame.has_end()) outcome = absl::Status(static_cast<Code>(frame.end().code()), frame.end().message());
+        if (frame.has_result()) FP_RETURN_IF_ERROR(sink(frame.result()));
+      }
+      return absl::OkStatus();
+    };
+    FP_RETURN_IF_ERROR(Post("sql", request, TimeoutFor(request.limit()), cancelled, {.on_body = take_frames}).status());
+    return absl::IsCancelled(outcome) ? absl::UnavailableError("it is stopping") : outcome;
+  }
+  absl::StatusOr<pb::Stacks> Stacks(const pb::StacksRequest& request, const std::stop_token& cancelled) override {
+    return Call<pb::Stacks>("stacks", request, TimeoutFor(request.limit()), cancelled);
   }
   absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) override {
     return Call<pb::SeriesList>("series", request, kWorkTimeout);
@@ -69,25 +87,41 @@ class RemoteNode final : public Node {
   }
 
  private:
-  template <typename Response>
-  absl::StatusOr<Response> Call(const char* method, const google::protobuf::MessageLite& request, Nanos timeout) {
+  static absl::Status MalformedAnswer() { return absl::UnavailableError("its answer is malformed"); }
+  // A little over the query's own limit, which has the better message.
+  static Nanos TimeoutFor(const pb::TimeLimit& limit) {
+    return std::max<Nanos>(limit.allowed_ns() - limit.used_ns(), 0) + kListTimeout;
+  }
+
+  absl::StatusOr<HttpReply> Post(const char* method, const google::protobuf::MessageLite& request, Nanos timeout,
+                                 const std::stop_token& cancelled, HttpOptions options) {
     // A long call is waited for only while the worker answers short ones. That needs another thread's connection.
     Nanos probed = SteadyNow();
     const auto is_alive = [&] {
+      if (cancelled.stop_requested()) return false;
       if (SteadyNow() - probed < kProbeTimeout) return true;
       const bool answers = std::async(std::launch::async, [this] { return Progress({}).ok(); }).get();
       probed = SteadyNow();
       return answers;
     };
-    HttpOptions options;
     if (timeout > kProbeTimeout) options.keep_waiting = is_alive;
-    FP_ASSIGN_OR_RETURN(const HttpReply reply, HttpPost(worker_.url() + kNodePath + method, kProtobufType,
-                                                        request.SerializeAsString(), timeout, options));
-    const absl::Status status = StatusOfReply(reply);
+    absl::StatusOr<HttpReply> reply =
+        HttpPost(worker_.url() + kNodePath + method, kProtobufType, request.SerializeAsString(), timeout, options);
+    FP_RETURN_IF_ERROR(Watchdog{.cancelled = cancelled}.Check());
+    const absl::Status status = reply.ok() ? StatusOfReply(*reply) : reply.status();
     if (absl::IsUnknown(status)) return absl::UnavailableError(status.message());
+    // Not by us, so the worker is stopping.
+    if (reply.ok() && absl::IsCancelled(status)) return absl::UnavailableError("it is stopping");
     FP_RETURN_IF_ERROR(status);
+    return reply;
+  }
+
+  template <typename Response>
+  absl::StatusOr<Response> Call(const char* method, const google::protobuf::MessageLite& request, Nanos timeout,
+                                const std::stop_token& cancelled = {}) {
+    FP_ASSIGN_OR_RETURN(const HttpReply reply, Post(method, request, timeout, cancelled, {}));
     Response response;
-    if (!response.ParseFromString(reply.body)) return absl::UnavailableError("its answer is malformed");
+    if (!response.ParseFromString(reply.body)) return MalformedAnswer();
     return response;
   }
 

@@ -73,6 +73,12 @@ void WriteLabels(const Labels& labels, JsonWriter& json) {
   });
 }
 
+void WriteDamage(const pb::Damage& damage, JsonWriter& json) {
+  json.Object([&] {
+    json.Key("offset").Int(damage.offset()).Key("bytes").Int(damage.bytes()).Key("reason").Text(damage.reason());
+  });
+}
+
 void WriteSession(const PlannedSession& session, JsonWriter& json) {
   const pb::PartInfo& first = session.parts.front().info;
   const pb::PartInfo& last = session.parts.back().info;
@@ -94,11 +100,7 @@ void WriteSession(const PlannedSession& session, JsonWriter& json) {
   WriteRanges(session.sequences.Gaps(), json.Key("gaps"));
   json.Key("damage").Array([&] {
     for (const PlannedPart& part : session.parts) {
-      for (const pb::Damage& damage : part.info.damage()) {
-        json.Object([&] {
-          json.Key("offset").Int(damage.offset()).Key("bytes").Int(damage.bytes()).Key("reason").Text(damage.reason());
-        });
-      }
+      for (const pb::Damage& damage : part.info.damage()) WriteDamage(damage, json);
     }
   });
   json.Key("sources").Array([&] {
@@ -114,12 +116,16 @@ void WriteSession(const PlannedSession& session, JsonWriter& json) {
   });
 }
 
-void WriteDevice(const pb::DeviceInfo& device, JsonWriter& json) {
+void WriteDevice(const Fleet& fleet, const pb::DeviceInfo& device, JsonWriter& json) {
+  constexpr std::array<std::string_view, 3> kDeviceStates = {"live", "silent", "unknown"};
   json.Key("name").Text(device.session().device());
   WriteLabels(device.session().labels(), json);
   json.Key("last_seen").Seconds(device.last_receipt_ns()).Key("last_session").Text(SessionName(device.session()));
+  json.Key("state").Text(kDeviceStates[static_cast<size_t>(fleet.StateOf(device))]);
+  device.has_end_ns() ? json.Key("data_end").Seconds(device.end_ns()) : json.Key("data_end").Null();
   json.Key("current").Array([&] {
     for (const pb::GaugeSet& set : device.gauge_sets()) {
+      if (!set.application().empty()) continue;
       for (const pb::GaugeSet::Gauge& gauge : set.gauges()) {
         json.Object([&] {
           json.Key("name").Text(set.track()).Key("unit").Text(set.unit());

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "proto/support/json_writer.h"
-#include "query/cluster/planner.h"
+#include "query/cluster/query_service.h"
 
 namespace fleetprof {
 
 void WriteLabels(const Labels& labels, JsonWriter& json);
 // Its parts are added up.
 void WriteSession(const PlannedSession& session, JsonWriter& json);
-void WriteDevice(const pb::DeviceInfo& device, JsonWriter& json);
+void WriteDevice(const Fleet& fleet, const pb::DeviceInfo& device, JsonWriter& json);
+
+// An object.
+void WriteDamage(const pb::Damage& damage, JsonWriter& json);
 
 }  // namespace fleetprof

@@ -5,55 +5,13 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include <map>
-
-#include "proto/track_names.h"
 #include "proto/version.h"
+#include "query/metrics/fleet_gauges.h"
 
 namespace fleetprof {
 namespace {
 
 using prometheus::MetricType;
-
-double Seconds(Nanos nanos) { return static_cast<double>(nanos) / kSecond; }
-
-double InBaseUnits(double value, std::string_view unit) {
-  if (unit == tracks::kPercent) return value / 100;
-  return unit == tracks::kKibibytes ? value * 1024 : value;
-}
-
-// Label values must be valid UTF-8, which prometheus-cpp does not check; protobuf's strings are.
-class Families {
- public:
-  // Values with equal labels are added up, since Prometheus refuses a series that appears twice.
-  void Add(std::string_view name, MetricType type, std::string_view help, double value,
-           const prometheus::Labels& labels = {}) {
-    Family& family = families_[name];
-    family.type = type;
-    family.help = help;
-    family.values[labels] += value;
-  }
-
-  void AppendTo(std::vector<prometheus::MetricFamily>& out) const {
-    for (const auto& [name, family] : families_) {
-      prometheus::MetricFamily& rendered =
-          out.emplace_back(prometheus::MetricFamily{std::string(name), std::string(family.help), family.type});
-      for (const auto& [labels, value] : family.values) {
-        prometheus::ClientMetric& metric = rendered.metric.emplace_back();
-        for (const auto& [key, text] : labels) metric.label.push_back({key, text});
-        metric.counter.value = metric.gauge.value = value;
-      }
-    }
-  }
-
- private:
-  struct Family {
-    MetricType type = MetricType::Gauge;
-    std::string_view help;
-    std::map<prometheus::Labels, double> values;
-  };
-  std::map<std::string_view, Family> families_;
-};
 
 void AddWorker(const WorkerHealth& worker, Families& families) {
   const auto count = [&](std::string_view name, std::string_view help, uint64_t value,
@@ -91,27 +49,6 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
         worker.open_part_bytes);
 }
 
-void AddDevice(const pb::DeviceInfo& device, Families& families) {
-  const std::string& name = device.session().device();
-  families.Add("fleetprof_device_last_seen_timestamp_seconds", MetricType::Gauge,
-               "When the log last received a record of a device.", Seconds(device.last_receipt_ns()),
-               {{"device", name}});
-  std::optional<Nanos> sampled;
-  for (const pb::GaugeSet& set : device.gauge_sets()) {
-    const tracks::Gauge* known = tracks::FindGauge(set.track(), set.unit());
-    if (known == nullptr) continue;
-    sampled = std::max(sampled.value_or(set.sampled_ns()), set.sampled_ns());
-    for (const pb::GaugeSet::Gauge& gauge : set.gauges()) {
-      prometheus::Labels labels = {{"device", name}};
-      for (const pb::Label& label : gauge.labels()) labels.emplace(label.key(), label.value());
-      families.Add(known->metric, MetricType::Gauge, known->help, InBaseUnits(gauge.value(), set.unit()), labels);
-    }
-  }
-  if (!sampled) return;
-  families.Add("fleetprof_device_sample_timestamp_seconds", MetricType::Gauge,
-               "When a device's newest gauge was sampled, on its own clock.", Seconds(*sampled), {{"device", name}});
-}
-
 }  // namespace
 
 struct Metrics::Requests {
@@ -131,21 +68,16 @@ Metrics::~Metrics() = default;
 
 void Metrics::ObserveRequest(const std::string& route, int status, Nanos duration) {
   const prometheus::Histogram::BucketBoundaries buckets = {0.001, 0.005, 0.02, 0.05, 0.2, 1, 5, 30};
-  requests_->durations.Add({{"route", route}}, buckets).Observe(Seconds(duration));
+  requests_->durations.Add({{"route", route}}, buckets).Observe(InSeconds(duration));
   requests_->totals.Add({{"route", route}, {"code", std::to_string(status)}}).Increment();
 }
 
-std::string Metrics::Render(const std::optional<WorkerHealth>& worker,
-                            const std::optional<Answer<pb::DeviceList>>& devices) const {
+std::string Metrics::Render(const std::optional<WorkerHealth>& worker, const std::optional<Answer<Fleet>>& fleet,
+                            const MetricsOptions& options) const {
   Families families;
   families.Add("fleetprof_build_info", MetricType::Gauge, "Always 1.", 1, {{"version", kVersion}});
   if (worker) AddWorker(*worker, families);
-  if (devices) {
-    const auto unanswered = std::ranges::count(devices->coverage.missing, "worker", &Coverage::Missing::kind);
-    families.Add("fleetprof_unreachable_workers", MetricType::Gauge,
-                 "Workers whose devices are missing from this scrape.", static_cast<double>(unanswered));
-    for (const pb::DeviceInfo& device : devices->data.devices()) AddDevice(device, families);
-  }
+  if (fleet) AddFleet(*fleet, options, families);
   std::vector<prometheus::MetricFamily> all = requests_->registry.Collect();
   families.AppendTo(all);
   return prometheus::TextSerializer().Serialize(all);

@@ -20,6 +20,15 @@ struct WorkerHealth {
   uint64_t open_part_bytes = 0;
 };
 
+struct MetricsOptions {
+  // Gauges expire this long after their sample.
+  Nanos gauge_lifetime = kMinute;
+  // Of processes, and apart from them, of applications' counters.
+  size_t max_series = 10'000;
+  // The names of the applications' counters to export, with * and ?.
+  std::vector<std::string> counters;
+};
+
 // Renders /metrics. Apart from request latencies, every value is taken from current state at the scrape, so nothing
 // outlives what it describes. Thread-safe.
 class Metrics {
@@ -32,8 +41,8 @@ class Metrics {
   // `route` must come from a small fixed set.
   void ObserveRequest(const std::string& route, int status, Nanos duration);
 
-  std::string Render(const std::optional<WorkerHealth>& worker,
-                     const std::optional<Answer<pb::DeviceList>>& devices) const;
+  std::string Render(const std::optional<WorkerHealth>& worker, const std::optional<Answer<Fleet>>& fleet,
+                     const MetricsOptions& options) const;
 
  private:
   struct Requests;

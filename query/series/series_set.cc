@@ -8,7 +8,9 @@
 namespace fleetprof {
 namespace {
 
-void SortByTime(std::vector<Sample>& samples) { std::ranges::stable_sort(samples, {}, &Sample::time); }
+void SortByTime(std::vector<Sample>& samples) {
+  if (!std::ranges::is_sorted(samples, {}, &Sample::time)) std::ranges::stable_sort(samples, {}, &Sample::time);
+}
 
 // Makes one sample of those that have the same time.
 template <typename Combine>
@@ -55,7 +57,7 @@ SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series, Nanos as_of) {
     // With each value's length, so that keys are unambiguous and numbers sort as numbers.
     key += fmt::format("{}={:08}{}", label.key(), label.value().size(), label.value());
   }
-  key += fmt::format("{}{}{}", '\0', series.unit(), series.is_real());
+  key += fmt::format("{0}{1}{2}{0}{3}", '\0', series.unit(), series.is_real(), series.group());
   const auto [found, is_new] = entries_.try_emplace(std::move(key));
   pb::Series& identity = found->second.identity;
   if (is_new) {
@@ -63,6 +65,7 @@ SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series, Nanos as_of) {
     identity.set_name(series.name());
     identity.set_unit(series.unit());
     identity.set_is_real(series.is_real());
+    identity.set_group(series.group());
   }
   if (is_new || (has_start && as_of > found->second.labelled_as_of)) {
     *identity.mutable_labels() = series.labels();
@@ -72,21 +75,26 @@ SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series, Nanos as_of) {
 }
 
 absl::Status SeriesSet::AddPart(PartReader& part) {
+  const Labels& own = part.info().session().labels();
+  const auto group = std::ranges::find(own, request_.session_label(), &pb::Label::key);
+  if (!request_.session_label().empty() && group == own.end()) return absl::OkStatus();
   FP_ASSIGN_OR_RETURN(const std::vector<TrackInfo> tracks,
                       request_.name().empty() ? ListTracks(part) : ListTracks(part, request_.name()));
   FP_ASSIGN_OR_RETURN(const std::vector<Labels> labels, ReadTrackLabels(part, tracks));
   std::map<Entry*, std::vector<const TrackInfo*>> to_sum;
   for (size_t i = 0; i < tracks.size(); ++i) {
     if (!HasLabels(labels[i], request_.labels())) continue;
+    if (request_.without_applications() && tracks[i].family == tracks::kApplicationFamily) continue;
     pb::Series series;
+    if (group != own.end()) series.set_group(group->value());
     series.set_device(part.info().session().device());
     series.set_name(ValidUtf8(tracks[i].name));
     series.set_unit(ValidUtf8(tracks[i].unit));
     series.set_is_real(tracks[i].is_real);
     for (const pb::Label& label : labels[i]) {
-      if (label.key() != request_.sum_over()) *series.add_labels() = label;
+      if (!request_.sum_all() && label.key() != request_.sum_over()) *series.add_labels() = label;
     }
-    if (request_.sum_over().empty()) {
+    if (request_.sum_over().empty() && !request_.sum_all()) {
       FP_RETURN_IF_ERROR(AddTrack(part, tracks[i], EntryOf(series, part.info().end_ns())));
     } else {
       to_sum[&EntryOf(series, part.info().end_ns())].push_back(&tracks[i]);
@@ -114,7 +122,7 @@ absl::Status SeriesSet::AddTrack(const PartReader& part, const TrackInfo& track,
   for (size_t chunk = 0; chunk < reader.chunks(); ++chunk) {
     const TimeRange held = reader.range(chunk);
     if (!wanted.Overlaps(held.from, held.to)) continue;
-    if (!keeps_samples() && wanted.Holds(held.from) && wanted.Holds(held.to) &&
+    if (!keeps_samples() && !request_.with_trend() && wanted.Holds(held.from) && wanted.Holds(held.to) &&
         BucketStart(to_unix(held.from)) == BucketStart(to_unix(held.to))) {
       FP_ASSIGN_OR_RETURN(Summary summary, reader.Summarise(chunk, track.is_real));
       summary.first_time = to_unix(summary.first_time);
@@ -142,6 +150,8 @@ absl::Status SeriesSet::AddSum(const PartReader& part, const std::vector<const T
     // Two samples of one track are two readings of one thing, and must not be added.
     CombineEqualTimes(own, [](int64_t /*earlier*/, int64_t later) { return later; });
     samples.insert(samples.end(), own.begin(), own.end());
+    const auto by_time = [](const Sample& a, const Sample& b) { return a.time < b.time; };
+    std::inplace_merge(samples.begin(), samples.end() - std::ssize(own), samples.end(), by_time);
     CombineEqualTimes(samples, [&](int64_t a, int64_t b) {
       return track->is_real ? RealCell(RealOf(a) + RealOf(b)) : WrappingAdd(a, b);
     });
@@ -154,6 +164,7 @@ absl::Status SeriesSet::AddSamples(const std::vector<Sample>& samples, const pb:
   for (const Sample& sample : samples) {
     if (!wanted.Holds(sample.time)) continue;
     const Nanos time = SaturatingAdd(sample.time, part.unix_offset_ns());
+    if (request_.with_trend()) entry.trend.Add(time, ToDouble(sample.value, entry.identity.is_real()));
     if (keeps_samples()) {
       entry.samples.push_back({time, sample.value});
       ++points_;
@@ -180,6 +191,7 @@ void SeriesSet::AddBucket(const Summary& summary, Entry& entry) {
 absl::Status SeriesSet::AddAnswer(const pb::SeriesList& list) {
   for (const pb::Series& series : list.series()) {
     Entry& entry = EntryOf(series, series.times().empty() ? 0 : *series.times().rbegin());
+    entry.trend.Merge(Trend::From(series.trend()));
     for (int i = 0; i < series.times_size(); ++i) {
       if (keeps_samples()) {
         entry.samples.push_back({series.times(i), series.last(i)});
@@ -203,6 +215,7 @@ pb::SeriesList SeriesSet::Finish() {
   for (auto& [key, entry] : entries_) {
     if (entry.samples.empty() && entry.buckets.empty()) continue;
     pb::Series& series = *list.add_series() = std::move(entry.identity);
+    if (request_.with_trend()) *series.mutable_trend() = entry.trend.ToMessage();
     SortByTime(entry.samples);
     for (const Sample& sample : entry.samples) {
       series.add_times(sample.time);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "proto/cluster.pb.h"
+#include "query/series/trend.h"
 #include "store/read/track_reader.h"
 
 namespace fleetprof {
@@ -38,6 +39,7 @@ class SeriesSet {
     // One or the other is used.
     std::vector<Sample> samples;
     std::vector<Bucket> buckets;
+    Trend trend;
   };
 
   bool keeps_samples() const { return request_.step_ns() == 0 && !request_.summary_only(); }

@@ -2,47 +2,55 @@
 
 #include <fmt/format.h>
 
-#include <map>
-#include <set>
+#include <algorithm>
 
 #include "store/schema/core_tables.h"
 
 namespace fleetprof {
 namespace {
 
-std::string DocumentTable(const Table& table) {
+std::string DocumentTable(const TableDoc& table) {
   constexpr std::array<std::string_view, 5> kTypeNames = {"int", "real", "text", "text", "blob"};
-  std::string text = table.doc() + "\n\n| Column | Type | Meaning |\n|---|---|---|\n";
-  for (const Column& column : table.columns()) {
-    if (!column.hidden)
-      text += fmt::format("| {} | {} | {} |\n", column.name, kTypeNames[static_cast<size_t>(column.type)], column.doc);
-  }
+  std::string text = table.doc + "\n\n| Column | Type | Meaning |\n|---|---|---|\n";
+  for (const Column& column : table.columns)
+    text += fmt::format("| {} | {} | {} |\n", column.name, kTypeNames[static_cast<size_t>(column.type)], column.doc);
   return text;
 }
 
 }  // namespace
 
-std::string DocumentSchema(const SqlEngine& engine) {
-  std::map<std::string, std::string> sections;
-  std::set<std::string> never_filled;
-  const auto add_view = [&](const std::string& name, std::string_view doc) {
-    sections[name] = fmt::format("{}\n\nColumns: {}.\n", doc, fmt::join(engine.ColumnsOf(name), ", "));
+std::vector<TableDoc> ListTables(const SqlEngine& engine) {
+  std::vector<TableDoc> tables;
+  const auto add_view = [&](const View& view) {
+    TableDoc& table = tables.emplace_back(TableDoc{view.name, view.doc, {}, true, view.never_filled, view.is_friendly});
+    for (std::string& name : engine.ColumnsOf(view.name)) table.columns.push_back({std::move(name)});
   };
-  add_view(kTrackSampleTable,
-           "The samples of every track. dur runs to the track's next sample; NULL on the last, and where the clock "
-           "went back.");
+  add_view({kTrackSampleTable,
+            "The samples of every track. dur runs to the track's next sample; NULL on the last, and where the clock "
+            "went back."});
+  std::ranges::for_each(engine.schema().views, add_view);
   for (const Table* table : engine.schema().tables) {
-    if (!table->is_internal()) sections[table->name()] = DocumentTable(*table);
+    if (table->is_internal()) continue;
+    std::erase_if(tables.emplace_back(TableDoc{table->name(), table->doc(), table->columns()}).columns,
+                  [](const Column& column) { return column.hidden; });
   }
-  for (const View& view : engine.schema().views) {
-    if (view.never_filled) {
-      never_filled.insert(view.name);
+  std::ranges::sort(tables, {}, &TableDoc::name);
+  return tables;
+}
+
+std::string DocumentSchema(const SqlEngine& engine) {
+  std::string text;
+  std::vector<std::string> never_filled;
+  for (const TableDoc& table : ListTables(engine)) {
+    if (table.never_filled) {
+      never_filled.push_back(table.name);
+    } else if (table.is_view) {
+      text += fmt::format("### {}\n\n{}\n\nColumns: {}.\n\n", table.name, table.doc,
+                          fmt::join(engine.ColumnsOf(table.name), ", "));
     } else {
-      add_view(view.name, view.doc);
+      text += fmt::format("### {}\n\n{}\n", table.name, DocumentTable(table));
     }
   }
-  std::string text;
-  for (const auto& [name, section] : sections) text += fmt::format("### {}\n\n{}\n", name, section);
   if (never_filled.empty()) return text;
   return text + fmt::format(
                     "## Never filled\n\nThese have SmartPerf's columns, so that its queries compile. A query that "

@@ -3,37 +3,47 @@
 #include <string>
 #include <string_view>
 
-#include "proto/cluster.pb.h"
-#include "proto/time.h"
+#include "query/sql/cells.h"
+#include "query/sql/watchdog.h"
 #include "store/read/part_reader.h"
 
 namespace fleetprof {
 
-struct SqlLimits {
-  Nanos time = kMinute;
-  size_t result_bytes = size_t{256} << 20;
-};
-
-// Runs read-only SQLite queries on parts. Thread-safe: each query has a connection of its own.
+// Runs read-only SQLite queries on parts. Thread-safe: each query has a connection of its own. Failures are those of
+// SqlConnection.
 class SqlEngine {
  public:
   // The schema must outlive the engine.
-  explicit SqlEngine(const Schema& schema, SqlLimits limits = {});
+  explicit SqlEngine(const Schema& schema);
 
-  // kInvalidArgument for a faulty or forbidden statement; kDeadlineExceeded or kResourceExhausted past a limit.
+  // `range` is in Unix time, for range_from() and range_to(). The sink is called at least once.
+  absl::Status Run(PartReader& part, std::string_view sql, TimeRange range, const Watchdog& watchdog,
+                   const RowSink& sink) const;
+  // For results that are known to be small.
   absl::StatusOr<pb::SqlResult> Run(PartReader& part, std::string_view sql) const;
-  // The names of a table's or view's columns.
+
+  // What running it would give, without the rows: columns and warnings.
+  absl::StatusOr<pb::SqlResult> Describe(std::string_view sql) const;
+  // The table or view must exist.
   std::vector<std::string> ColumnsOf(std::string_view name) const;
 
   const Schema& schema() const { return schema_; }
 
  private:
-  class Connection;
+  class PartConnection;
 
   const Schema& schema_;
-  const SqlLimits limits_;
   // A database file that declares every table and view. Loading it costs far less than creating them.
   std::string image_;
 };
+
+// The from_ns and to_ns of a request.
+template <typename Request>
+TimeRange RangeOf(const Request& request) {
+  TimeRange range;
+  if (request.has_from_ns()) range.from = request.from_ns();
+  if (request.has_to_ns()) range.to = request.to_ns();
+  return range;
+}
 
 }  // namespace fleetprof

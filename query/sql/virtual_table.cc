@@ -149,8 +149,8 @@ void Constraint::Narrow(TimeRange& range) const {
   if (op != SQLITE_INDEX_CONSTRAINT_GT && op != SQLITE_INDEX_CONSTRAINT_GE) range.to = std::min(range.to, bounds.to);
 }
 
-void RegisterModule(sqlite3* db, ModuleHost& host) {
-  FP_CHECK(sqlite3_create_module(db, "fleetprof", &kModule, &host) == SQLITE_OK);
+bool RegisterModule(sqlite3* db, ModuleHost& host) {
+  return sqlite3_create_module(db, "fleetprof", &kModule, &host) == SQLITE_OK;
 }
 
 }  // namespace fleetprof

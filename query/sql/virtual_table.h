@@ -68,6 +68,7 @@ struct ModuleHost {
   absl::Status failure;
 };
 
-void RegisterModule(sqlite3* db, ModuleHost& host);
+// False if SQLite has no memory left.
+[[nodiscard]] bool RegisterModule(sqlite3* db, ModuleHost& host);
 
 }  // namespace fleetprof

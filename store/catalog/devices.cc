@@ -5,35 +5,55 @@
 namespace fleetprof {
 namespace {
 
-bool Replaces(const pb::GaugeSet& candidate, const pb::GaugeSet& held) {
-  if (std::abs(candidate.received_ns() - held.received_ns()) > kGaugeLifetime) {
-    return candidate.received_ns() > held.received_ns();
-  }
-  return std::pair(candidate.sampled_ns(), candidate.received_ns()) >= std::pair(held.sampled_ns(), held.received_ns());
-}
+constexpr Nanos kShortestPacedSpan = 3 * kSecond;
+constexpr Nanos kClockTolerance = 15 * kSecond;
+// Processes come and go, and a device's entry must not grow with them.
+constexpr int kMaxGaugeSets = 1024;
+
+auto Currency(const pb::GaugeSet& set) { return std::pair(set.current_ns(), set.sampled_ns()); }
 
 }  // namespace
+
+Nanos OnLogClock(const pb::PartInfo& part, Nanos sampled_ns) {
+  const Nanos received = part.last_receipt_ns();
+  const Nanos receipt_span = WrappingSub(received, part.first_receipt_ns());
+  const Nanos data_span = WrappingSub(part.end_ns(), part.start_ns());
+  const Nanos slack = std::min(receipt_span / 3, kClockTolerance);
+  const bool is_paced =
+      receipt_span >= kShortestPacedSpan && data_span >= receipt_span - slack && data_span - slack <= receipt_span;
+  const bool has_plausible_clock =
+      part.anchor() != pb::PartInfo::RECEIPT && sampled_ns <= SaturatingAdd(received, kClockTolerance);
+  const Nanos by_pace = is_paced ? SaturatingAdd(received, WrappingSub(sampled_ns, part.end_ns())) : 0;
+  return std::min(std::max({by_pace, has_plausible_clock ? sampled_ns : 0, Nanos{0}}), received);
+}
 
 void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device) {
   if (other.last_receipt_ns() >= device.last_receipt_ns()) {
     *device.mutable_session() = other.session();
     device.set_last_receipt_ns(other.last_receipt_ns());
   }
+  if (other.has_end_ns() && (!device.has_end_ns() || other.end_ns() > device.end_ns()))
+    device.set_end_ns(other.end_ns());
   auto& sets = *device.mutable_gauge_sets();
   for (const pb::GaugeSet& set : other.gauge_sets()) {
-    const auto held =
-        std::find_if(sets.begin(), sets.end(), [&](const pb::GaugeSet& s) { return s.track() == set.track(); });
-    if (held == sets.end()) {
+    auto held = std::find_if(sets.begin(), sets.end(), [&](const pb::GaugeSet& candidate) {
+      return candidate.track() == set.track() && candidate.application() == set.application();
+    });
+    if (held == sets.end() && sets.size() < kMaxGaugeSets) {
       *sets.Add() = set;
-    } else if (Replaces(set, *held)) {
-      *held = set;
+      continue;
     }
+    if (held == sets.end()) {
+      held = std::ranges::min_element(
+          sets, {}, [](const pb::GaugeSet& each) { return std::pair(each.application().empty(), Currency(each)); });
+    }
+    if (Currency(set) >= Currency(*held)) *held = set;
   }
 }
 
-void DropExpiredGauges(Nanos now, pb::DeviceInfo& device) {
+void DropGaugesBefore(Nanos time, pb::DeviceInfo& device) {
   auto& sets = *device.mutable_gauge_sets();
-  const auto expired = [&](const pb::GaugeSet& set) { return set.received_ns() < now - kGaugeLifetime; };
+  const auto expired = [&](const pb::GaugeSet& set) { return set.current_ns() < time; };
   sets.erase(std::remove_if(sets.begin(), sets.end(), expired), sets.end());
 }
 

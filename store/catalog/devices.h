@@ -5,14 +5,15 @@
 
 namespace fleetprof {
 
-// A gauge is current for this long after the log received its session's latest record.
-inline constexpr Nanos kGaugeLifetime = 5 * kMinute;
+// The time on the log's clock at which a part's sample was taken, or 0 if that cannot be told. A backlog and a wrong
+// clock both make samples look old. But only a live device sends them at the pace of their times, and then its clock
+// need not be trusted.
+Nanos OnLogClock(const pb::PartInfo& part, Nanos sampled_ns);
 
-// Merges two views of one device, from two parts or two workers. Of two sets of gauges the later sample wins, so that
-// a backlog does not hide live data; but not if it had expired when the other came, so that one session with a clock
-// in the future does not hide all that follow.
+// Merges two views of one device, from two parts or two workers. Of two sets of gauges the more current wins, so that
+// neither a backlog nor a clock in the future hides live data.
 void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device);
 
-void DropExpiredGauges(Nanos now, pb::DeviceInfo& device);
+void DropGaugesBefore(Nanos time, pb::DeviceInfo& device);
 
 }  // namespace fleetprof

@@ -86,12 +86,26 @@ struct View {
   std::string select;
   // Set on a view that exists only so that other tools' queries compile. Reading it earns a warning.
   bool never_filled = false;
+  // Set on one that calls fleetprof's own SQL functions, and so only repeats other tables.
+  bool is_friendly = false;
+};
+
+// Queries that find stacks within range_from() and range_to().
+struct StackSource {
+  // Gives type and unit.
+  std::string types;
+  // Gives type, pid, process, stack and value; or without `frames`, slices that nest by time: type, pid, process, lane,
+  // begin_ts, end_ts, name, and ts and dur as they were before the range cut them.
+  std::string samples;
+  // Gives stack, name and file, each stack's outermost frame first.
+  std::string frames;
 };
 
 // Everything that SQL can see. The store and the query service are handed one, and so know no plugin.
 struct Schema {
   std::vector<const Table*> tables;
   std::vector<View> views;
+  std::vector<StackSource> stacks;
 };
 
 }  // namespace fleetprof

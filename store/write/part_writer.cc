@@ -1,8 +1,5 @@
 #include "store/write/part_writer.h"
 
-#include <map>
-
-#include "proto/support/text.h"
 #include "store/schema/core_tables.h"
 
 namespace fleetprof {
@@ -33,29 +30,13 @@ TrackSlot PartWriter::DefineTrack(TrackGroup& group, const TrackSpec& spec) {
     table(TrackLabelTable()).Append(id, key_symbol, value_symbol);
   }
   const TrackSlot slot = group.AddTrack(id, spec.is_real);
-  // An application's counter cannot pose as the device's.
-  if (const tracks::Gauge* gauge =
-          spec.family == tracks::kApplicationFamily ? nullptr : tracks::FindGauge(spec.name, spec.unit)) {
-    Labels& labels = gauges_.emplace_back(GaugeTrack{gauge, &group, slot, spec.ipid}).labels;
-    for (const auto& [key, value] : spec.labels) AddLabel(labels, std::string(key), ValidUtf8(value));
-  }
+  gauges_.AddTrack(spec, group, slot);
   return slot;
 }
 
 void PartWriter::RenameTrack(RowId track, std::string_view name) {
   table(TrackTable()).Set(track, TrackTable().SlotOf("name"), Intern(name).id);
-}
-
-void PartWriter::DescribeProcess(Cell ipid, int64_t pid, std::string_view name) {
-  auto& process = processes_[ipid];
-  process.pid = pid;
-  process.name = name;
-}
-
-void PartWriter::DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
-  auto& process = processes_[ipid];
-  process.container = container;
-  process.pod = pod;
+  gauges_.RenameTrack(track, name);
 }
 
 size_t PartWriter::head_bytes() const {
@@ -66,11 +47,9 @@ size_t PartWriter::head_bytes() const {
 }
 
 size_t PartWriter::fixed_bytes() const {
-  constexpr size_t kLabelledBytes = 200;
   // What a part with one record was measured to take, beyond what is counted here.
   constexpr size_t kEmptyPartBytes = size_t{16} << 10;
-  size_t bytes = kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() +
-                 ((gauges_.size() + processes_.size()) * kLabelledBytes);
+  size_t bytes = kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() + gauges_.memory_bytes();
   for (const TrackGroup& group : groups_) bytes += group.fixed_bytes();
   return bytes;
 }
@@ -100,55 +79,6 @@ pb::PartInfo PartWriter::Describe() const {
   return info;
 }
 
-pb::DeviceInfo PartWriter::DescribeDevice() const {
-  pb::DeviceInfo device;
-  *device.mutable_session() = info_.session();
-  device.set_last_receipt_ns(info_.last_receipt_ns());
-  // Where two plugins fill tracks of one name, the one that sampled last is used; but a load without a GPU's id is
-  // of another GPU than those with one.
-  std::map<std::pair<const tracks::Gauge*, bool>, const TrackGroup*> newest;
-  for (const GaugeTrack& track : gauges_) {
-    const TrackGroup*& group = newest[{track.gauge, track.labels.empty()}];
-    if (group == nullptr || track.group->latest_ts() > group->latest_ts()) group = track.group;
-  }
-  // A GPU without processes says that there are none, which must replace an earlier session's list.
-  for (const auto& [whole, by_process] :
-       {std::pair(tracks::kGpuMemory, tracks::kGpuProcessMemory), {tracks::kGpuUp, tracks::kGpuProcessUtilisation}}) {
-    const auto gauge_of = [](std::string_view name) {
-      return std::ranges::find(tracks::kGauges, name, &tracks::Gauge::track);
-    };
-    if (const auto found = newest.find({gauge_of(whole), false}); found != newest.end())
-      newest.emplace(std::pair(gauge_of(by_process), false), found->second);
-  }
-  std::map<const tracks::Gauge*, pb::GaugeSet*> sets;
-  for (const auto& [key, group] : newest) {
-    const auto [set, is_new] = sets.try_emplace(key.first);
-    if (is_new) set->second = device.add_gauge_sets();
-    const Nanos sampled = SaturatingAdd(group->latest_ts(), info_.unix_offset_ns());
-    set->second->set_track(std::string(key.first->track));
-    set->second->set_unit(std::string(key.first->unit));
-    set->second->set_sampled_ns(is_new ? sampled : std::max(sampled, set->second->sampled_ns()));
-    set->second->set_received_ns(info_.last_receipt_ns());
-  }
-  for (const GaugeTrack& track : gauges_) {
-    const std::optional<double> value = track.group->Latest(track.slot);
-    if (!value || newest[{track.gauge, track.labels.empty()}] != track.group) continue;
-    pb::GaugeSet::Gauge& entry = *sets[track.gauge]->add_gauges();
-    entry.set_value(*value);
-    *entry.mutable_labels() = track.labels;
-    AddProcessLabels(track.ipid, *entry.mutable_labels());
-  }
-  return device;
-}
-
-void PartWriter::AddProcessLabels(Cell ipid, Labels& labels) const {
-  const auto found = processes_.find(ipid);
-  if (found == processes_.end()) return;
-  const GaugeProcess& process = found->second;
-  AddLabel(labels, std::string(tracks::kPidLabel), std::to_string(process.pid));
-  AddLabel(labels, std::string(tracks::kProcessLabel), ValidUtf8(process.name));
-  if (!process.container.empty()) AddLabel(labels, std::string(tracks::kContainerLabel), ValidUtf8(process.container));
-  if (!process.pod.empty()) AddLabel(labels, std::string(tracks::kPodLabel), ValidUtf8(process.pod));
-}
+pb::DeviceInfo PartWriter::DescribeDevice() const { return gauges_.Describe(info_); }
 
 }  // namespace fleetprof

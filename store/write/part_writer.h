@@ -12,20 +12,11 @@
 #include "proto/ids.h"
 #include "proto/track_names.h"
 #include "store/write/dictionary.h"
+#include "store/write/gauges.h"
 #include "store/write/table_writer.h"
 #include "store/write/track_group.h"
 
 namespace fleetprof {
-
-struct TrackSpec {
-  std::string_view name;
-  std::string_view unit;
-  // Lets a view pick its tracks out of track_sample. Empty for none.
-  std::string_view family;
-  Cell ipid = kNull;
-  std::vector<std::pair<std::string_view, std::string_view>> labels;
-  bool is_real = false;
-};
 
 // An open part: its tables, tracks and metadata. One thread writes it, and others snapshot or flush it, so every
 // method, and every object that it hands out, needs Lock(). Hold that for a whole record: queries then never see half
@@ -50,8 +41,10 @@ class PartWriter {
   TrackSlot DefineTrack(TrackGroup& group, const TrackSpec& spec);
   void RenameTrack(RowId track, std::string_view name);
   // For the labels of gauges.
-  void DescribeProcess(Cell ipid, int64_t pid, std::string_view name);
-  void DescribeContainer(Cell ipid, std::string_view container, std::string_view pod);
+  void DescribeProcess(Cell ipid, int64_t pid, std::string_view name) { gauges_.DescribeProcess(ipid, pid, name); }
+  void DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
+    gauges_.DescribeContainer(ipid, container, pod);
+  }
   // Counts against the store's budget.
   void set_decoder_bytes(size_t bytes) { decoder_bytes_ = bytes; }
 
@@ -68,23 +61,6 @@ class PartWriter {
   pb::DeviceInfo DescribeDevice() const;
 
  private:
-  struct GaugeTrack {
-    const tracks::Gauge* gauge;
-    const TrackGroup* group;
-    TrackSlot slot;
-    Cell ipid;
-    Labels labels;
-  };
-
-  struct GaugeProcess {
-    int64_t pid = 0;
-    std::string name;
-    std::string container;
-    std::string pod;
-  };
-
-  void AddProcessLabels(Cell ipid, Labels& labels) const;
-
   mutable std::mutex mutex_;
   pb::PartInfo info_;
   const std::string key_;
@@ -92,8 +68,7 @@ class PartWriter {
   std::deque<TableWriter> tables_;
   std::deque<TrackGroup> groups_;
   Dictionary dictionary_;
-  std::vector<GaugeTrack> gauges_;
-  absl::flat_hash_map<Cell, GaugeProcess> processes_;
+  Gauges gauges_;
   size_t decoder_bytes_ = 0;
 };
 

@@ -10,6 +10,16 @@
 
 namespace fleetprof {
 
+struct TrackSpec {
+  std::string_view name;
+  std::string_view unit;
+  // Lets a view pick its tracks out of track_sample. Empty for none.
+  std::string_view family;
+  Cell ipid = kNull;
+  std::vector<std::pair<std::string_view, std::string_view>> labels;
+  bool is_real = false;
+};
+
 // A track's place in its group.
 enum class TrackSlot : uint32_t {};
 // For a track that is defined at its first sample.
@@ -47,6 +57,7 @@ class TrackGroup {
   }
 
   size_t id() const { return id_; }
+  Kind kind() const { return kind_; }
   uint64_t samples() const { return samples_; }
   RowId track_id(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].id; }
   // Nothing if the track has ended.

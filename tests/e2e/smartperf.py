@@ -2,9 +2,10 @@
 
 import gzip
 import sqlite3
+import tempfile
 from collections import Counter
 
-from harness import reference
+from harness import reference, run
 
 
 class Comparison:
@@ -14,9 +15,18 @@ class Comparison:
         self.export = sqlite3.connect(":memory:")
         self.export.deserialize(gzip.decompress(reference(f"openharmony/expected/{expected}.db.gz").read_bytes()))
         self.export.text_factory = lambda text: text.decode(errors="replace")
+        self.own_export = sqlite3.connect(":memory:")
+        with tempfile.NamedTemporaryFile() as file:
+            run("export", "--session", capture, "--format", "sqlite", "--output", file.name, *self.place.where)
+            with open(file.name, "rb") as written:
+                self.own_export.deserialize(written.read())
+        self.own_export.text_factory = self.export.text_factory
 
     def ours(self, query):
-        return self.place.sql(self.session, query)
+        """Our own SQLite export must give the same."""
+        rows = self.place.sql(self.session, query)
+        assert Counter(self.own_export.execute(query)) == Counter(rows), query
+        return rows
 
     def theirs(self, query):
         return self.export.execute(query).fetchall()

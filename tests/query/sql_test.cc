@@ -72,8 +72,8 @@ class SqlTest : public testing::Test {
     EXPECT_EQ(sqlite3_exec(plain_, sql.c_str(), collect, &rows, nullptr), SQLITE_OK) << sqlite3_errmsg(plain_);
     return rows;
   }
-  absl::StatusOr<pb::SqlResult> Ours(const std::string& sql, SqlLimits limits = {}) {
-    return SqlEngine(schema_, limits).Run(*Unwrap(store_->ReadPart(writer_->key())), sql);
+  absl::StatusOr<pb::SqlResult> Ours(const std::string& sql) {
+    return SqlEngine(schema_).Run(*Unwrap(store_->ReadPart(writer_->key())), sql);
   }
 
   ScratchDirectory directory_;
@@ -152,8 +152,13 @@ TEST_F(SqlTest, OnlyOneQueryIsAllowed) {
 
 TEST_F(SqlTest, RunawayQueriesEndAtTheLimits) {
   const std::string endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) ";
-  EXPECT_TRUE(absl::IsDeadlineExceeded(Ours(endless + "SELECT count(*) FROM n", {.time = kMillisecond}).status()));
-  EXPECT_TRUE(absl::IsResourceExhausted(Ours(endless + "SELECT i FROM n", {.result_bytes = 1000}).status()));
+  const auto run = [&](const std::string& sql, const Watchdog& watchdog, const absl::Status& of_sink) {
+    return SqlEngine(schema_).Run(*Unwrap(store_->ReadPart(writer_->key())), endless + sql, {}, watchdog,
+                                  [&](const pb::SqlResult&) { return of_sink; });
+  };
+  EXPECT_TRUE(absl::IsDeadlineExceeded(run("SELECT count(*) FROM n", {.allowed = 20 * kMillisecond}, {})));
+  EXPECT_TRUE(absl::IsAborted(run("SELECT i FROM n", {}, absl::AbortedError("enough"))));
+  EXPECT_TRUE(absl::IsResourceExhausted(run("SELECT zeroblob(70e6) FROM n", {}, {})));
 }
 
 // A quadratic plan would take 10^10 steps, and so run into the time limit.

@@ -186,21 +186,40 @@ TEST_F(StoreTest, ANewerFormatIsRefused) {
   EXPECT_THAT(MessageOf(Store::Open(directory_.path(), {}).status()), HasSubstr("has format 2"));
 }
 
-TEST(Devices, TheLaterSampleWinsUnlessItHasExpired) {
-  const auto seen = [](Nanos sampled, Nanos received) {
+TEST(Devices, TheMoreCurrentGaugesWinUntilTheyExpire) {
+  const auto seen = [](Nanos sampled, Nanos current) {
     pb::DeviceInfo device;
     device.add_gauge_sets()->set_sampled_ns(sampled);
-    device.mutable_gauge_sets(0)->set_received_ns(received);
+    device.mutable_gauge_sets(0)->set_current_ns(current);
     return device;
   };
-  pb::DeviceInfo device = seen(50, 0);
-  MergeDevice(seen(40, kMinute), device);
+  pb::DeviceInfo device = seen(50, kMinute);
+  MergeDevice(seen(90, 0), device);
   EXPECT_EQ(device.gauge_sets(0).sampled_ns(), 50);
   MergeDevice(seen(30, 6 * kMinute), device);
-  DropExpiredGauges(10 * kMinute, device);
+  DropGaugesBefore(5 * kMinute, device);
   EXPECT_EQ(device.gauge_sets(0).sampled_ns(), 30);
-  DropExpiredGauges(12 * kMinute, device);
+  DropGaugesBefore(7 * kMinute, device);
   EXPECT_THAT(device.gauge_sets(), IsEmpty());
+}
+
+TEST(Devices, ABacklogIsOldButAWrongClockIsNot) {
+  // In seconds; the last record is received at 10,000.
+  const auto last_sample = [](int64_t start, int64_t end, int64_t first_receipt) {
+    pb::PartInfo part;
+    part.set_anchor(pb::PartInfo::SNAPSHOT);
+    part.set_start_ns(start * kSecond);
+    part.set_end_ns(end * kSecond);
+    part.set_first_receipt_ns(first_receipt * kSecond);
+    part.set_last_receipt_ns(10'000 * kSecond);
+    return OnLogClock(part, part.end_ns()) / kSecond;
+  };
+  EXPECT_EQ(last_sample(9'999, 9'999, 10'000), 9'999) << "a new session";
+  EXPECT_EQ(last_sample(1'000, 1'600, 9'995), 1'600) << "a backlog";
+  EXPECT_EQ(last_sample(9'000, 9'500, 9'000), 9'500) << "catching up after an outage";
+  EXPECT_EQ(last_sample(1'000, 1'600, 9'400), 10'000) << "live, with a slow clock";
+  EXPECT_EQ(last_sample(50'000, 50'600, 9'400), 10'000) << "live, with a fast clock";
+  EXPECT_EQ(last_sample(50'000, 50'600, 9'999), 0) << "a file from the future";
 }
 
 }  // namespace

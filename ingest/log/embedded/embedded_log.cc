@@ -7,6 +7,7 @@
 #include <array>
 #include <condition_variable>
 #include <mutex>
+#include <numeric>
 
 #include "ingest/log/log_page.h"
 #include "proto/support/big_endian.h"
@@ -71,8 +72,23 @@ class EmbeddedLog final : public Log {
   }
 
   // It has no index by time.
-  absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& /*times*/) override {
-    return absl::UnimplementedError("the embedded log cannot be searched by time");
+  absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& times) override {
+    std::map<Partition, Offset> found;
+    for (const auto& [partition, time] : times) {
+      pb::LogRange range;
+      range.set_partition(partition);
+      FP_ASSIGN_OR_RETURN(const pb::LogPage bounds, ReadPage(range));
+      Offset low = bounds.oldest();
+      for (Offset high = bounds.end(); low < high;) {
+        range.set_begin(std::midpoint(low, high));
+        range.set_end(range.begin() + 1);
+        FP_ASSIGN_OR_RETURN(const pb::LogPage page, ReadPage(range));
+        const bool is_after = !page.messages().empty() && page.messages(0).receipt_ns() > time;
+        (is_after ? high : low) = is_after ? range.begin() : range.end();
+      }
+      if (low < bounds.end()) found[partition] = low;
+    }
+    return found;
   }
 
   absl::Status AppendEnded(Partition /*partition*/, const std::string& name, const pb::EndedEntry& entry) override {

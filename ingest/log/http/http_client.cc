@@ -15,19 +15,38 @@ using CurlLong = long;  // NOLINT(google-runtime-int): libcurl's varargs take ex
 
 constexpr CurlLong kConnectTimeoutMs = 3000;
 
-constexpr std::array<std::pair<Code, int>, 7> kHttpStatuses = {{
+constexpr std::array<std::pair<Code, int>, 8> kHttpStatuses = {{
     {Code::kInvalidArgument, 400},
     {Code::kNotFound, 404},
     {Code::kUnimplemented, 405},
     {Code::kFailedPrecondition, 409},
     {Code::kResourceExhausted, 413},
+    {Code::kCancelled, 499},
     {Code::kUnavailable, 503},
     {Code::kDeadlineExceeded, 504},
 }};
 
-size_t AppendToBody(char* data, size_t size, size_t count, void* body) {
-  static_cast<std::string*>(body)->append(data, size * count);
-  return size * count;
+struct Transfer {
+  CURL* curl;
+  const HttpOptions& options;
+  HttpReply reply;
+  absl::Status refusal;
+
+  int status() const {
+    CurlLong status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return static_cast<int>(status);
+  }
+};
+
+size_t TakeBody(char* data, size_t size, size_t count, void* context) {
+  Transfer& transfer = *static_cast<Transfer*>(context);
+  if (transfer.options.on_body && transfer.status() == 200) {
+    transfer.refusal = transfer.options.on_body({data, size * count});
+  } else {
+    transfer.reply.body.append(data, size * count);
+  }
+  return transfer.refusal.ok() ? size * count : 0;
 }
 
 CURL* ThreadHandle() {
@@ -38,44 +57,8 @@ CURL* ThreadHandle() {
   return handle.get();
 }
 
-absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos timeout) {
-  HttpReply reply;
-  std::array<char, CURL_ERROR_SIZE> error{};
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, CurlLong{1});
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMs);
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, CurlLong{timeout / kMillisecond});
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &AppendToBody);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
-  const CURLcode result = curl_easy_perform(curl);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
-  if (result == CURLE_ABORTED_BY_CALLBACK) return Error(Code::kUnavailable, "{} has stopped answering", ShownUrl(url));
-  if (result != CURLE_OK) {
-    return Error(Code::kUnavailable, "no answer from {}: {}", ShownUrl(url),
-                 error[0] != '\0' ? error.data() : curl_easy_strerror(result));
-  }
-  CurlLong status = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  reply.status = static_cast<int>(status);
-  return reply;
-}
-
-}  // namespace
-
-void InitialiseHttp() {
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  FP_CHECK(initialised == CURLE_OK);
-}
-
-absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout) {
-  return Perform(ThreadHandle(), url, timeout);
-}
-
-absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
-                                   Nanos timeout, const HttpOptions& options) {
-  CURL* curl = ThreadHandle();
+absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos timeout, const HttpOptions& options) {
+  Transfer transfer{curl, options};
   if (!options.ca_file.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, options.ca_file.c_str());
     curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
@@ -88,6 +71,46 @@ absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view cont
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &options);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, CurlLong{0});
   }
+  std::array<char, CURL_ERROR_SIZE> error{};
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, CurlLong{1});
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMs);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, CurlLong{timeout / kMillisecond});
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &TakeBody);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+  const CURLcode result = curl_easy_perform(curl);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  FP_RETURN_IF_ERROR(transfer.refusal);
+  if (result == CURLE_ABORTED_BY_CALLBACK) return Error(Code::kUnavailable, "{} has stopped answering", ShownUrl(url));
+  if (result != CURLE_OK) {
+    return Error(Code::kUnavailable, "no answer from {}: {}", ShownUrl(url),
+                 error[0] != '\0' ? error.data() : curl_easy_strerror(result));
+  }
+  transfer.reply.status = transfer.status();
+  for (curl_header* header = nullptr; options.on_body;) {
+    header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header);
+    if (header == nullptr) break;
+    transfer.reply.headers.emplace_back(header->name, header->value);
+  }
+  return std::move(transfer.reply);
+}
+
+}  // namespace
+
+void InitialiseHttp() {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  FP_CHECK(initialised == CURLE_OK);
+}
+
+absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout, const HttpOptions& options) {
+  return Perform(ThreadHandle(), url, timeout, options);
+}
+
+absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
+                                   Nanos timeout, const HttpOptions& options) {
+  CURL* curl = ThreadHandle();
   // The empty Expect saves a round trip on large bodies.
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(curl_slist_append(nullptr, "Expect:"),
                                                                             &curl_slist_free_all);
@@ -101,7 +124,7 @@ absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view cont
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
   curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-  return Perform(curl, url, timeout);
+  return Perform(curl, url, timeout, options);
 }
 
 std::string BaseUrl(std::string url) {

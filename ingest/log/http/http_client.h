@@ -29,6 +29,9 @@ struct HttpOptions {
   bool compress = false;
   // Called at least once a second while there is no reply; false gives up.
   std::function<bool()> keep_waiting;
+  // Takes the body of a reply with status 200 as it comes, which then has its headers instead. Its failure is the
+  // request's.
+  std::function<absl::Status(std::string_view)> on_body;
 };
 
 // The first request does this by itself. It registers OpenSSL's clean-up at exit, so call it before registering a
@@ -36,7 +39,7 @@ struct HttpOptions {
 void InitialiseHttp();
 
 // These fail with kUnavailable only if no reply came. Thread-safe; each thread keeps its connections alive.
-absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout);
+absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout, const HttpOptions& options = {});
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
                                    Nanos timeout, const HttpOptions& options = {});
 

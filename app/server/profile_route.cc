@@ -1,0 +1,40 @@
+#include "app/server/route_support.h"
+#include "app/server/routes.h"
+#include "proto/support/text.h"
+#include "query/export/stack_formats.h"
+
+namespace fleetprof {
+
+absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http) {
+  const std::string format = http.Find("format").value_or("json");
+  if (format != "json" && format != "folded" && format != "pprof")
+    return Error(Code::kInvalidArgument, "format is '{}'; use json, folded or pprof", format);
+  FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(http));
+  FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(http));
+  pb::StacksRequest request;
+  request.set_type(http.Find("type").value_or(""));
+  if (const auto process = http.Find("process")) request.set_process(*process);
+  if (const auto pid = http.Find("pid")) {
+    if (!ParseInt(*pid)) return Error(Code::kInvalidArgument, "pid is '{}', which is no number", *pid);
+    request.set_pid(ParseInt(*pid).value_or(0));
+  }
+  FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, queries.Stacks(scope, request, watchdog));
+  const pb::Stacks& stacks = answer.data;
+  if (format == "json")
+    return AnswerReply(answer.coverage, [&](JsonWriter& json) { WriteStacks(stacks, request.type(), json); });
+
+  if (stacks.frames().empty())
+    answer.coverage.warnings.insert(answer.coverage.warnings.begin(), ExplainNoStacks(stacks));
+  const std::string name = scope.selector.session_id().empty() ? "profile" : scope.selector.session_id();
+  HttpReply reply = format == "pprof" ? DownloadReply(name + ".pb.gz", "application/gzip", &answer.coverage)
+                                      : DownloadReply(name + ".folded", "text/plain; charset=utf-8", &answer.coverage);
+  FP_ASSIGN_OR_RETURN(reply.body, format == "pprof" ? EncodePprof(stacks, request.type()) : FoldStacks(stacks));
+  return reply;
+}
+
+void AddProfileRoute(Router& router, const QueryService& queries) {
+  router.Add({"GET", "/api/v1/profile", WithScope({"type", "pid", "process", "format", "timeout"}),
+              std::bind_front(GetProfile, std::cref(queries))});
+}
+
+}  // namespace fleetprof

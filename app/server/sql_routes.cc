@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "app/server/route_support.h"
+#include "app/server/routes.h"
+#include "parse/trackers/losses.h"
+#include "query/export/result_writer.h"
+#include "query/sql/schema_docs.h"
+
+namespace fleetprof {
+namespace {
+
+// The body's members, beside the request's parameters.
+absl::StatusOr<HttpRequest> ReadSqlBody(const HttpRequest& http) {
+  constexpr std::array<std::string_view, 10> kMembers = {"sql",  "reduce", "session", "device",   "label",
+                                                         "from", "to",     "all",     "max_rows", "timeout"};
+  const nlohmann::json body = nlohmann::json::parse(http.body, nullptr, /*allow_exceptions=*/false);
+  if (!body.contains("sql") || !body["sql"].is_string())
+    return absl::InvalidArgumentError(R"(the body must be JSON such as {"session": "ID", "sql": "SELECT ..."})");
+  HttpRequest merged{.parameters = http.parameters, .cancelled = http.cancelled};
+  for (const auto& [name, value] : body.items()) {
+    if (std::ranges::find(kMembers, name) == kMembers.end())
+      return Error(Code::kInvalidArgument, "the body has no member '{}'; it takes: {}", name,
+                   fmt::join(kMembers, ", "));
+    const bool is_list = value.is_array() && (name == "device" || name == "label");
+    for (size_t i = 0; i < (is_list ? value.size() : 1); ++i) {
+      const nlohmann::json& each = is_list ? value[i] : value;
+      if (each.is_structured()) return Error(Code::kInvalidArgument, "{} has a value of the wrong type", name);
+      if (!each.is_null()) merged.parameters.emplace(name, each.is_string() ? each.get<std::string>() : each.dump());
+    }
+  }
+  return merged;
+}
+
+absl::StatusOr<SqlQuestion> ReadSqlQuestion(const HttpRequest& request) {
+  SqlQuestion question{.sql = request.Find("sql").value_or(""), .reduce = request.Find("reduce").value_or("")};
+  FP_ASSIGN_OR_RETURN(question.scope, ReadScope(request));
+  FP_ASSIGN_OR_RETURN(question.max_rows, request.Count("max_rows", question.max_rows, UINT32_MAX));
+  const bool selects = std::ranges::any_of(std::array{"session", "device", "label", "from", "to"},
+                                           [&](const char* name) { return request.parameters.contains(name); });
+  if (selects || request.Find("all") == "true") return question;
+  return absl::InvalidArgumentError(
+      R"(choose sessions with "session", with "device", "label", "from" and "to", or with "all": true)");
+}
+
+absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, const HttpRequest& http) {
+  using enum ResultWriter::Format;
+  const std::string name = http.Find("format").value_or("json");
+  if (name != "json" && name != "jsonl" && name != "csv")
+    return Error(Code::kInvalidArgument, "format is '{}'; use json, jsonl or csv", name);
+  const ResultWriter::Format format = name == "json" ? kJson : (name == "csv" ? kCsv : kJsonLines);
+  FP_ASSIGN_OR_RETURN(const HttpRequest request, ReadSqlBody(http));
+  FP_ASSIGN_OR_RETURN(const SqlQuestion question, ReadSqlQuestion(request));
+  FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(request));
+
+  StreamedReply reply(http, format == kCsv ? DownloadReply("result.csv", "text/csv; charset=utf-8", nullptr)
+                                           : HttpReply{200, format == kJson ? kJsonType : "application/jsonl"});
+  ResultWriter writer(format, std::bind_front(&StreamedReply::Write, &reply));
+  bool has_rows = false;
+  const Nanos now = UnixNow();
+  const absl::StatusOr<Coverage> coverage = queries.Sql(question, watchdog, [&](const pb::SqlResult& rows) {
+    has_rows |= rows.rows() != 0;
+    return writer.Add(rows);
+  });
+  if (!coverage.ok() && (!has_rows || format == kCsv || absl::IsCancelled(coverage.status()))) return coverage.status();
+  if (format == kCsv && !coverage->complete()) {
+    return Error(Code::kUnavailable, "CSV cannot say that the answer is incomplete, so ask for JSON: {}",
+                 coverage->missing[0].message);
+  }
+  FP_RETURN_IF_ERROR(writer.Finish([&](JsonWriter& json) {
+    if (!coverage.ok()) WriteError(coverage.status(), json);
+    WriteCoverage(coverage.value_or(Coverage{now, {{"rows", MessageOf(coverage.status())}}}), json);
+  }));
+  return reply.Finish();
+}
+
+HttpReply DescribeSchema(const SqlEngine& engine) {
+  JsonWriter json;
+  json.Open('{');
+  json.Key("tables").Open('[');
+  for (const TableDoc& table : ListTables(engine)) {
+    if (table.never_filled) continue;
+    json.Object([&] {
+      json.Key("name").Text(table.name).Key("doc").Text(table.doc).Key("is_view").Bool(table.is_view);
+      json.Key("columns").Array([&] {
+        for (const Column& column : table.columns)
+          json.Object([&] { json.Key("name").Text(column.name).Key("doc").Text(column.doc); });
+      });
+    });
+  }
+  json.Close(']').Key("losses").Object([&] {
+    for (const Loss* loss : losses::kAll) json.Key(loss->name).Text(loss->doc);
+  });
+  return {200, kJsonType, json.Close('}').Take()};
+}
+
+}  // namespace
+
+void AddSqlRoutes(Router& router, const QueryService& queries) {
+  router.Add({"POST", "/api/v1/sql", {"format", "wait"}, std::bind_front(RunSqlRoute, std::cref(queries))});
+  router.Add({"GET", "/api/v1/schema", {}, [&queries](const HttpRequest& /*request*/) {
+                return DescribeSchema(queries.sql());
+              }});
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+
+#include "proto/support/json_writer.h"
+#include "query/sql/cells.h"
+
+namespace fleetprof {
+
+// Takes the next bytes of a reply or a file.
+using ByteSink = std::function<absl::Status(std::string_view)>;
+
+// RFC 4180. NULL is an empty field, and empty text is "". For a spreadsheet, text that it would take for a formula
+// gets an apostrophe in front.
+void AppendCsvText(std::string_view text, bool for_spreadsheet, std::string& out);
+
+// Writes a result as its rows come. For one thread at a time.
+class ResultWriter {
+ public:
+  enum class Format : uint8_t {
+    // {"columns": [...], "rows": [[...]], ...}
+    kJson,
+    // A line {"columns": [...]}, one for each row, and one with the other members.
+    kJsonLines,
+    // For spreadsheets.
+    kCsv,
+  };
+
+  ResultWriter(Format format, ByteSink sink) : format_(format), sink_(std::move(sink)) {}
+
+  absl::Status Add(const pb::SqlResult& rows);
+  // Add must have been called. CSV has no place for the members.
+  absl::Status Finish(const std::function<void(JsonWriter&)>& write_members);
+
+ private:
+  void Begin(const pb::SqlResult& header);
+  void AddRow(const SqlRow& row);
+
+  const Format format_;
+  const ByteSink sink_;
+  bool has_columns_ = false;
+  bool has_rows_ = false;
+  JsonWriter json_;
+  std::string out_;
+};
+
+}  // namespace fleetprof

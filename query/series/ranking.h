@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/ids.h"
+#include "proto/time.h"
+
+namespace fleetprof {
+
+enum class Figure : uint8_t { kLast, kMax, kMean, kGrowth };
+inline constexpr std::array<std::string_view, 4> kFigureNames = {"last", "max", "mean", "growth"};
+
+// A series, or a group of them with the means of their figures.
+struct Ranked {
+  std::string device;
+  Labels labels;
+  std::string unit;
+  // Indexed by Figure. Growth is NaN unless the series were asked for their trends.
+  std::array<double, kFigureNames.size()> figures{};
+  TimeRange span;
+  // 0 for a series.
+  size_t members = 0;
+};
+
+// The greatest first. The series must be summaries. With `group`, the label that they were asked for, those of one
+// value of it and one process name become one entry.
+std::vector<Ranked> Rank(const pb::SeriesList& list, Figure by, const std::string& group, size_t limit);
+
+}  // namespace fleetprof

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proto/cluster.pb.h"
+#include "proto/support/status.h"
+
+namespace fleetprof {
+
+// Merges stacks by the names and files of their frames. For one thread.
+class CallTree {
+ public:
+  using NodeId = uint32_t;
+  using FrameId = uint32_t;
+  static constexpr NodeId kRoot = 0;
+
+  CallTree() : nodes_(1) {}
+
+  void AddType(std::string_view name, std::string_view unit);
+  FrameId Frame(std::string_view name, std::string_view file, bool is_process = false);
+  NodeId Child(NodeId parent, FrameId frame);
+  void Add(NodeId node, int64_t value);
+  absl::Status AddAnswer(const pb::Stacks& stacks);
+
+  // kResourceExhausted once it has too many nodes.
+  absl::Status CheckSize() const;
+
+  // Has only the nodes that lead to a value, in an order that does not depend on how they were added.
+  pb::Stacks Finish() const;
+
+ private:
+  struct Node {
+    NodeId parent = kRoot;
+    FrameId frame = 0;
+    int64_t value = 0;
+  };
+  using FrameKey = std::tuple<std::string, std::string, bool>;
+
+  std::map<std::string, std::string> units_;
+  absl::flat_hash_map<FrameKey, FrameId> frame_ids_;
+  std::vector<FrameKey> frames_;
+  absl::flat_hash_map<std::pair<NodeId, FrameId>, NodeId> children_;
+  std::vector<Node> nodes_;
+};
+
+// Calls visit(frames, value) for each stack that has a value, with its outermost frame first.
+template <typename Visit>
+void ForEachStack(const pb::Stacks& stacks, Visit visit) {
+  std::vector<uint32_t> frames;
+  for (int node = 1; node < stacks.node_values_size(); ++node) {
+    if (stacks.node_values(node) == 0) continue;
+    frames.clear();
+    for (int at = node; at != 0; at = static_cast<int>(stacks.node_parents(at)))
+      frames.push_back(stacks.node_frames(at));
+    std::ranges::reverse(frames);
+    visit(frames, stacks.node_values(node));
+  }
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,122 @@
+#include "store/write/gauges.h"
+
+#include <map>
+
+#include "proto/support/text.h"
+#include "store/catalog/devices.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr size_t kMaxApplicationGauges = 256;
+
+void StampGauges(const TrackGroup& group, const pb::PartInfo& part, pb::GaugeSet& set) {
+  const Nanos sampled = SaturatingAdd(group.latest_ts(), part.unix_offset_ns());
+  // A value that is sent only when it changes holds for as long as the session goes on.
+  const Nanos current = OnLogClock(part, group.kind() == TrackGroup::Kind::kChanges ? part.end_ns() : sampled);
+  set.set_sampled_ns(set.sampled_ns() == 0 ? sampled : std::max(sampled, set.sampled_ns()));
+  set.set_current_ns(std::max(current, set.current_ns()));
+}
+
+}  // namespace
+
+void Gauges::AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot slot) {
+  // An application's counter cannot pose as the device's.
+  if (spec.family == tracks::kApplicationFamily) {
+    if (counters_.size() < kMaxApplicationGauges)
+      counters_.push_back({&group, slot, spec.ipid, nullptr, {}, ValidUtf8(spec.name), ValidUtf8(spec.unit)});
+  } else if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
+    Labels& labels = known_.emplace_back(Track{&group, slot, spec.ipid, gauge}).labels;
+    for (const auto& [key, value] : spec.labels) AddLabel(labels, std::string(key), ValidUtf8(value));
+  }
+}
+
+void Gauges::RenameTrack(RowId track, std::string_view name) {
+  for (Track& counter : counters_) {
+    if (counter.group->track_id(counter.slot) == track) counter.name = ValidUtf8(name);
+  }
+}
+
+void Gauges::DescribeProcess(Cell ipid, int64_t pid, std::string_view name) {
+  Process& process = processes_[ipid];
+  process.pid = pid;
+  process.name = name;
+}
+
+void Gauges::DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
+  Process& process = processes_[ipid];
+  process.container = container;
+  process.pod = pod;
+}
+
+size_t Gauges::memory_bytes() const {
+  constexpr size_t kLabelledBytes = 200;
+  return (known_.size() + counters_.size() + processes_.size()) * kLabelledBytes;
+}
+
+pb::DeviceInfo Gauges::Describe(const pb::PartInfo& part) const {
+  pb::DeviceInfo device;
+  *device.mutable_session() = part.session();
+  device.set_last_receipt_ns(part.last_receipt_ns());
+  if (part.has_end_ns()) device.set_end_ns(part.end_ns());
+  DescribeKnown(part, device);
+  for (const Track& counter : counters_) {
+    const std::optional<double> value = counter.group->Latest(counter.slot);
+    if (!value) continue;
+    pb::GaugeSet& set = *device.add_gauge_sets();
+    const auto process = processes_.find(counter.ipid);
+    set.set_application(process == processes_.end() ? "unknown" : std::to_string(process->second.pid));
+    set.set_track(counter.name);
+    set.set_unit(counter.unit);
+    StampGauges(*counter.group, part, set);
+    AddValue(counter, *value, set);
+  }
+  return device;
+}
+
+void Gauges::DescribeKnown(const pb::PartInfo& part, pb::DeviceInfo& device) const {
+  // Where two plugins fill tracks of one name, the one that sampled last is used; but a load without a GPU's id is
+  // of another GPU than those with one.
+  std::map<std::pair<const tracks::Gauge*, bool>, const TrackGroup*> newest;
+  for (const Track& track : known_) {
+    const TrackGroup*& group = newest[{track.gauge, track.labels.empty()}];
+    if (group == nullptr || track.group->latest_ts() > group->latest_ts()) group = track.group;
+  }
+  // A GPU without processes says that there are none, which must replace an earlier session's list.
+  for (const auto& [whole, by_process] :
+       {std::pair(tracks::kGpuMemory, tracks::kGpuProcessMemory), {tracks::kGpuUp, tracks::kGpuProcessUtilisation}}) {
+    const auto gauge_of = [](std::string_view name) {
+      return std::ranges::find(tracks::kGauges, name, &tracks::Gauge::track);
+    };
+    if (const auto found = newest.find({gauge_of(whole), false}); found != newest.end())
+      newest.emplace(std::pair(gauge_of(by_process), false), found->second);
+  }
+  std::map<const tracks::Gauge*, pb::GaugeSet*> sets;
+  for (const auto& [key, group] : newest) {
+    pb::GaugeSet*& set = sets[key.first];
+    if (set == nullptr) set = device.add_gauge_sets();
+    set->set_track(std::string(key.first->track));
+    set->set_unit(std::string(key.first->unit));
+    StampGauges(*group, part, *set);
+  }
+  for (const Track& track : known_) {
+    const std::optional<double> value = track.group->Latest(track.slot);
+    if (value && newest[{track.gauge, track.labels.empty()}] == track.group)
+      AddValue(track, *value, *sets[track.gauge]);
+  }
+}
+
+void Gauges::AddValue(const Track& track, double value, pb::GaugeSet& set) const {
+  pb::GaugeSet::Gauge& entry = *set.add_gauges();
+  entry.set_value(value);
+  Labels& labels = *entry.mutable_labels() = track.labels;
+  const auto found = processes_.find(track.ipid);
+  if (found == processes_.end()) return;
+  const Process& process = found->second;
+  AddLabel(labels, std::string(tracks::kPidLabel), std::to_string(process.pid));
+  AddLabel(labels, std::string(tracks::kProcessLabel), ValidUtf8(process.name));
+  if (!process.container.empty()) AddLabel(labels, std::string(tracks::kContainerLabel), ValidUtf8(process.container));
+  if (!process.pod.empty()) AddLabel(labels, std::string(tracks::kPodLabel), ValidUtf8(process.pod));
+}
+
+}  // namespace fleetprof
