@@ -38,8 +38,9 @@ class RemoteNode final : public Node {
     absl::Status outcome = absl::UnavailableError("its answer was cut short");
     const auto take_frames = [&](std::string_view bytes) {
       pending += bytes;
-      while (pending.size() >= sizeof(uint64_t) && pending.size() - sizeof(uint64_t) >= FromBigEndian(pending)) {
-        const uint64_t size = FromBigEndian(pending);
+      while (pending.size() >= sizeof(uint64_t)) {
+        const uint64_t size = FromBigEndian(std::string_view(pending).substr(0, sizeof(uint64_t)));
+        if (pending.size() - sizeof(size) < size) break;
         pb::SqlFrame frame;
         if (!frame.ParseFromArray(&pending[sizeof(size)], static_cast<int>(size))) return MalformedAnswer();
         pending.erase(0, sizeof(size) + size);

@@ -46,7 +46,7 @@ class FanOut {
     };
     for (const std::shared_ptr<Node>& node : part.holders) {
       *request.mutable_limit() = watchdog_.limit();
-      absl::Status ran = node->Sql(request, stop_.get_token(), take);
+      absl::Status ran = AskUnlessGone(*node, request, take);
       if (!IsNodeTrouble(ran)) return ran;
       if (!has_rows && node != part.holders.back()) continue;
       FP_RETURN_IF_ERROR(AwaitTurn(index));
@@ -54,6 +54,15 @@ class FanOut {
       break;
     }
     return absl::OkStatus();
+  }
+
+  // A worker that is frozen must cost one wait, and not one for each of its parts.
+  absl::Status AskUnlessGone(Node& node, const pb::SqlRequest& request, const RowSink& sink) {
+    if (const std::lock_guard lock(mutex_); gone_.contains(&node)) return gone_[&node];
+    absl::Status ran = node.Sql(request, stop_.get_token(), sink);
+    if (!absl::IsUnavailable(ran) || node.Progress({}).ok()) return ran;
+    const std::lock_guard lock(mutex_);
+    return gone_[&node] = ran;
   }
 
   void Conclude(size_t index, absl::Status outcome) {
@@ -77,6 +86,7 @@ class FanOut {
   std::condition_variable_any turned_;
   size_t turn_ = 0;
   absl::Status failure_;
+  std::map<const Node*, absl::Status> gone_;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ class PerfettoWriter {
   absl::Status Write() {
     FP_RETURN_IF_ERROR(Each("SELECT min(start_ts) FROM trace_range", &PerfettoWriter::AddClocks));
     FP_RETURN_IF_ERROR(Each("SELECT pid, name FROM process WHERE pid > 0", &PerfettoWriter::AddProcess));
-    FP_RETURN_IF_ERROR(Each("SELECT pid, tid, t.name FROM thread t JOIN process p ON p.id = t.ipid WHERE tid > 0",
+    FP_RETURN_IF_ERROR(Each("SELECT p.pid, tid, t.name FROM thread t JOIN process p ON p.id = t.ipid WHERE tid > 0",
                             &PerfettoWriter::AddThread));
     FP_RETURN_IF_ERROR(
         Each("SELECT pid, iif(track ISNULL, tid, NULL) AS owner, track, ts, dur, name FROM slice "

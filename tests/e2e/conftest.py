@@ -5,7 +5,7 @@ import uuid
 import pytest
 from agents import Agent, Machine
 from cluster import Cluster
-from harness import ROOT, Place, Server, free_ports, run, unavailable
+from harness import LONG_GAUGES, ROOT, Place, Server, free_ports, run, unavailable
 
 
 def kafka_script(name, directory, *arguments):
@@ -70,6 +70,7 @@ def manage_servers():
 
 start = pytest.fixture(manage_servers, name="start")
 start_for_session = pytest.fixture(manage_servers, name="start_for_session", scope="session")
+start_for_module = pytest.fixture(manage_servers, name="start_for_module", scope="module")
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def by_import(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def by_serve(start_for_session, tmp_path_factory):
-    server = start_for_session("serve", "--data", tmp_path_factory.mktemp("served"), "--memory-mb", 4)
+    server = start_for_session("serve", "--data", tmp_path_factory.mktemp("served"), "--memory-mb", 4, *LONG_GAUGES)
     return Route(server, "publish", "--url", server.url, "--wait")
 
 
@@ -122,7 +123,7 @@ def by_serve(start_for_session, tmp_path_factory):
 def by_kafka(brokers, start_for_session, tmp_path_factory):
     flags = create_topics(brokers, 3)
     start_for_session("worker", "--data", tmp_path_factory.mktemp("worker"), "--threads", 3, *flags)
-    return Route(start_for_session("query", *flags), "publish", *flags, "--wait")
+    return Route(start_for_session("query", *flags, *LONG_GAUGES), "publish", *flags, "--wait")
 
 
 @pytest.fixture(params=["by_import", "by_serve", "by_kafka"])

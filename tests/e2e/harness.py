@@ -24,6 +24,9 @@ SECOND = 10**9
 MIB = 1 << 20
 # The wall time of the boot of the devices in hand-made captures.
 BOOTED = 1_700_000_000
+# The second of such a device at which the tests began, and the flag that keeps its gauges current while they run.
+PRESENT = int(time.time()) - BOOTED
+LONG_GAUGES = ("--gauge-lifetime", "24h")
 
 
 def unavailable(reason):

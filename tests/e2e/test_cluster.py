@@ -10,7 +10,22 @@ import time
 import pytest
 from agents import points
 from cluster import numbered
-from harness import BOOTED, MIB, SECOND, blob, eventually, fetch, free_ports, gpu_load, gpu_memory, number, record, run
+from harness import (
+    BOOTED,
+    LONG_GAUGES,
+    MIB,
+    PRESENT,
+    SECOND,
+    blob,
+    eventually,
+    fetch,
+    free_ports,
+    gpu_load,
+    gpu_memory,
+    number,
+    record,
+    run,
+)
 from kafka_admin import TO_THE_END, add_partitions, delete_topic, expire
 
 
@@ -112,11 +127,13 @@ def test_a_wiped_worker_is_refilled_by_replay(make_cluster, tmp_path, replicas):
     assert {session: cluster.query.digests(session) for session in expected} == hashes
 
 
-def test_drain_loses_nothing_even_after_the_topic_has_expired(make_cluster, generated, tmp_path):
+def test_drain_loses_nothing_even_after_the_topic_has_expired(make_cluster, start, generated, tmp_path):
     cluster = make_cluster(2)
+    cluster.query = start("query", *cluster.flags, *LONG_GAUGES)
     run("import", generated("memory")[0], "--data", tmp_path / "a", "--session", "imported")
     leaving = cluster.add_worker("a")
     expected = cluster.fill(250, 2)
+    cluster.append(record("recent", 0, [gpu_load(PRESENT, 5)], close=True, device="recent"))
     cluster.settle(1)
     assert "no other worker" in cluster.run("drain", leaving.url, code=1).stderr
     hashes = {session: cluster.query.digests(session) for session in ("imported", "s0", "s249")}
@@ -129,6 +146,7 @@ def test_drain_loses_nothing_even_after_the_topic_has_expired(make_cluster, gene
     cluster.settle(2)
     assert {cluster.query.get(f"/api/v1/sessions/{name}")["parts"][0]["partition"] for name in unfinished} == {0, 1}
     devices = cluster.query.get("/api/v1/devices", limit=1000)["devices"]
+    assert any(device["current"] for device in devices)
     expire(cluster.brokers, cluster.segments, {0: TO_THE_END, 1: TO_THE_END})
     assert "it can be stopped" in cluster.run("drain", leaving.url).stdout
     assert fetch(f"{leaving.url}/readyz")[0] == 503
@@ -172,6 +190,7 @@ def test_backlog_and_wrong_clocks_leave_a_live_device_alone(make_cluster, start,
         return number(1, 1) + blob(2, header) + number(3, n) + blob(4, blob(1, segment)) + number(5, close)
 
     cluster, now = make_cluster(1), int(time.time()) - 30
+    cluster.query = start("query", *cluster.flags, *LONG_GAUGES)
     cluster.add_worker("a")
     alone = start("serve", "--data", tmp_path / "alone")
     for n in range(20):

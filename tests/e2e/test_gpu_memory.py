@@ -1,13 +1,16 @@
 """Who holds GPU memory, by the API, SQL, /metrics and a real Prometheus."""
 
 import json
+import struct
 import subprocess
 import urllib.error
 
 import pytest
 from harness import (
     BOOTED,
+    LONG_GAUGES,
     MIB,
+    PRESENT,
     blob,
     capture,
     eventually,
@@ -21,7 +24,7 @@ from harness import (
     segment,
 )
 
-CONTEXTS = gpu_memory(1, {"mali0": (1000, [(10, 100), (20, 400), (10, 200)])}, {10: "game", 20: "camera"})
+CONTEXTS = gpu_memory(PRESENT, {"mali0": (1000, [(10, 100), (20, 400), (10, 200)])}, {10: "game", 20: "camera"})
 
 
 @pytest.fixture(params=["by_serve", "by_kafka"])
@@ -48,10 +51,10 @@ def promtool_findings(server):
 def test_the_api_sql_and_metrics_agree(service):
     answer = service.get("/api/v1/gpu/memory", device="gpu-phone", by="process")
     assert answer["complete"]
-    assert points(answer["series"], "process") == [("camera", [(1, 400)]), ("game", [(1, 300)])]
-    assert points(answer["totals"], "gpu") == [(None, [(1, 1000)])]
+    assert points(answer["series"], "process") == [("camera", [(PRESENT, 400)]), ("game", [(PRESENT, 300)])]
+    assert points(answer["totals"], "gpu") == [(None, [(PRESENT, 1000)])]
     assert points(service.get("/api/v1/gpu/memory", session="gpu", by="gpu")["series"], "gpu") == [
-        ("mali0", [(1, 1000)])
+        ("mali0", [(PRESENT, 1000)])
     ]
 
     assert service.sql(
@@ -149,14 +152,14 @@ def test_windows(server):
     )
 
 
-def test_gauges_are_current_in_base_units_and_survive_any_name(server):
+def test_gauges_are_current_in_base_units_and_survive_any_name(start, tmp_path):
+    server = start("serve", "--data", tmp_path, *LONG_GAUGES)
     hostile = b'a"b\\c\nd\xff'
-    cpu = segment("cpu-plugin", blob(1, b"") + b"\x31" + bytes.fromhex("0000000000003940"))  # A total load of 25.0.
+    cpu = segment("cpu-plugin", blob(1, b"") + b"\x31" + struct.pack("<d", 25), PRESENT)
+    total = segment("memory-plugin", blob(2, number(1, 1) + number(2, 4)), PRESENT)
     server.append(
-        record(
-            "s", 0, [CONTEXTS, gpu_load(1, 40), cpu, segment("memory-plugin", blob(2, number(1, 1) + number(2, 4)))]
-        ),
-        record("s", 1, [gpu_memory(2, {"mali0": (500, [(30, 5)])}, {30: hostile})]),
+        record("s", 0, [CONTEXTS, gpu_load(PRESENT, 40), cpu, total]),
+        record("s", 1, [gpu_memory(PRESENT + 1, {"mali0": (500, [(30, 5)])}, {30: hostile})]),
     )
     assert server.sql("s", "SELECT name FROM process WHERE pid = 30") == [(hostile.decode(errors="replace"),)]
     assert promtool_findings(server) == (0, b"")
@@ -184,7 +187,8 @@ def test_repeated_samples_and_files_that_grew_do_not_add_up(server, tmp_path):
     assert "a newer instance covers its time" in answer["warnings"][0]
 
 
-def test_a_new_session_without_processes_ends_the_old_ones_gauges(server):
-    server.append(record("a", 0, [CONTEXTS], close=True), record("b", 0, [gpu_memory(2, {"mali0": (0, [])})]))
+def test_a_new_session_without_processes_ends_the_old_ones_gauges(start, tmp_path):
+    server = start("serve", "--data", tmp_path, *LONG_GAUGES)
+    server.append(record("a", 0, [CONTEXTS], close=True), record("b", 0, [gpu_memory(PRESENT + 1, {"mali0": (0, [])})]))
     (device,) = server.get("/api/v1/devices")["devices"]
     assert [(each["name"], each["value"]) for each in device["current"]] == [("gpu.memory.used", 0)]

@@ -1,24 +1,14 @@
 """Importing pprof files and folded stacks."""
 
 import gzip
-import os
 import re
-import shutil
 import subprocess
 import time
 from collections import Counter
 
 import pytest
-from harness import ROOT, SECOND, blob, number, unavailable
-from stacks import folded, within
-
-
-def go(directory, *arguments):
-    # Debian's, since some other builds compile pprof when it is first used.
-    program = shutil.which("go", path=f"/usr/bin:{os.environ['PATH']}") or unavailable("Go is not installed")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GO")}
-    environment |= {"GOCACHE": str(ROOT / "build/go-cache"), "GOPATH": str(directory / "go"), "GOPROXY": "off"}
-    return subprocess.check_output([program, *map(str, arguments)], cwd=directory, env=environment, text=True)
+from harness import ROOT, SECOND, blob, number
+from stacks import folded, go, pprof_functions, pprof_top, within
 
 
 @pytest.fixture(scope="module")
@@ -41,17 +31,16 @@ def from_go(tmp_path_factory):
 )
 def test_a_profile_from_go_has_the_totals_that_pprof_shows(from_go, by_serve, kind, value_type, unit):
     directory, _ = from_go
-    flags = ["-top", "-nodefraction=0", "-symbolize=none", f"-sample_index={value_type}", f"-unit={unit}"]
-    shown = go(directory, "tool", "pprof", *flags, f"{kind}.pprof")
-    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.+?)(?: \((?:partial-)?inline\))?$", shown, re.M)
+    shown = pprof_top(directory, f"{kind}.pprof", f"-sample_index={value_type}", f"-unit={unit}")
+    functions = pprof_functions(shown)
     by_serve.load(directory / f"{kind}.pprof", f"go-{kind}")
     stacks = folded(by_serve.place, "--session", f"go-{kind}", value_type=value_type)
     assert stacks.total() == int(re.search(r"of (\d+)\w* total", shown)[1]) > 0
     own = Counter()
     for stack, value in stacks.items():
         own[stack[-1]] += value
-    assert +own == +Counter({name: int(flat) for flat, _, name in rows})
-    assert {name: within(stacks, name) for _, _, name in rows} == {name: int(total) for _, total, name in rows}
+    assert +own == +Counter({name: flat for name, (flat, _) in functions.items()})
+    assert all(within(stacks, name) == total for name, (_, total) in functions.items())
     if kind == "cpu":
         assert "main.mix (inline)" in shown and within(stacks, "main.main", "main.divide", "main.mix") > 0
 

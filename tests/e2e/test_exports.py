@@ -1,0 +1,174 @@
+"""Exports, read by the tools that they are for. The conformance tests also query the SQLite export."""
+
+import csv
+import json
+import re
+import sqlite3
+import subprocess
+from collections import Counter, defaultdict
+
+import pytest
+from cluster import numbered
+from harness import ROOT, blob, capture, eventually, gpu_load, number, record, reference, run, segment, unavailable
+from smartperf import Comparison
+from stacks import pprof_functions, pprof_top
+
+PERFETTO = ["perfetto==0.59.1", "protobuf==6.33.1"]
+
+
+def export(place, session, kind, path, *flags, **options):
+    return run("export", "--session", session, "--format", kind, "--output", path, *flags, *place.where, **options)
+
+
+@pytest.fixture(scope="module")
+def read_perfetto():
+    home = ROOT / "build" / "-".join(PERFETTO).replace("==", "")
+    if not (home / "ready").exists():
+        for command in ["/usr/bin/python3", "-m", "venv", home], [home / "bin/pip", "install", "-q", *PERFETTO]:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+            if done.returncode != 0:
+                unavailable(f"Perfetto's Python package cannot be installed: {done.stdout}{done.stderr}")
+        (home / "ready").touch()
+    return lambda path: Trace(
+        json.loads(subprocess.check_output([home / "bin/python", ROOT / "tests/tools/read-perfetto", path]))["packet"]
+    )
+
+
+class Trace:
+    """Pairs events as Perfetto does: in order of time, an end closes its track's innermost slice."""
+
+    def __init__(self, packets):
+        def all_of(kind):
+            return [(int(packet.get("timestamp", 0)), packet[kind]) for packet in packets if kind in packet]
+
+        self.tracks = {track["uuid"]: track for _, track in all_of("track_descriptor")}
+        assert all(track.get("parent_uuid", uuid) in self.tracks for uuid, track in self.tracks.items())
+        self.slices, self.samples, stacks = [], defaultdict(list), defaultdict(list)
+        for ts, event in sorted(all_of("track_event"), key=lambda each: each[0]):
+            track, stack = self.tracks[event["track_uuid"]], stacks[event["track_uuid"]]
+            assert ("counter" in track) == (event["type"] == "TYPE_COUNTER")
+            if event["type"] == "TYPE_SLICE_BEGIN":
+                stack.append({"track": track, "ts": ts, "dur": None, "name": event["name"]})
+                self.slices.append(stack[-1])
+            elif event["type"] == "TYPE_SLICE_END":
+                ended = stack.pop()
+                ended["dur"] = ts - ended["ts"]
+            else:
+                value = (
+                    event["double_counter_value"] if "double_counter_value" in event else int(event["counter_value"])
+                )
+                self.samples[track["name"]].append(value)
+        self.switches = defaultdict(list)
+        for _, bundle in all_of("ftrace_events"):
+            self.switches[bundle["cpu"]] += [(int(each["timestamp"]), each["sched_switch"]) for each in bundle["event"]]
+        self.log = [line for _, packet in all_of("android_log") for line in packet["events"]]
+
+
+def test_a_perfetto_trace_has_the_generators_totals(route, generated, read_perfetto, tmp_path):
+    traces = {}
+    for workload in "sched", "log":
+        route.load(generated(workload)[0], workload)
+        export(route.place, workload, "perfetto", tmp_path / workload)
+        traces[workload] = read_perfetto(tmp_path / workload)
+    trace, truth = traces["sched"], generated("sched")[1]
+    markers = [each["dur"] for each in trace.slices if not each["track"].get("name", "").startswith("Interrupts")]
+    closed = [dur for dur in markers if dur is not None]
+    assert (len(markers), len(closed), sum(closed)) == tuple(
+        truth[name] for name in ("marker_slices", "closed_marker_slices", "closed_marker_ns")
+    )
+    busy = []
+    for switches in trace.switches.values():
+        for (ts, first), (end, second) in zip(switches, switches[1:]):
+            assert first["next_pid"] == second["prev_pid"]
+            busy += [end - ts] * (first["next_pid"] != 0)
+    assert (len(busy), sum(busy)) == (truth["closed_busy_slices"], truth["closed_busy_ns"])
+    frequencies = sum(len(values) for name, values in trace.samples.items() if name.startswith("cpu_frequency "))
+    assert frequencies == truth["frequency_changes"]
+
+    log, truth = traces["log"].log, generated("log")[1]
+    errors = sum(line["prio"] == "PRIO_ERROR" for line in log)
+    assert (len(log), sum(len(line["message"]) for line in log), errors) == tuple(
+        truth[name] for name in ("log_lines", "log_text_bytes", "log_errors")
+    )
+
+
+def test_a_real_trace_keeps_its_slices_in_perfetto(by_import, read_perfetto, tmp_path):
+    by_import.load(reference("openharmony/scheduler.htrace"), "scheduler.htrace")
+    export(by_import.place, "scheduler.htrace", "perfetto", tmp_path / "trace")
+    trace = read_perfetto(tmp_path / "trace")
+    query = "SELECT ts, dur, name FROM callstack UNION ALL SELECT ts, dur, name FROM irq WHERE dur NOTNULL"
+    assert Counter((each["ts"], each["dur"], each["name"]) for each in trace.slices) == Counter(
+        by_import.place.sql("scheduler.htrace", query)
+    )
+    assert any("thread" in each["track"] for each in trace.slices)
+
+
+def test_pprof_has_the_totals_of_the_stacks(route, tmp_path):
+    (tmp_path / "in").write_text("main;parse;read 70\nmain;draw 25\nmain;parse 5\nmain;draw;draw 1\n")
+    route.load(tmp_path / "in", "stacks")
+    export(route.place, "stacks", "pprof", tmp_path / "out.pb.gz")
+    assert pprof_functions(pprof_top(tmp_path, "out.pb.gz")) == {
+        "main": (0, 101),
+        "parse": (5, 75),
+        "read": (70, 70),
+        "draw": (26, 26),
+    }
+
+
+def test_pprof_of_native_allocations_has_smartperfs_total(by_import, tmp_path):
+    both = Comparison(by_import, "Mmap.htrace", "Mmap")
+    export(by_import.place, "Mmap.htrace", "pprof", tmp_path / "heap", "--type", "native_allocated")
+    total = re.search(r"of (\d+)B total", pprof_top(tmp_path, "heap", "-unit=B"))[1]
+    assert [(int(total),)] == both.theirs(
+        "SELECT sum(heap_size) FROM native_hook WHERE event_type IN ('AllocEvent', 'MmapEvent')"
+    )
+
+
+def test_the_sqlite_file_has_smartperfs_tables_and_columns(by_import):
+    both = Comparison(by_import, "Mmap.htrace", "Mmap")
+    for (table,) in both.theirs("SELECT name FROM sqlite_master"):
+        query = f"SELECT name FROM pragma_table_info('{table}')"
+        assert both.own_export.execute(query).fetchall() == both.theirs(query), table
+    assert both.own_export.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_csv_and_json(route, tmp_path):
+    line = segment("hilog-plugin", blob(1, blob(1, number(5, ord("I"))) + blob(2, "=1+1") + number(3, 1)))
+    (tmp_path / "in").write_bytes(capture([gpu_load(1, 10), gpu_load(2, 30), line]))
+    route.load(tmp_path / "in", "small")
+    path = tmp_path / "out"
+
+    def rows(*flags):
+        export(route.place, "small", "csv", path, *flags)
+        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+    assert [(row["name"], row["value"]) for row in rows()] == [("gpu.utilisation", "10"), ("gpu.utilisation", "30")]
+    assert [row["context"] for row in rows("--table", "log")] == ["'=1+1"]
+    assert rows("--table", "hidump") == [] and path.read_text("utf-8-sig") == "id,ts,fps\n"
+    tables = json.loads(export(route.place, "small", "json", "-").stdout)
+    assert [row[tables["log"]["columns"].index("context")] for row in tables["log"]["rows"]] == ["=1+1"]
+    assert "hidump" not in tables
+
+    kept = path.read_bytes()
+    assert "no such table: nonesuch" in export(route.place, "small", "csv", path, "--table", "nonesuch", code=2).stderr
+    assert "use sqlite, perfetto" in export(route.place, "small", "xml", path, code=2).stderr
+    assert "no session 'nobody'" in export(route.place, "nobody", "csv", path, code=1).stderr
+    assert path.read_bytes() == kept and sorted(each.name for each in tmp_path.iterdir()) == ["in", "out"]
+
+
+def test_an_export_says_what_it_lacks(server, tmp_path):
+    server.append(record("gap", 0, [gpu_load(1, 10)]), record("gap", 2, [gpu_load(3, 30)], close=True))
+    assert "lacks records 1 to 1" in export(server, "gap", "sqlite", tmp_path / "out", code=3).stderr
+    assert sqlite3.connect(tmp_path / "out").execute("SELECT value FROM gpu_utilisation").fetchall() == [(10,), (30,)]
+
+
+def test_a_session_of_two_parts(start, tmp_path):
+    server = start("serve", "--data", tmp_path / "data", "--seal-after", "200ms")
+    server.append(*numbered("s", [0]))
+    eventually(lambda: server.get("/api/v1/sessions/s")["state"] == "sealed")
+    server.append(*numbered("s", [1], close=True))
+    assert "choose a part from 1 to 2" in export(server, "s", "sqlite", tmp_path / "out", code=1).stderr
+    export(server, "s", "sqlite", tmp_path / "out", "--part", 2)
+    assert sqlite3.connect(tmp_path / "out").execute("SELECT value FROM gpu_utilisation").fetchall() == [(1,)]
+    table = json.loads(export(server, "s", "json", "-", "--table", "gpu_utilisation").stdout)
+    assert [row[table["columns"].index("value")] for row in table["rows"]] == [0, 1]
