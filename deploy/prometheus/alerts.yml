@@ -1,0 +1,115 @@
+# Every query service reports every device, so `max by` makes one alert of them.
+groups:
+  - name: fleetprof-fleet
+    rules:
+      - alert: GpuMemoryNearlyFull
+        expr: |
+          max by (device, gpu) (fleetprof_gpu_memory_used_bytes)
+            / max by (device, gpu) (fleetprof_gpu_memory_capacity_bytes > 0) > 0.95
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            GPU {{ $labels.gpu }} of {{ $labels.device }} is {{ $value | humanizePercentage }} full.
+            Find what holds it with `fleetprof top --device {{ $labels.device }}`.
+
+      # A start-up leaves the window before `for` has passed. Where the capacity is unknown, doubling counts as full.
+      - alert: GpuMemoryClimbing
+        expr: |
+          max by (device, gpu) (predict_linear(fleetprof_gpu_memory_used_bytes[15m], 4 * 3600))
+            > (max by (device, gpu) (fleetprof_gpu_memory_capacity_bytes > 0)
+               or 2 * max by (device, gpu) (fleetprof_gpu_memory_used_bytes))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Memory on GPU {{ $labels.gpu }} of {{ $labels.device }} keeps climbing.
+            Find the leak with `fleetprof top --rank growth --device {{ $labels.device }}`.
+
+      - alert: GpuDown
+        expr: max by (device, gpu) (fleetprof_gpu_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            GPU {{ $labels.gpu }} of {{ $labels.device }} is lost, or its driver hangs.
+            Move its work, and read the device's kernel log.
+
+      # The count starts again when the driver is loaded, as a counter does.
+      - alert: GpuEccErrors
+        expr: max by (device, gpu) (increase(fleetprof_gpu_ecc_errors{kind="uncorrected"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            GPU {{ $labels.gpu }} of {{ $labels.device }} has new uncorrected memory errors.
+            Move its work, and check what it computed.
+
+      # device_up is absent, not 0, while lag hides a device. The second half leaves out a capture that was published
+      # once, and ends the alert a day after a device is retired.
+      - alert: DeviceSilent
+        expr: |
+          max by (device) (fleetprof_device_up) == 0
+            and count_over_time((max by (device) (fleetprof_device_up) == 1)[1d:5m]) >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }} has stopped sending. Check the machine, its agent and its network."
+
+  - name: fleetprof-pipeline
+    rules:
+      - alert: FleetprofLagging
+        expr: max(fleetprof_lagging_partitions) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} partitions are behind or have no worker, so gauges are missing.
+            See `fleetprof status`, and start or add workers.
+
+      - alert: FleetprofWorkersUnreachable
+        expr: max(fleetprof_unreachable_workers) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} workers do not answer, so answers are incomplete.
+            Start those that `fleetprof status` names, or give them up with `fleetprof drain WORKER --forget`.
+
+      - alert: FleetprofLogDown
+        expr: fleetprof_log_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the log. Check Kafka before the agents' spools fill."
+
+      - alert: FleetprofPartitionLosses
+        expr: max by (partition) (fleetprof_partition_losses) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Partition {{ $labels.partition }} dropped records before they were stored.
+            Raise the topic's retention or add workers, then run `fleetprof acknowledge`.
+
+      - alert: FleetprofDecodeErrors
+        expr: |
+          sum by (reason) (increase(fleetprof_errors_total{
+            reason=~"rejected_records|malformed_segments|unknown_plugin_segments|orphan_fragments"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Data is not being decoded: {{ $labels.reason }}.
+            Find its sender in the losses of `fleetprof sessions`, or in /api/v1/rejected.
+
+      - alert: FleetprofSeriesOmitted
+        expr: max by (kind) (fleetprof_omitted_series) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Scrapes leave out {{ $value }} {{ $labels.kind }} series. Raise --max-series if you need them.
+
+      - alert: FleetprofTargetDown
+        expr: up{job=~"fleetprof|fleetprof-workers"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped. Start it, or remove it from prometheus.yml."

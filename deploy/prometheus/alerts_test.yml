@@ -1,0 +1,161 @@
+# promtool test rules deploy/prometheus/alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a full GPU fires once for two query services; a spike, room to spare and no capacity do not
+    interval: 1m
+    input_series:
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="full",gpu="0",instance="a"}', values: 97x20}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="full",gpu="0",instance="b"}', values: 97x20}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="full",gpu="0"}', values: 100x20}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="full",gpu="1"}', values: 94x20}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="full",gpu="1"}', values: 100x20}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="spike",gpu="0"}', values: 50x10 99x9}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="spike",gpu="0"}', values: 100x20}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="unknown",gpu="0"}', values: 97x20}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="unknown",gpu="0"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GpuMemoryNearlyFull}
+      - eval_time: 15m
+        alertname: GpuMemoryNearlyFull
+        exp_alerts:
+          - exp_labels: {device: full, gpu: "0", severity: warning}
+            exp_annotations:
+              summary: GPU 0 of full is 97% full. Find what holds it with `fleetprof top --device full`.
+
+  - name: a leak fires, with or without a capacity; a start-up and a slow drift do not
+    interval: 1m
+    input_series:
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="leak",gpu="0"}', values: 200+4x60}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="leak",gpu="0"}', values: 1000x60}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="phone",gpu="0"}', values: 200+4x60}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="start",gpu="0"}', values: 0x20 400 900x38}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="start",gpu="0"}', values: 1000x60}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="drift",gpu="0"}', values: 100+1x60}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="drift",gpu="0"}', values: 1000x60}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: GpuMemoryClimbing}
+      - eval_time: 55m
+        alertname: GpuMemoryClimbing
+        exp_alerts:
+          - exp_labels: {device: leak, gpu: "0", severity: warning}
+            exp_annotations:
+              summary: >-
+                Memory on GPU 0 of leak keeps climbing.
+                Find the leak with `fleetprof top --rank growth --device leak`.
+          - exp_labels: {device: phone, gpu: "0", severity: warning}
+            exp_annotations:
+              summary: >-
+                Memory on GPU 0 of phone keeps climbing.
+                Find the leak with `fleetprof top --rank growth --device phone`.
+
+  - name: a lost GPU and new uncorrected errors fire; a blip, old and corrected errors, and a reload do not
+    interval: 1m
+    input_series:
+      - {series: 'fleetprof_gpu_up{device="d",gpu="0"}', values: 1x4 0x5}
+      - {series: 'fleetprof_gpu_up{device="d",gpu="1"}', values: 1x8 0 0}
+      - {series: 'fleetprof_gpu_ecc_errors{device="d",gpu="0",kind="uncorrected"}', values: 0x4 1x5}
+      - {series: 'fleetprof_gpu_ecc_errors{device="d",gpu="1",kind="uncorrected"}', values: 7x4 0x5}
+      - {series: 'fleetprof_gpu_ecc_errors{device="d",gpu="1",kind="corrected"}', values: 0+1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GpuDown}
+      - {eval_time: 4m, alertname: GpuEccErrors}
+      - eval_time: 10m
+        alertname: GpuDown
+        exp_alerts:
+          - exp_labels: {device: d, gpu: "0", severity: critical}
+            exp_annotations:
+              summary: GPU 0 of d is lost, or its driver hangs. Move its work, and read the device's kernel log.
+      - eval_time: 10m
+        alertname: GpuEccErrors
+        exp_alerts:
+          - exp_labels: {device: d, gpu: "0", severity: critical}
+            exp_annotations:
+              summary: GPU 0 of d has new uncorrected memory errors. Move its work, and check what it computed.
+
+  - name: a silent device fires for a day; one that lag hides, and a published capture, do not
+    interval: 1m
+    input_series:
+      - {series: 'fleetprof_device_up{device="silent"}', values: 1x20 0x1500}
+      - {series: 'fleetprof_device_up{device="hidden"}', values: 1x20 stale}
+      - {series: 'fleetprof_device_up{device="capture"}', values: 1 0x40}
+      - {series: 'fleetprof_device_up{device="live"}', values: 1x40}
+      - {series: fleetprof_lagging_partitions, values: 0x20 2x20}
+    alert_rule_test:
+      - {eval_time: 24m, alertname: DeviceSilent}
+      - {eval_time: 24m, alertname: FleetprofLagging}
+      - eval_time: 35m
+        alertname: DeviceSilent
+        exp_alerts:
+          - exp_labels: {device: silent, severity: warning}
+            exp_annotations: {summary: "silent has stopped sending. Check the machine, its agent and its network."}
+      - eval_time: 35m
+        alertname: FleetprofLagging
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: >-
+                2 partitions are behind or have no worker, so gauges are missing.
+                See `fleetprof status`, and start or add workers.
+      - {eval_time: 25h, alertname: DeviceSilent}
+
+  - name: the pipeline is quiet for ten minutes, and then fails in every way
+    interval: 1m
+    input_series:
+      - {series: fleetprof_unreachable_workers, values: 0x8 1 1 2x40}
+      - {series: 'fleetprof_log_up{instance="q"}', values: 1x9 0x40}
+      - {series: 'fleetprof_partition_losses{partition="3"}', values: 0x10 1x40}
+      - {series: 'fleetprof_partition_losses{partition="4"}', values: 0x50}
+      - {series: 'fleetprof_errors_total{reason="malformed_segments"}', values: 5x10 6+1x40}
+      - {series: 'fleetprof_errors_total{reason="empty_samples"}', values: 0+1x50}
+      - {series: 'fleetprof_omitted_series{kind="process"}', values: 40x50}
+      - {series: 'fleetprof_omitted_series{kind="application"}', values: 0x50}
+      - {series: 'up{job="fleetprof-workers",instance="w"}', values: 1x9 0x40}
+      - {series: 'up{job="node",instance="n"}', values: 0x50}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: FleetprofWorkersUnreachable}
+      - {eval_time: 10m, alertname: FleetprofLogDown}
+      - {eval_time: 10m, alertname: FleetprofPartitionLosses}
+      - {eval_time: 10m, alertname: FleetprofDecodeErrors}
+      - {eval_time: 10m, alertname: FleetprofSeriesOmitted}
+      - {eval_time: 10m, alertname: FleetprofTargetDown}
+      - eval_time: 45m
+        alertname: FleetprofWorkersUnreachable
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: >-
+                2 workers do not answer, so answers are incomplete.
+                Start those that `fleetprof status` names, or give them up with `fleetprof drain WORKER --forget`.
+      - eval_time: 45m
+        alertname: FleetprofLogDown
+        exp_alerts:
+          - exp_labels: {instance: q, severity: critical}
+            exp_annotations: {summary: q cannot reach the log. Check Kafka before the agents' spools fill.}
+      - eval_time: 45m
+        alertname: FleetprofPartitionLosses
+        exp_alerts:
+          - exp_labels: {partition: "3", severity: critical}
+            exp_annotations:
+              summary: >-
+                Partition 3 dropped records before they were stored.
+                Raise the topic's retention or add workers, then run `fleetprof acknowledge`.
+      - eval_time: 45m
+        alertname: FleetprofDecodeErrors
+        exp_alerts:
+          - exp_labels: {reason: malformed_segments, severity: warning}
+            exp_annotations:
+              summary: >-
+                Data is not being decoded: malformed_segments.
+                Find its sender in the losses of `fleetprof sessions`, or in /api/v1/rejected.
+      - eval_time: 45m
+        alertname: FleetprofSeriesOmitted
+        exp_alerts:
+          - exp_labels: {kind: process, severity: info}
+            exp_annotations: {summary: Scrapes leave out 40 process series. Raise --max-series if you need them.}
+      - eval_time: 45m
+        alertname: FleetprofTargetDown
+        exp_alerts:
+          - exp_labels: {job: fleetprof-workers, instance: w, severity: critical}
+            exp_annotations: {summary: "w cannot be scraped. Start it, or remove it from prometheus.yml."}
