@@ -60,7 +60,8 @@ def samples_of(fleet):
 def growth_of(samples):
     times, values = zip(*samples)
     rise = statistics.linear_regression(times, values).slope * (times[-1] - times[0]) if len(times) > 1 else 0
-    return max(min(values) - max(values), min(rise, max(values) - min(values)))
+    share = (times[-1] - times[0]) / ((SAMPLES - 1) * INTERVAL)
+    return share * max(min(values) - max(values), min(rise, max(values) - min(values)))
 
 
 FIGURES = {
@@ -128,6 +129,19 @@ def test_rankings(fleet, rank):
         expected, rel=1e-6, abs=1000
     )
     assert [each["value"] for each in top] == sorted((each["value"] for each in top), reverse=True)
+
+
+def test_a_small_leak_outranks_a_large_start_up(server):
+    def sample(minute):
+        held = [(1, 100 + 5 * minute)] + [(2, 1000 * (minute - 56))] * (minute > 56)
+        return gpu_memory(60 * minute, {"g": (0, held)})
+
+    server.append(record("s", 0, map(sample, range(1, 61))))
+    top = server.get("/api/v1/top", rank="growth")["top"]
+    assert [(each["labels"]["pid"], each["value"] / MIB) for each in top] == [
+        ("1", pytest.approx(5 * 59)),
+        ("2", pytest.approx(3000 * 3 / 59)),
+    ]
 
 
 def test_top_in_a_terminal(fleet):
