@@ -67,7 +67,7 @@ std::vector<Builtin> Builtins() {
       OnRequest({"profile", MakeProfilePlugin, {{"pids", kPid}}, 500 * kMillisecond},
                 {"frequency", "cgroup", "buffer-kb", "symbols-mb", "debug-dirs"}, CheckProfileSettings),
       OnRequest(
-          {"sched", MakeSchedPlugin, {}, 250 * kMillisecond},
+          {"sched", on_board(MakeSchedPlugin), {}, 250 * kMillisecond},
           {"events", "duration", "buffer-kb", "tracefs", "every", "signal", "counter", "above", "below", "cooldown"},
           CheckSchedSettings),
       OnRequest({"log", MakeLogPlugin, {{"journal", kSwitch}, {"backlog", kSwitch}}, kSecond},

@@ -73,9 +73,9 @@ export function logPanel(page, scope) {
     return panel.load([levels, text, range], ask, ({rows}) => {
       fill(panel.caption, rows.length === MOST_LINES && `the newest ${MOST_LINES}; zoom in or search for others`);
       if (rows.length) return linesTable(rows);
-      return levels || text ?
-          emptyState('No log line matches', 'Change the level or the search.') :
-          emptyState('No log lines in this range', 'Logs come from captures that were made with the hilog plugin.');
+      return levels || text ? emptyState('No log line matches', 'Change the level or the search.') :
+                              emptyState('No log lines in this range',
+                                  'Logs come from the agent’s log plugin, and from captures with hilog.');
     });
   }
   return {element: panel.element, load};

@@ -89,6 +89,16 @@ def test_a_counter_starts_one_recording_each_time_it_crosses(server, start_agent
     assert await_recording(server, 2) == "as sys.mem.avaiable is 700"
 
 
+def test_a_gpu_counter_starts_a_recording(server, start_agent, machine, instances):
+    load = "sys/class/devfreq/gpufreq/gpu_scene_aware/utilisation"
+    machine.write(load, "20\n")
+    flags = plugin("sched", counter="gpu.utilisation", above=90, duration="1ms")
+    start_agent("--url", server.url, *machine.flags, *flags)
+    assert "recording" not in await_state(server, "sched", "on")["reason"].split(", for ")[1]
+    machine.write(load, "95\n")
+    assert await_recording(server, 1) == "as gpu.utilisation is 95"
+
+
 def test_what_a_crash_left_goes_at_the_next_start_but_not_while_in_use(server, start_agent, machine, instances):
     flags = [*machine.flags, *plugin("sched", every="1h", duration="10m")]
     agent = start_agent("--url", server.url, *flags)

@@ -18,7 +18,23 @@ void MergeInto(GpuReading reading, std::map<std::string, GpuReading>& gpus) {
   if (merged.contexts.empty()) merged.contexts = std::move(reading.contexts);
 }
 
+void NoteGreatest(const GpuReading& reading, std::map<std::string_view, double>& greatest) {
+  const auto note = [&](std::string_view track, double value) {
+    double& held = greatest.try_emplace(track, value).first->second;
+    held = std::max(held, value);
+  };
+  if (reading.used_bytes) note(tracks::kGpuMemory, static_cast<double>(*reading.used_bytes));
+  if (reading.report.has_load_percent()) note(tracks::kGpuUtilisation, reading.report.load_percent());
+  if (reading.report.has_temperature_celsius()) note(tracks::kGpuTemperature, reading.report.temperature_celsius());
+}
+
 }  // namespace
+
+std::optional<double> GpuBoard::Greatest(std::string_view track) {
+  const std::lock_guard lock(mutex_);
+  const auto found = greatest_.find(track);
+  return found == greatest_.end() ? std::nullopt : std::optional(found->second);
+}
 
 void GpuBoard::Expect(const std::string& source) {
   const std::lock_guard lock(mutex_);
@@ -63,7 +79,9 @@ GpuReadings GpuBoard::Take(Nanos timeout) {
       if (is_silent) gpu->second.report.set_lost(source.missed >= kMissesUntilLost);
     }
   }
+  greatest_.clear();
   for (auto& [id, reading] : gpus) {
+    NoteGreatest(reading, greatest_);
     if (claimed_.contains(id)) reading.report.clear_load_percent();
     all.gpus.push_back(std::move(reading));
   }

@@ -7,6 +7,7 @@
 
 #include "ingest/agent/gpu/reading.h"
 #include "proto/time.h"
+#include "proto/track_names.h"
 
 namespace fleetprof::agent {
 
@@ -21,6 +22,10 @@ class GpuBoard {
   // Waits up to `timeout` for the sources that answered last time, and merges the new readings by GPU id. The GPUs of a
   // source that has none are listed without values, and in time as lost.
   GpuReadings Take(Nanos timeout);
+
+  // Of the last Take, the greatest value among the GPUs of one of kWatchedTracks; nothing if none has it.
+  static constexpr std::array kWatchedTracks = {tracks::kGpuMemory, tracks::kGpuUtilisation, tracks::kGpuTemperature};
+  std::optional<double> Greatest(std::string_view track);
 
   // The load of this GPU is sent in hiprofiler's message, so Take leaves it out.
   void ClaimLoad(const std::string& id, bool claimed);
@@ -37,6 +42,7 @@ class GpuBoard {
   std::condition_variable posted_;
   std::map<std::string, Source> sources_;
   std::multiset<std::string> claimed_;
+  std::map<std::string_view, double> greatest_;
 };
 
 }  // namespace fleetprof::agent

@@ -39,10 +39,14 @@ struct RecordingSettings {
 };
 
 class SchedPlugin final : public BuiltinPlugin {
+ public:
+  explicit SchedPlugin(std::shared_ptr<GpuBoard> gpus) : gpus_(std::move(gpus)) {}
+
+ private:
   absl::StatusOr<std::string> Open() override {
     FP_ASSIGN_OR_RETURN(recording_, RecordingSettings::Read(settings()));
     FP_ASSIGN_OR_RETURN(triggers_, Triggers::Read(settings()));
-    FP_RETURN_IF_ERROR(triggers_.Arm(root()));
+    FP_RETURN_IF_ERROR(triggers_.Arm(root(), gpus_));
     const std::string usual = root() + "/sys/kernel/tracing";
     const std::string older = root() + "/sys/kernel/debug/tracing";
     tracefs_ = Setting("tracefs", !Exists(usual + "/instances") && Exists(older + "/instances") ? older : usual);
@@ -101,6 +105,7 @@ class SchedPlugin final : public BuiltinPlugin {
     instance_.reset();
   }
 
+  const std::shared_ptr<GpuBoard> gpus_;
   RecordingSettings recording_;
   Triggers triggers_;
   std::string tracefs_;
@@ -113,7 +118,9 @@ class SchedPlugin final : public BuiltinPlugin {
 
 }  // namespace
 
-std::unique_ptr<Plugin> MakeSchedPlugin() { return std::make_unique<SchedPlugin>(); }
+std::unique_ptr<Plugin> MakeSchedPlugin(std::shared_ptr<GpuBoard> gpus) {
+  return std::make_unique<SchedPlugin>(std::move(gpus));
+}
 
 absl::Status CheckSchedSettings(const SettingReader& settings) {
   FP_RETURN_IF_ERROR(RecordingSettings::Read(settings).status());

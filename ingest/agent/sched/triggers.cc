@@ -40,6 +40,7 @@ std::optional<double> ParseReal(std::string_view text) {
 absl::Status CheckCounterName(const std::string& name) {
   std::vector<std::string_view> names = {tracks::kCpuLoad};
   for (const ProcCounter& counter : kProcCounters) names.push_back(counter.name);
+  names.insert(names.end(), GpuBoard::kWatchedTracks.begin(), GpuBoard::kWatchedTracks.end());
   if (name.starts_with('/') || std::ranges::count(names, name) != 0) return absl::OkStatus();
   return Error(Code::kInvalidArgument, "counter: '{}' is neither the full path of a file nor one of: {}", name,
                fmt::join(names, ", "));
@@ -70,8 +71,9 @@ absl::StatusOr<Triggers> Triggers::Read(const SettingReader& settings) {
   return triggers;
 }
 
-absl::Status Triggers::Arm(const std::string& root) {
+absl::Status Triggers::Arm(const std::string& root, std::shared_ptr<GpuBoard> gpus) {
   root_ = root;
+  gpus_ = std::move(gpus);
   next_scheduled_ = SteadyNow();
   signals_seen_ = trigger_signals;
   if (!signal_.empty()) {
@@ -106,6 +108,7 @@ absl::StatusOr<std::string> Triggers::Check() {
 
 absl::StatusOr<std::optional<double>> Triggers::ReadCounter() {
   if (counter_ == tracks::kCpuLoad) return ReadLoad();
+  if (std::ranges::count(GpuBoard::kWatchedTracks, counter_) != 0) return gpus_->Greatest(counter_);
   const auto* const known = std::ranges::find(kProcCounters, counter_, &ProcCounter::name);
   const std::string path = known == kProcCounters.end() ? counter_ : fmt::format("{}/proc/{}", root_, known->file);
   const std::string_view label = known == kProcCounters.end() ? "" : known->label;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
+#include "ingest/agent/gpu/board.h"
 #include "ingest/agent/host/settings.h"
 #include "ingest/agent/proc/cpu_times.h"
 
@@ -14,18 +16,19 @@ class Triggers {
   static absl::StatusOr<Triggers> Read(const SettingReader& settings);
 
   // Handles the signal from now on, for good. Fails if the counter cannot be read.
-  absl::Status Arm(const std::string& root);
+  absl::Status Arm(const std::string& root, std::shared_ptr<GpuBoard> gpus);
   // Why to record now; empty if not. Whatever came since the last call makes one recording.
   absl::StatusOr<std::string> Check();
 
   std::string Describe() const;
 
  private:
-  // Nothing while a load has too few ticks behind it.
+  // Nothing while a load has too few ticks behind it, or no GPU has the value.
   absl::StatusOr<std::optional<double>> ReadCounter();
   absl::StatusOr<std::optional<double>> ReadLoad();
 
   std::string root_;
+  std::shared_ptr<GpuBoard> gpus_;
   FileReader reader_;
 
   // 0 for none.
