@@ -45,7 +45,7 @@ HttpReply Index(const Router& router) {
 }  // namespace
 
 void AddHealthRoutes(Router& router, const QueryService& queries, const HealthSources& sources) {
-  const auto add = [&](const char* path, auto handle) {
+  const auto add = [&](const char* path, const auto& handle) {
     router.Add({"GET", path, {}, [handle](const HttpRequest& /*request*/) { return handle(); }, Lane::kQuick});
   };
   add("/metrics", [&router, sources] { return Scrape(router, sources); });

@@ -9,7 +9,7 @@ absl::StatusOr<HttpReply> StreamNodeSql(Node& node, const pb::SqlRequest& reques
   StreamedReply reply(http, {200, kProtobufType});
   pb::SqlFrame frame;
   const auto send = [&] { return reply.Write(BigEndian(frame.ByteSizeLong()) + frame.SerializeAsString()); };
-  const absl::Status ran = node.Sql(request, http.cancelled, [&](const pb::SqlResult& rows) {
+  absl::Status ran = node.Sql(request, http.cancelled, [&](const pb::SqlResult& rows) {
     *frame.mutable_result() = rows;
     return send();
   });

@@ -7,7 +7,7 @@
 namespace fleetprof {
 namespace {
 
-constexpr char kCounterMetric[] = "fleetprof_application_counter";
+constexpr char kCounterMetric[] = "fleetprof_application_value";
 constexpr char kOmittedMetric[] = "fleetprof_omitted_series";
 constexpr char kOmittedHelp[] = "Series that the cap left out of this scrape; those of processes are summed as other.";
 

@@ -5,6 +5,8 @@
 #include <snappy.h>
 #include <protozero/pbf_writer.hpp>
 
+#include <set>
+
 #include "proto/support/wire.h"
 #include "query/metrics/families.h"
 #include "query/series/series_set.h"
@@ -108,23 +110,67 @@ prometheus::Labels HistoryLabels(const pb::Series& series, const tracks::Gauge* 
 // By millisecond; of two samples in one, the later stays.
 using History = std::map<prometheus::Labels, std::map<int64_t, double>>;
 
-void AddHistory(const pb::Series& series, const tracks::Gauge* gauge, const ReadQuery& query, Nanos known_until,
+// By device and GPU, when its processes were listed.
+using Listings = std::map<std::pair<std::string, std::string>, std::set<Nanos>>;
+
+std::string GpuOf(const pb::Series& series) {
+  const auto label = std::ranges::find(series.labels(), tracks::kGpuLabel, &pb::Label::key);
+  return label == series.labels().end() ? "" : label->value();
+}
+
+int64_t ToMilliseconds(Nanos time) { return FloorTo(time, kMillisecond) / kMillisecond; }
+
+void MarkAbsences(const pb::Series& process, const Listings& listings, std::map<int64_t, double>& samples) {
+  const auto found = listings.find({process.device(), GpuOf(process)});
+  if (found == listings.end()) return;
+  const std::set<Nanos>& listed = found->second;
+  for (int i = 0; i < process.times_size(); ++i) {
+    // A sample that is in no listing only reports a change.
+    auto next = listed.find(process.times(i));
+    if (next == listed.end() || ++next == listed.end()) continue;
+    if (i + 1 == process.times_size() || process.times(i + 1) > *next)
+      samples.emplace(ToMilliseconds(*next), std::bit_cast<double>(kStaleMarker));
+  }
+}
+
+void AddHistory(const pb::Series& series, const tracks::Gauge* gauge, const ReadQuery& query, const Listings& listings,
                 History& history) {
   if (gauge != nullptr && series.unit() != gauge->unit) return;
   const prometheus::Labels labels = HistoryLabels(series, gauge, query);
   const auto accepts = [&](const Matcher& m) { return m.Accepts(labels.contains(m.name) ? labels.at(m.name) : ""); };
   if (!std::ranges::all_of(query.matchers, accepts)) return;
   std::map<int64_t, double>& samples = history[labels];
-  Nanos longest_pause = 0;
   for (int i = 0; i < series.times_size(); ++i) {
     const double value = ToDouble(series.last(i), series.is_real());
-    samples[FloorTo(series.times(i), kMillisecond) / kMillisecond] =
-        gauge != nullptr ? InBaseUnits(value, gauge->unit) : value;
-    if (i != 0) longest_pause = std::max(longest_pause, WrappingSub(series.times(i), series.times(i - 1)));
+    samples[ToMilliseconds(series.times(i))] = gauge != nullptr ? InBaseUnits(value, gauge->unit) : value;
   }
-  const Nanos gone = SaturatingAdd(*series.times().rbegin(), 2 * std::clamp(longest_pause, kSecond, 5 * kMinute));
-  if (gauge != nullptr && labels.contains(std::string(tracks::kPidLabel)) && gone <= known_until)
-    samples.emplace(gone / kMillisecond, std::bit_cast<double>(kStaleMarker));
+  if (gauge != nullptr && labels.contains(std::string(tracks::kPidLabel))) MarkAbsences(series, listings, samples);
+}
+
+// One for each gauge; and if any is of processes, then those that give the Listings.
+std::vector<pb::SeriesRequest> HistoryRequests(const std::vector<const tracks::Gauge*>& gauges,
+                                               const ReadQuery& query) {
+  std::vector<pb::SeriesRequest> requests;
+  const auto add = [&](std::string_view name, bool is_gauge, std::initializer_list<std::string_view> keys) {
+    pb::SeriesRequest& request = requests.emplace_back();
+    request.set_name(std::string(name));
+    request.set_without_applications(is_gauge);
+    for (const std::string_view key : keys) {
+      if (const std::string value = query.ValueOf(key); !value.empty())
+        AddLabel(*request.mutable_labels(), std::string(key), value);
+    }
+  };
+  for (const tracks::Gauge* gauge : gauges) {
+    add(gauge != nullptr ? std::string(gauge->track) : query.ValueOf("name"), gauge != nullptr,
+        {tracks::kPidLabel, tracks::kGpuLabel});
+  }
+  const auto is_of_processes = [](const tracks::Gauge* gauge) {
+    return gauge != nullptr &&
+           (gauge->track == tracks::kGpuProcessMemory || gauge->track == tracks::kGpuProcessUtilisation);
+  };
+  if (std::ranges::none_of(gauges, is_of_processes)) return requests;
+  for (const std::string_view name : {tracks::kGpuMemory, tracks::kGpuUp}) add(name, true, {tracks::kGpuLabel});
+  return requests;
 }
 
 absl::StatusOr<History> ReadHistory(const QueryService& queries, const ReadQuery& query, Nanos wait,
@@ -139,26 +185,20 @@ absl::StatusOr<History> ReadHistory(const QueryService& queries, const ReadQuery
   }
   if (query.Accepts(kNameLabel, kTrackMetric)) gauges.push_back(nullptr);
   if (gauges.empty()) return History();
-  std::vector<pb::SeriesRequest> requests(gauges.size());
-  for (size_t i = 0; i < gauges.size(); ++i) {
-    requests[i].set_name(gauges[i] != nullptr ? std::string(gauges[i]->track) : query.ValueOf("name"));
-    requests[i].set_without_applications(gauges[i] != nullptr);
-    for (const std::string_view key : {tracks::kPidLabel, tracks::kGpuLabel}) {
-      if (const std::string value = query.ValueOf(key); !value.empty())
-        AddLabel(*requests[i].mutable_labels(), std::string(key), value);
-    }
-  }
-  FP_ASSIGN_OR_RETURN(const auto answer, queries.Series(scope, requests));
+  FP_ASSIGN_OR_RETURN(const auto answer, queries.Series(scope, HistoryRequests(gauges, query)));
   for (const Coverage::Missing& missing : answer.coverage.missing) {
     // What never arrived is a gap in the series, as a failed scrape is.
     if (!allow_partial && missing.kind != "records" && !missing.is_for_good)
       return absl::UnavailableError("the answer would be incomplete: " + missing.message);
   }
-  // The newest samples may still be on their way.
-  const Nanos known_until = std::min(scope.selector.to_ns(), answer.coverage.as_of_ns - (30 * kSecond));
+  Listings listings;
+  for (size_t i = gauges.size(); i < answer.data.size(); ++i) {
+    for (const pb::Series& series : answer.data[i].series())
+      listings[{series.device(), GpuOf(series)}].insert(series.times().begin(), series.times().end());
+  }
   History history;
   for (size_t i = 0; i < gauges.size(); ++i) {
-    for (const pb::Series& series : answer.data[i].series()) AddHistory(series, gauges[i], query, known_until, history);
+    for (const pb::Series& series : answer.data[i].series()) AddHistory(series, gauges[i], query, listings, history);
   }
   return history;
 }
