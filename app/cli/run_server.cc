@@ -1,5 +1,6 @@
 #include "app/cli/run_server.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -90,6 +91,8 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   RaiseDescriptorLimit();
+  // Requests go round many threads, and with glibc's eight heaps a core, each would keep the largest answer's memory.
+  mallopt(M_ARENA_MAX, static_cast<int>(std::max(2U, std::thread::hardware_concurrency())));
   // Declared first, so that it outlives the server that calls it; started second, so that a taken port fails early.
   std::unique_ptr<Service> service;
   absl::StatusOr<std::unique_ptr<HttpServer>> listening = HttpServer::Listen(arguments.Text("listen"));

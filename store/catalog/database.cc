@@ -2,6 +2,7 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
@@ -20,7 +21,14 @@ rocksdb::Options MakeOptions() {
   options.create_if_missing = true;
   // Columns arrive compressed.
   options.compression = rocksdb::kNoCompression;
-  options.write_buffer_size = size_t{16} << 20;
+  // Small buffers, so that a quiet server's memory levels off early; several, so that a burst does not wait for a
+  // flush.
+  options.write_buffer_size = size_t{4} << 20;
+  options.max_write_buffer_number = 6;
+  // Their files are merged 64 MiB at a time, since each merge rewrites the level below.
+  options.level0_file_num_compaction_trigger = 16;
+  options.level0_slowdown_writes_trigger = 80;
+  options.level0_stop_writes_trigger = 120;
   options.max_open_files = 256;
   options.keep_log_file_num = 2;
   options.info_log_level = rocksdb::WARN_LEVEL;
@@ -28,6 +36,7 @@ rocksdb::Options MakeOptions() {
   rocksdb::BlockBasedTableOptions table;
   // Debian's build computes CRC32C in software.
   table.checksum = rocksdb::kXXH3;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
