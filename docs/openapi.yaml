@@ -780,7 +780,7 @@ components:
       description: A parameter or the body is wrong. An unknown parameter is an error.
       content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}
     NotFound:
-      description: What was named is not known.
+      description: What was named is not known, or a pprof file would have no stacks.
       content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}
     Conflict:
       description: 'The session has several parts and one must be chosen, or workers'' versions differ.'

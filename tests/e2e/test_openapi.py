@@ -118,9 +118,9 @@ def sample(session, sequence, **options):
     return record(session, sequence, [*segments, gpu_load(now, 40)], labels={"build": "1"}, **options)
 
 
-def test_choices_limits_and_required_parameters_are_the_servers(server):
+def test_choices_limits_and_required_parameters_are_the_servers(server, generated):
     client = Client(server)
-    server.append(sample("s", 0, close=True))
+    run("publish", generated("sched")[0], "--session", "s", "--wait", *server.where)
     needed = {"name": "gpu.utilisation", "session": "s", "format": "csv"}
     for (_, path), operation in OPERATIONS.items():
         parameters = parameters_of(operation, "query")
@@ -170,8 +170,9 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     assert ask("/api/v1/profile", session="stacks")["stacks"] and ask("/api/v1/profile", session="s")["type"] is None
     for name in ("folded", "pprof"):
         assert ask("/api/v1/profile", session="stacks", format=name)
-    for name in ("sqlite", "perfetto", "pprof", "csv", "json"):
+    for name in ("sqlite", "perfetto", "csv", "json"):
         assert ask("/api/v1/export", session="imported", format=name)
+    assert ask("/api/v1/export", session="stacks", format="pprof")
     assert ask("/api/v1/export", session="imported", format="json", table="counter")["rows"]
     query = {"session": "imported", "sql": "SELECT 1, 1.5, 'a', NULL, x'00'"}
     for name in ("json", "jsonl", "csv"):
@@ -186,6 +187,7 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
         assert ask("/static/{file}", file=file)
 
     ask("/api/v1/sessions/{id}", 404, id="absent")
+    ask("/api/v1/export", 404, session="imported", format="pprof")
     ask("/static/{file}", 404, file="absent")
     ask("/api/v1/captures", 400, b"no capture")
     ask("/api/v1/records", 400, b"no batch")

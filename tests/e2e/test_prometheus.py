@@ -316,6 +316,23 @@ def test_remote_read_gives_the_values_of_the_series_route(deployment, start_prom
     assert prometheus.query(memory, time=begin + 60) == []
 
 
+def test_in_history_a_process_counts_only_while_snapshots_list_it(server, start_prometheus):
+    begin = int(time.time()) - 3600
+
+    def pids_at(second):
+        return [10] + [20] * (not 60 <= second < 260) + [30] * (second >= 100)
+
+    samples = [snapshot(begin + n, {"g": (9, [(pid, 1) for pid in pids_at(n)])}) for n in range(0, 400, 10)]
+    server.append(record("s", 0, samples, close=True))
+    catch_up(server)
+    prometheus = start_prometheus(server)
+    query, seconds = f"fleetprof_{PROCESS_MEMORY}{{{HISTORY}}}", range(5, 400, 10)
+    expected = {(str(pid), begin + n) for n in seconds for pid in pids_at(n)}
+    assert {(pid, begin + n) for n in seconds for pid in prometheus.values(query, "pid", time=begin + n)} == expected
+    ranged = prometheus.ask("query_range", query=query, start=begin + 5, end=begin + 395, step=10)["data"]["result"]
+    assert {(each["metric"]["pid"], at) for each in ranged for at, _ in each["values"]} == expected
+
+
 def test_an_incomplete_read_fails_unless_partial_is_set(make_cluster, start_prometheus):
     cluster = make_cluster(1)
     Sender(cluster.query, "s", "phone").send(time.time())
