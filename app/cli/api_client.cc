@@ -17,7 +17,7 @@ class LocalStream final : public ReplyStream {
  public:
   explicit LocalStream(const std::function<absl::Status(std::string_view)>& sink) : sink_(sink) {}
 
-  absl::Status Begin(const HttpReply& /*head*/) override { return absl::OkStatus(); }
+  absl::Status Begin(const HttpReply& /*head*/, std::optional<Nanos> /*deadline*/) override { return absl::OkStatus(); }
   absl::Status Write(std::string_view bytes) override { return sink_(bytes); }
 
  private:

@@ -16,13 +16,16 @@ using Json = nlohmann::ordered_json;
 // A file that is there stays as it is until the new one is whole.
 absl::StatusOr<Json> DownloadToFile(ApiClient& client, const std::string& target, const std::string& path) {
   const std::string partial = fmt::format("{}.{}.part", path, RandomHex(6));
-  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file) return ErrnoError("create", path);
+  Descriptor file;
   const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
   uint64_t size = 0;
-  FP_ASSIGN_OR_RETURN(Json coverage, client.Download(target, "", [&](std::string_view bytes) {
-    return file.WriteAt(std::exchange(size, size + bytes.size()), bytes) ? absl::OkStatus() : ErrnoError("write", path);
-  }));
+  // It is made at the first byte, so that Ctrl-C while the server works leaves nothing.
+  const auto write = [&](std::string_view bytes) {
+    if (!file) file = Descriptor(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const bool is_written = file && file.WriteAt(std::exchange(size, size + bytes.size()), bytes);
+    return is_written ? absl::OkStatus() : ErrnoError("write", path);
+  };
+  FP_ASSIGN_OR_RETURN(Json coverage, client.Download(target, "", write));
   if (rename(partial.c_str(), path.c_str()) != 0) return ErrnoError("replace", path);
   FP_RETURN_IF_ERROR(PrintResult(fmt::format("wrote {}: {}\n", Printable(path), FormatBytes(size))));
   return coverage;

@@ -58,7 +58,8 @@ absl::StatusOr<Exit> ShowTop(const Arguments& arguments) {
     const bool redraws = signals && isatty(STDOUT_FILENO) == 1;
     FP_RETURN_IF_ERROR(PrintResult((redraws ? "\x1B[H\x1B[2J" : "") + FormatRanking(answer, format)));
     if (answer.at("top").empty()) {
-      PrintWarning(fmt::format("nothing has samples of {}{}; --name takes another track, such as mem.rss",
+      PrintWarning(fmt::format("nothing{} has samples of {}{}; --name takes another track, such as mem.rss",
+                               arguments.Has("group") ? " with the label " + arguments.Text("group") : "",
                                answer.at("name").get<std::string>(),
                                is_recent ? " in the last 15 minutes; --from or --all looks further back" : ""));
     }

@@ -25,7 +25,7 @@ absl::StatusOr<HttpReply> PostAcknowledge(const Cluster& cluster, const HttpRequ
 }  // namespace
 
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log) {
-  router.Add({"GET", "/api/v1/status", {"quick"}, std::bind_front(GetStatus, std::cref(cluster))});
+  router.Add({"GET", "/api/v1/status", {"quick"}, std::bind_front(GetStatus, std::cref(cluster)), Lane::kWork});
   router.Add({"POST", "/api/v1/acknowledge", {}, std::bind_front(PostAcknowledge, std::cref(cluster))});
   AddProtobufRoute<pb::DrainRequest>(router, "cluster/drain", std::bind_front(DrainStep, std::cref(cluster)));
   AddProtobufRoute<pb::Selector>(router, "cluster/parts", std::bind_front(ListPartsForReplay, std::cref(cluster)));

@@ -6,7 +6,7 @@
 namespace fleetprof {
 namespace {
 
-absl::StatusOr<HttpReply> PostCapture(LogWriter& log, const HttpRequest& request) {
+absl::StatusOr<HttpReply> PostCapture(const QueryService& queries, LogWriter& log, const HttpRequest& request) {
   const std::string file = request.Find("file").value_or("capture");
   pb::SessionHeader header;
   header.set_id(request.Find("session").value_or(SessionIdOfFile(file)));
@@ -20,8 +20,18 @@ absl::StatusOr<HttpReply> PostCapture(LogWriter& log, const HttpRequest& request
   }
   header.set_instance(capture->instance());
   FP_RETURN_IF_ERROR(ValidateHeader(header));
+  Scope same{.wait = 0};
+  same.selector.set_session_id(header.id());
+  same.selector.set_instance(header.instance());
+  Coverage coverage{.as_of_ns = UnixNow()};
+  if (const absl::StatusOr<Plan> stored = queries.Sessions(same); stored.ok()) {
+    header = stored->sessions.front().header();
+    coverage.warnings.push_back(
+        fmt::format("{} was already stored, and keeps its device, {}, and its labels", header.id(), header.device()));
+  }
+  // Even then, since its last records may be missing. Workers drop those that they have.
   FP_ASSIGN_OR_RETURN(const CaptureReport report, SendCapture(*capture, header, log, [](uint64_t /*done*/) {}));
-  return AnswerReply({.as_of_ns = UnixNow()}, [&](JsonWriter& json) {
+  return AnswerReply(coverage, [&](JsonWriter& json) {
     json.Key("session").Text(SessionName(header)).Key("device").Text(header.device());
     json.Key("segments").Int(report.segments).Key("bytes").Int(report.bytes).Key("damage").Array([&] {
       for (const pb::Damage& damage : report.damage) WriteDamage(damage, json);
@@ -31,11 +41,12 @@ absl::StatusOr<HttpReply> PostCapture(LogWriter& log, const HttpRequest& request
 
 }  // namespace
 
-void AddCaptureRoute(Router& router, LogWriter& log) {
+void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log) {
   router.Add({.method = "POST",
               .path = "/api/v1/captures",
               .parameters = {"file", "session", "device", "label"},
-              .handle = std::bind_front(PostCapture, std::ref(log)),
+              .handle = std::bind_front(PostCapture, std::cref(queries), std::ref(log)),
+              .lane = Lane::kWork,
               .takes_upload = true});
 }
 

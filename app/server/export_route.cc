@@ -19,8 +19,10 @@ class SessionExport {
     FP_ASSIGN_OR_RETURN(watchdog_, ReadWatchdog(http_, kExportTime));
     FP_ASSIGN_OR_RETURN(plan_, queries_.Sessions(scope));
     FP_RETURN_IF_ERROR(ChooseParts(format));
-    FP_ASSIGN_OR_RETURN(const std::unique_ptr<TemporaryFile> file, TemporaryFile::Create());
+    FP_ASSIGN_OR_RETURN(const std::unique_ptr<TemporaryFile> file,
+                        TemporaryFile::Create(/*keeps_name=*/format == "sqlite"));
     FP_RETURN_IF_ERROR(Fill(format, *file));
+    file->DropName();
 
     const std::map<std::string, std::pair<const char*, const char*>> kinds = {
         {"sqlite", {"db", "application/vnd.sqlite3"}},

@@ -21,8 +21,9 @@ class ReplyStream {
  public:
   virtual ~ReplyStream() = default;
 
-  // `head` has no body.
-  virtual absl::Status Begin(const HttpReply& head) = 0;
+  // `head` has no body. The client has until `deadline`, on the steady clock; or without one, two minutes for each
+  // write.
+  virtual absl::Status Begin(const HttpReply& head, std::optional<Nanos> deadline) = 0;
   virtual absl::Status Write(std::string_view bytes) = 0;
 };
 

@@ -20,6 +20,7 @@
 
 #include "app/server/temporary_file.h"
 #include "proto/support/text.h"
+#include "query/cluster/sql_fan_out.h"
 
 namespace fleetprof {
 namespace {
@@ -37,9 +38,13 @@ constexpr size_t kThreadsInLane = 24;
 // What the connections share.
 struct Context {
   Router* router = nullptr;
-  std::array<asio::thread_pool, 3> lanes = {asio::thread_pool(kThreadsInLane), asio::thread_pool(kThreadsInLane),
-                                            asio::thread_pool(kThreadsInLane)};
+  std::map<Lane, asio::thread_pool> lanes;
   std::stop_source stopping;
+
+  // For the I/O thread. Each of a query service's queries may read several parts from one worker.
+  asio::thread_pool& PoolOf(Lane lane) {
+    return lanes.try_emplace(lane, kThreadsInLane * (lane == Lane::kRows ? kPartsAtOnce : 1)).first->second;
+  }
 };
 
 // Keeps itself alive while an operation is pending. Each step runs on the one I/O thread, but for a route and its
@@ -72,7 +77,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
     request_ = HttpRequest::Make(message.method_string(), message.target(), "");
     route_ = context_.router->Find(request_.path);
     if (route_ != nullptr && route_->takes_upload) {
-      absl::StatusOr<std::unique_ptr<TemporaryFile>> file = TemporaryFile::Create();
+      absl::StatusOr<std::unique_ptr<TemporaryFile>> file = TemporaryFile::Create(/*keeps_name=*/false);
       if (!file.ok()) return Send(ErrorReply(file.status()), false);
       upload_ = *std::move(file);
       request_.upload_path = upload_->path();
@@ -130,7 +135,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
     const Lane lane = route_ == nullptr ? Lane::kQuick : route_->lane;
     std::stop_source cancel = lane == Lane::kQuick ? std::stop_source(std::nostopstate) : WatchForClose();
     request_.cancelled = cancel.get_token();
-    asio::post(context_.lanes[static_cast<size_t>(lane)], [self = shared_from_this(), cancel]() mutable {
+    asio::post(context_.PoolOf(lane), [self = shared_from_this(), cancel]() mutable {
       const std::stop_callback on_stop(self->context_.stopping.get_token(), [&] { cancel.request_stop(); });
       HttpReply reply = self->context_.router->Handle(std::exchange(self->request_, {}));
       self->upload_.reset();
@@ -159,7 +164,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
     WritePiece(&Connection::OnSent);
   }
 
-  absl::Status Begin(const HttpReply& head) override {
+  absl::Status Begin(const HttpReply& head, std::optional<Nanos> deadline) override {
+    deadline_ = deadline;
     is_streaming_ = true;
     std::string text = fmt::format(
         "HTTP/1.1 200 OK\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\nTransfer-Encoding: chunked\r\n{}",
@@ -184,7 +190,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   }
 
   void WritePiece(void (Connection::*step)(error_code)) {
-    stream_.expires_after(kTimeout);
+    stream_.expires_after(deadline_ ? std::chrono::nanoseconds(*deadline_ - SteadyNow()) : kTimeout);
     asio::async_write(stream_, asio::buffer(piece_), Then(step));
   }
   void OnWritten(error_code error) { std::exchange(written_, {}).set_value(error); }
@@ -241,6 +247,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   http::request_header<> upload_header_;
   std::optional<http::request_parser<http::buffer_body>> upload_parser_;
   bool is_streaming_ = false;
+  std::optional<Nanos> deadline_;
   // The piece of an upload or of a streamed reply that is on its way.
   std::string piece_;
   std::promise<error_code> written_;
@@ -300,8 +307,8 @@ HttpServer::~HttpServer() {
   state_->io.stop();
   if (state_->thread.joinable()) state_->thread.join();
   state_->context.stopping.request_stop();
-  for (asio::thread_pool& lane : state_->context.lanes) lane.stop();
-  for (asio::thread_pool& lane : state_->context.lanes) lane.join();
+  for (auto& [lane, pool] : state_->context.lanes) pool.stop();
+  for (auto& [lane, pool] : state_->context.lanes) pool.join();
 }
 
 void HttpServer::Serve(Router& router) {

@@ -6,7 +6,8 @@ namespace fleetprof {
 namespace {
 
 absl::StatusOr<HttpReply> StreamNodeSql(Node& node, const pb::SqlRequest& request, const HttpRequest& http) {
-  StreamedReply reply(http, {200, kProtobufType});
+  const Watchdog watchdog = Watchdog::From(request.limit(), {});
+  StreamedReply reply(http, {200, kProtobufType}, &watchdog);
   pb::SqlFrame frame;
   const auto send = [&] { return reply.Write(BigEndian(frame.ByteSizeLong()) + frame.SerializeAsString()); };
   absl::Status ran = node.Sql(request, http.cancelled, [&](const pb::SqlResult& rows) {
@@ -24,20 +25,20 @@ absl::StatusOr<HttpReply> StreamNodeSql(Node& node, const pb::SqlRequest& reques
 
 void AddNodeRoutes(Router& router, Node& node) {
   const auto add = [&]<typename Request, typename Response>(const char* name, Response (Node::*method)(const Request&),
-                                                            Lane lane = Lane::kNode) {
+                                                            Lane lane = Lane::kWork) {
     AddProtobufRoute<Request>(router, name, std::bind_front(method, &node), lane);
   };
   add("progress", &Node::Progress, Lane::kQuick);
   add("parts", &Node::Parts, Lane::kQuick);
-  AddInternalRoute<pb::SqlRequest>(router, "sql", Lane::kNode, std::bind_front(StreamNodeSql, std::ref(node)));
-  AddInternalRoute<pb::StacksRequest>(router, "stacks", Lane::kNode,
+  AddInternalRoute<pb::SqlRequest>(router, "sql", Lane::kRows, std::bind_front(StreamNodeSql, std::ref(node)));
+  AddInternalRoute<pb::StacksRequest>(router, "stacks", Lane::kWork,
                                       [&node](const auto& request, const HttpRequest& http) {
                                         return ProtobufReply(node.Stacks(request, http.cancelled));
                                       });
   add("series", &Node::Series);
   add("devices", &Node::Devices, Lane::kQuick);
   add("rejected", &Node::Rejected);
-  add("status", &Node::Status);
+  add("status", &Node::Status, Lane::kQuick);
   add("acknowledge", &Node::Acknowledge);
   add("rebuild", &Node::Rebuild);
   add("leave", &Node::Leave);

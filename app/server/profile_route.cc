@@ -23,6 +23,7 @@ absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequ
   if (format == "json")
     return AnswerReply(answer.coverage, [&](JsonWriter& json) { WriteStacks(stacks, request.type(), json); });
 
+  if (stacks.frames().empty() && format == "pprof") return absl::NotFoundError(ExplainNoStacks(stacks));
   if (stacks.frames().empty())
     answer.coverage.warnings.insert(answer.coverage.warnings.begin(), ExplainNoStacks(stacks));
   const std::string name = scope.selector.session_id().empty() ? "profile" : scope.selector.session_id();

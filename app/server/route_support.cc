@@ -23,6 +23,7 @@ absl::StatusOr<Scope> ReadScope(const HttpRequest& request) {
   pb::Selector& selector = scope.selector;
   if (const auto session = request.Find("session")) FP_RETURN_IF_ERROR(SelectSession(*session, selector));
   scope.devices = request.All("device");
+  if (std::ranges::count(scope.devices, "") != 0) return absl::InvalidArgumentError("the device's name is empty");
   if (scope.devices.size() == 1) selector.set_device(std::exchange(scope.devices, {})[0]);
   FP_RETURN_IF_ERROR(ParseLabels(request.All("label"), *selector.mutable_labels()));
   const Nanos now = UnixNow();
@@ -56,6 +57,12 @@ absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback
   return Error(Code::kInvalidArgument, "timeout may be at most {} minutes", kMaxQueryTime / kMinute);
 }
 
+StreamedReply::StreamedReply(const HttpRequest& request, HttpReply head, const Watchdog* watchdog)
+    : stream_(request.stream), reply_(std::move(head)) {
+  // With time to say that time is up.
+  if (watchdog != nullptr) deadline_ = watchdog->start + watchdog->allowed + (5 * kSecond);
+}
+
 absl::Status StreamedReply::Write(std::string_view bytes) {
   reply_.body += bytes;
   if (stream_ != nullptr) return reply_.body.size() < kWholeReplyBytes ? absl::OkStatus() : Flush();
@@ -65,7 +72,7 @@ absl::Status StreamedReply::Write(std::string_view bytes) {
 
 absl::Status StreamedReply::Flush() {
   const std::string bytes = std::exchange(reply_.body, {});
-  if (!std::exchange(has_begun_, true)) FP_RETURN_IF_ERROR(stream_->Begin(reply_));
+  if (!std::exchange(has_begun_, true)) FP_RETURN_IF_ERROR(stream_->Begin(reply_, deadline_));
   return stream_->Write(bytes);
 }
 

@@ -24,7 +24,8 @@ absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback
 // Sends a reply as it is written; but a short one comes whole, and until then a failure can take its place.
 class StreamedReply {
  public:
-  StreamedReply(const HttpRequest& request, HttpReply head) : stream_(request.stream), reply_(std::move(head)) {}
+  // The watchdog, if there is one, also limits the wait for the client.
+  StreamedReply(const HttpRequest& request, HttpReply head, const Watchdog* watchdog = nullptr);
 
   absl::Status Write(std::string_view bytes);
   // For the route to return.
@@ -35,6 +36,7 @@ class StreamedReply {
 
   ReplyStream* const stream_;
   HttpReply reply_;
+  std::optional<Nanos> deadline_;
   bool has_begun_ = false;
 };
 

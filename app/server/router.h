@@ -12,7 +12,14 @@
 namespace fleetprof {
 
 // Each has threads of its own, so that slow queries hold up neither ingest nor the calls that they wait for.
-enum class Lane : uint8_t { kQuery, kNode, kQuick };
+enum class Lane : uint8_t {
+  kQuery,
+  // A worker's rows, which may wait long for their turn.
+  kRows,
+  // Other work that takes a while.
+  kWork,
+  kQuick,
+};
 
 struct Route {
   std::string method;

@@ -16,7 +16,7 @@ void AddProfileRoute(Router& router, const QueryService& queries);
 // For the export route too.
 absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http);
 void AddExportRoute(Router& router, const QueryService& queries);
-void AddCaptureRoute(Router& router, LogWriter& log);
+void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log);
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log);
 void AddWebRoutes(Router& router);

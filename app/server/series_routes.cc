@@ -177,8 +177,8 @@ absl::StatusOr<HttpReply> GetTop(const QueryService& queries, const HttpRequest&
     return Error(Code::kInvalidArgument, "by is '{}'; use process, device or series", by);
 
   pb::SeriesRequest& request = question.request;
-  if (request.name().empty())
-    request.set_name(std::string(by == "device" ? tracks::kGpuMemory : tracks::kGpuProcessMemory));
+  const bool is_whole = by == "device" && !http.Find(tracks::kProcessLabel) && !http.Find(tracks::kPidLabel);
+  if (request.name().empty()) request.set_name(std::string(is_whole ? tracks::kGpuMemory : tracks::kGpuProcessMemory));
   if (by == "process") request.set_sum_over(std::string(tracks::kGpuLabel));
   request.set_sum_all(by == "device");
   request.set_session_label(http.Find("group").value_or(""));

@@ -86,7 +86,7 @@ void Service::AddRoutes() {
   AddSqlRoutes(router_, *queries_);
   AddProfileRoute(router_, *queries_);
   AddExportRoute(router_, *queries_);
-  if (log_) AddCaptureRoute(router_, *log_);
+  if (log_) AddCaptureRoute(router_, *queries_, *log_);
   AddRecordRoutes(router_, *queries_, log_.get());
   AddAdminRoutes(router_, cluster_, log_.get());
   AddWebRoutes(router_);

@@ -19,9 +19,10 @@ absl::StatusOr<HttpRequest> ReadSqlBody(const HttpRequest& http) {
     return absl::InvalidArgumentError(R"(the body must be JSON such as {"session": "ID", "sql": "SELECT ..."})");
   HttpRequest merged{.parameters = http.parameters, .cancelled = http.cancelled};
   for (const auto& [name, value] : body.items()) {
-    if (std::ranges::find(kMembers, name) == kMembers.end())
+    if (std::ranges::find(kMembers, name) == kMembers.end()) {
       return Error(Code::kInvalidArgument, "the body has no member '{}'; it takes: {}", name,
                    fmt::join(kMembers, ", "));
+    }
     const bool is_list = value.is_array() && (name == "device" || name == "label");
     for (size_t i = 0; i < (is_list ? value.size() : 1); ++i) {
       const nlohmann::json& each = is_list ? value[i] : value;
@@ -53,8 +54,10 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, const HttpReq
   FP_ASSIGN_OR_RETURN(const SqlQuestion question, ReadSqlQuestion(request));
   FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(request));
 
-  StreamedReply reply(http, format == kCsv ? DownloadReply("result.csv", "text/csv; charset=utf-8", nullptr)
-                                           : HttpReply{200, format == kJson ? kJsonType : "application/jsonl"});
+  StreamedReply reply(http,
+                      format == kCsv ? DownloadReply("result.csv", "text/csv; charset=utf-8", nullptr)
+                                     : HttpReply{200, format == kJson ? kJsonType : "application/jsonl"},
+                      &watchdog);
   ResultWriter writer(format, std::bind_front(&StreamedReply::Write, &reply));
   bool has_rows = false;
   const Nanos now = UnixNow();

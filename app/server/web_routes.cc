@@ -30,10 +30,14 @@ absl::StatusOr<HttpReply> ServeWebFile(std::string_view name) {
 }  // namespace
 
 void AddWebRoutes(Router& router) {
-  router.Add({"GET", "/", {}, [](const HttpRequest&) { return ServeWebFile("index.html"); }});
-  router.Add({"GET", "/static/{file}", {}, [](const HttpRequest& request) {
+  router.Add({"GET", "/", {}, [](const HttpRequest&) { return ServeWebFile("index.html"); }, Lane::kQuick});
+  router.Add({"GET",
+              "/static/{file}",
+              {},
+              [](const HttpRequest& request) {
                 return ServeWebFile(std::string_view(request.path).substr(std::string_view("/static/").size()));
-              }});
+              },
+              Lane::kQuick});
 }
 
 }  // namespace fleetprof

@@ -279,11 +279,20 @@ void DropSupersededInstances(Plan& plan) {
   for (const PlannedSession& session : plan.sessions) {
     const auto id_of = [](const PlannedSession& other) -> const std::string& { return other.header().id(); };
     const auto instances = std::ranges::equal_range(plan.sessions, session.header().id(), {}, id_of);
-    if (std::ranges::any_of(instances, [&](const PlannedSession& other) { return Supersedes(other, session); })) {
-      plan.coverage.warnings.push_back(
-          fmt::format("session {} is left out: a newer instance covers its time", SessionName(session.header())));
-    } else {
+    if (std::ranges::none_of(instances, [&](const PlannedSession& other) { return Supersedes(other, session); })) {
       kept.push_back(session);
+      continue;
+    }
+    const std::string message = fmt::format("session {} is left out: a newer instance", SessionName(session.header()));
+    const TimeRange own = session.span().value_or(TimeRange());
+    const auto covers = [&](const PlannedSession& other) {
+      const TimeRange span = other.span().value_or(TimeRange());
+      return Supersedes(other, session) && span.Holds(own.from) && span.Holds(own.to);
+    };
+    if (std::ranges::any_of(instances, covers)) {
+      plan.coverage.warnings.push_back(message + " covers its time");
+    } else {
+      plan.coverage.missing.push_back({"part", message + " overlaps it, but has only some of its time", {}, true});
     }
   }
   plan.sessions = std::move(kept);

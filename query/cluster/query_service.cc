@@ -120,7 +120,9 @@ absl::StatusOr<Plan> QueryService::Sessions(const Scope& scope) const {
     return plan;
   }
   const std::string name = selector.session_id() + (selector.instance().empty() ? "" : "@" + selector.instance());
-  if (plan.coverage.complete()) return Error(Code::kNotFound, "there is no session '{}'", name);
+  const bool is_narrowed = !selector.device().empty() || !scope.devices.empty() || !selector.labels().empty();
+  if (plan.coverage.complete())
+    return Error(Code::kNotFound, "there is no session '{}'{}", name, is_narrowed ? " of that device and labels" : "");
   return Error(Code::kUnavailable, "no session '{}' is known, but {}", name, plan.coverage.missing.front().message);
 }
 
@@ -215,9 +217,14 @@ absl::StatusOr<Answer<pb::Stacks>> QueryService::Stacks(const Scope& scope, pb::
     return Answer<pb::Stacks>{tree.Finish(), plan.coverage};
   };
   FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, AskAgainIfAWorkerFailed(gather));
-  if (!request.type().empty() || answer.data.types().empty()) return answer;
-  request.set_type(answer.data.types(0).name());
-  return AskAgainIfAWorkerFailed(gather);
+  if (!request.type().empty()) return answer;
+  const auto types = answer.data.types();
+  for (const pb::Stacks::Type& type : types) {
+    request.set_type(type.name());
+    FP_ASSIGN_OR_RETURN(answer, AskAgainIfAWorkerFailed(gather));
+    if (!answer.data.frames().empty()) break;
+  }
+  return answer;
 }
 
 absl::StatusOr<Plan> QueryService::PlanToAskAll(Nanos wait) const {

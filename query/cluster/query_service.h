@@ -70,7 +70,7 @@ class QueryService {
   // One list for each request, all from the same parts. Parts and times are filled in from the scope.
   absl::StatusOr<Answer<std::vector<pb::SeriesList>>> Series(const Scope& scope,
                                                              const std::vector<pb::SeriesRequest>& requests) const;
-  // The same for stacks. A request without a type is given the first that there is.
+  // The same for stacks. A request without a type is given the first that has stacks.
   absl::StatusOr<Answer<pb::Stacks>> Stacks(const Scope& scope, pb::StacksRequest& request,
                                             const Watchdog& watchdog) const;
   absl::StatusOr<Answer<Fleet>> Devices(Nanos wait) const;

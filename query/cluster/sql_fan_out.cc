@@ -9,9 +9,6 @@
 namespace fleetprof {
 namespace {
 
-// Each holds at most one batch of rows while it waits for its turn.
-constexpr size_t kPartsAtOnce = 8;
-
 class FanOut {
  public:
   FanOut(const pb::SqlRequest& request, const Watchdog& watchdog, const PartRowSink& sink, Coverage& coverage)
@@ -38,16 +35,20 @@ class FanOut {
     pb::SqlRequest request = request_;
     *request.mutable_part() = part.ref();
     bool has_rows = false;
+    absl::Status taken;
     const auto take = [&](const pb::SqlResult& rows) {
       if (rows.rows() == 0) return absl::OkStatus();
       FP_RETURN_IF_ERROR(AwaitTurn(index));
       has_rows = true;
-      return sink_(part, rows);
+      return taken = sink_(part, rows);
     };
     for (const std::shared_ptr<Node>& node : part.holders) {
       *request.mutable_limit() = watchdog_.limit();
       absl::Status ran = AskUnlessGone(*node, request, take);
+      FP_RETURN_IF_ERROR(taken);
       if (!IsNodeTrouble(ran)) return ran;
+      // A worker also hangs up when the time is over.
+      FP_RETURN_IF_ERROR(watchdog_.Check());
       if (!has_rows && node != part.holders.back()) continue;
       FP_RETURN_IF_ERROR(AwaitTurn(index));
       coverage_.NoteFailure(*node, Within("session " + SessionName(part.info.session()), ran));

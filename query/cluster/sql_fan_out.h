@@ -4,6 +4,9 @@
 
 namespace fleetprof {
 
+// Each holds at most one batch of rows while it waits for its turn.
+inline constexpr size_t kPartsAtOnce = 8;
+
 using PartRowSink = std::function<absl::Status(const PlannedPart& part, const pb::SqlResult& rows)>;
 
 // Runs a query on several parts at once, each where it is held. The sink is called by one thread at a time, never

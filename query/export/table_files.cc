@@ -28,11 +28,13 @@ absl::Status ExportSqlite(const SessionQuery& query, const std::vector<TableDoc>
   FP_RETURN_IF_ERROR(database.Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN"));
   for (const std::string& name : ExportedTables(tables)) {
     std::vector<std::string> columns;
-    FP_RETURN_IF_ERROR(query(fmt::format("SELECT name, type FROM pragma_table_info({})", SqlText(name)),
-                             RowByRow([&](const SqlRow& row) {
-                               columns.push_back(fmt::format("{} {}", SqlQuoted(row.Text(0)), row.Text(1)));
-                               return absl::OkStatus();
-                             })));
+    FP_RETURN_IF_ERROR(query(
+        fmt::format("SELECT name, type FROM pragma_table_info({})", SqlText(name)), RowByRow([&](const SqlRow& row) {
+          // NUMERIC would turn a whole real into an integer, which divides differently.
+          const bool is_numeric = row.Text(1).starts_with("NUM");
+          columns.push_back(fmt::format("{} {}", SqlQuoted(row.Text(0)), is_numeric ? "" : row.Text(1)));
+          return absl::OkStatus();
+        })));
     if (columns.empty()) return absl::UnavailableError("no worker that answers holds the session");
     FP_RETURN_IF_ERROR(database.Execute(fmt::format("CREATE TABLE {}({})", name, fmt::join(columns, ", "))));
     FP_RETURN_IF_ERROR(query("SELECT * FROM " + name, std::bind_front(&SqlConnection::Insert, &database, name)));

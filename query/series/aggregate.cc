@@ -35,7 +35,7 @@ Number Evaluate(Aggregate aggregate, const Summary& summary, bool is_real, const
     case Aggregate::kSum: return summary.sum;
     case Aggregate::kSlope: return change / seconds;
     case Aggregate::kRate: {
-      if (change >= 0) return change / seconds;
+      if (change >= 0 && summary.max == summary.last) return change / seconds;
       // It rose to the bucket's peak, if that is higher, and then began again at 0.
       return (std::max(ToDouble(summary.max, is_real) - ToDouble(before.last, is_real), 0.0) + last) / seconds;
     }

@@ -161,6 +161,8 @@ absl::Status SqlConnection::Failure() const {
     case SQLITE_TOOBIG: return RowTooLarge();
     case SQLITE_NOMEM:
       return Error(Code::kResourceExhausted, "queries need over {} of memory", FormatBytes(kHeapLimitBytes));
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN: return absl::InternalError("cannot write a temporary file; check the server's TMPDIR");
     case SQLITE_FULL:
       return absl::ResourceExhaustedError("the rows do not fit their temporary file; select fewer, or free some disk");
     default: return Error(Code::kInvalidArgument, "SQL: {}", ValidUtf8(sqlite3_errmsg(db_)));

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 import pytest
 from cluster import numbered
 from harness import ROOT, blob, capture, eventually, gpu_load, number, record, reference, run, segment, unavailable
+from leaky_fleet import cpu_load
 from smartperf import Comparison
 from stacks import pprof_functions, pprof_top
 
@@ -117,7 +118,8 @@ def test_pprof_has_the_totals_of_the_stacks(route, tmp_path):
 
 def test_pprof_of_native_allocations_has_smartperfs_total(by_import, tmp_path):
     both = Comparison(by_import, "Mmap.htrace", "Mmap")
-    export(by_import.place, "Mmap.htrace", "pprof", tmp_path / "heap", "--type", "native_allocated")
+    export(by_import.place, "Mmap.htrace", "pprof", tmp_path / "heap")
+    # All was released, so the default is what was allocated.
     total = re.search(r"of (\d+)B total", pprof_top(tmp_path, "heap", "-unit=B"))[1]
     assert [(int(total),)] == both.theirs(
         "SELECT sum(heap_size) FROM native_hook WHERE event_type IN ('AllocEvent', 'MmapEvent')"
@@ -154,6 +156,14 @@ def test_csv_and_json(route, tmp_path):
     assert "use sqlite, perfetto" in export(route.place, "small", "xml", path, code=2).stderr
     assert "no session 'nobody'" in export(route.place, "nobody", "csv", path, code=1).stderr
     assert path.read_bytes() == kept and sorted(each.name for each in tmp_path.iterdir()) == ["in", "out"]
+
+
+def test_whole_reals_stay_real_in_sqlite(server, tmp_path):
+    server.append(record("s", 0, [cpu_load(1, 82.0), gpu_load(1, 82)], close=True))
+    export(server, "s", "sqlite", tmp_path / "out")
+    query = "SELECT value / 100 FROM track_sample WHERE value = 82 ORDER BY 1"
+    assert sqlite3.connect(tmp_path / "out").execute(query).fetchall() == server.sql("s", query) == [(0,), (0.82,)]
+    assert "no stacks" in export(server, "s", "pprof", tmp_path / "out", code=1).stderr
 
 
 def test_an_export_says_what_it_lacks(server, tmp_path):

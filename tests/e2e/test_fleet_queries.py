@@ -19,6 +19,7 @@ from harness import (
     ENVIRONMENT,
     MIB,
     blob,
+    capture,
     eventually,
     fetch,
     gpu_load,
@@ -106,6 +107,12 @@ def test_a_rate_takes_a_fall_for_a_reset(server):
     server.append(record("s", 0, [gpu_load(10 * n, value) for n, value in enumerate([0, 20, 60, 10, 40], 1)]))
     (series,) = server.get("/api/v1/counters/series", name="gpu.utilisation", step="10s", agg="rate,slope")["series"]
     assert [point[1:] for point in series["points"]] == [[2, 2], [4, 4], [1, -5], [3, 3]]
+    # Here the reset lies inside one, which ends higher than the one before.
+    server.append(record("t", 0, [gpu_load(10 * n, value) for n, value in enumerate([0, 90, 30], 1)], device="t"))
+    (series,) = server.get("/api/v1/counters/series", device="t", name="gpu.utilisation", step="20s", agg="rate")[
+        "series"
+    ]
+    assert series["points"] == [[BOOTED + 20, (90 + 30) / 20]]
 
 
 def test_what_top_leaves_out_is_summed(fleet):
@@ -205,6 +212,7 @@ def test_reduce(fleet):
         in run("sql", query, "--all", "--reduce", "SELECT size FROM results", *where, code=1).stderr
     )
     assert "read-only" in run("sql", query, "--all", "--reduce", "DELETE FROM results", *where, code=1).stderr
+    assert "name is empty" in run("sql", query, "--device", "", *where, code=1).stderr
     assert "choose sessions" in run("sql", query, *where, code=2).stderr
     twice = ask(
         fleet.server, sql="SELECT 1 AS device", device="gpu-001", reduce="SELECT DISTINCT * FROM results LIMIT 1"
@@ -293,6 +301,34 @@ def test_ingest_goes_on_beside_runaway_queries_and_closing_cancels_them(fleet):
     eventually(lambda: running_threads(fleet.workers) == 0)
 
 
+def test_readers_that_pause_hold_up_nothing_else_and_are_cut_off_at_their_timeout(fleet):
+    def pause(timeout):
+        connection = http.client.HTTPConnection(urllib.parse.urlsplit(fleet.server.url).netloc, timeout=120)
+        body = {"all": True, "sql": ENDLESS + "SELECT hex(zeroblob(50000)) FROM n", "timeout": timeout}
+        connection.request("POST", "/api/v1/sql", json.dumps(body))
+        return connection, connection.getresponse()
+
+    paused = [pause("30m") for _ in range(8)] + [pause("3s")]
+    try:
+        assert fleet.server.get("/api/v1/top", limit=1)["complete"]
+        assert ask(fleet.server, sql="SELECT 1", device="gpu-001")["complete"]
+        # The server's end of the connection is no longer established, though nothing was read.
+        ours = f":{paused[-1][0].sock.getsockname()[1]:04X} 01 "
+        eventually(lambda: ours not in Path("/proc/net/tcp").read_text())
+    finally:
+        for connection, reply in paused:
+            reply.close()
+            connection.close()
+
+
+def test_a_shorter_instance_that_hides_a_longer_one_makes_answers_incomplete(server, tmp_path):
+    for seconds in 9, 2:
+        (tmp_path / "run").write_bytes(capture([gpu_load(second, 1) for second in range(1, seconds + 1)]))
+        run("publish", tmp_path / "run", "--wait", *server.where)
+    answer = ask(server, sql="SELECT count(*) FROM gpu_utilisation", all=True)
+    assert [row[2] for row in answer["rows"]] == [2] and "only some of its time" in answer["missing"][0]["message"]
+
+
 def test_csv_is_safe_for_a_spreadsheet(server):
     names = ["=cmd|' /C calc'!A0", "+1", "-2", "@SUM(A1)", " =1", "\t=1", 'a,"b"\n', "a;=1", "plain"]
     contexts = [(pid, 1) for pid, _ in enumerate(names, 1)]
@@ -374,6 +410,8 @@ def test_an_upload_is_imported_and_leaves_no_file(start, generated, tmp_path, mo
     code, body = fetch(f"{server.url}/api/v1/captures?file=phone.htrace&device=d", path.read_bytes() * 7)
     assert (code, json.loads(body)["segments"]) == (200, 7 * truth["segments"])
     assert server.sql("phone", "SELECT count(*) FROM log") == [(7 * truth["log_lines"],)]
+    again = json.loads(fetch(f"{server.url}/api/v1/captures?file=phone.htrace&device=e", path.read_bytes() * 7)[1])
+    assert again["device"] == "d" and "already stored" in again["warnings"][0]
     code, body = fetch(f"{server.url}/api/v1/captures?file=notes.txt", b"hello")
     assert code == 400 and json.loads(body)["error"]["message"].startswith("notes.txt: not ")
     assert fetch(f"{server.url}/api/v1/captures", b"")[0] == 400
