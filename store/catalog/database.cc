@@ -23,12 +23,12 @@ rocksdb::Options MakeOptions() {
   options.compression = rocksdb::kNoCompression;
   // Small buffers, so that a quiet server's memory levels off early; several, so that a burst does not wait for a
   // flush.
-  options.write_buffer_size = size_t{4} << 20;
-  options.max_write_buffer_number = 6;
-  // Their files are merged 64 MiB at a time, since each merge rewrites the level below.
-  options.level0_file_num_compaction_trigger = 16;
-  options.level0_slowdown_writes_trigger = 80;
-  options.level0_stop_writes_trigger = 120;
+  options.write_buffer_size = size_t{1} << 20;
+  options.max_write_buffer_number = 32;
+  // Many of their files are merged at a time, since each merge rewrites the level below.
+  options.level0_file_num_compaction_trigger = 32;
+  options.level0_slowdown_writes_trigger = 160;
+  options.level0_stop_writes_trigger = 200;
   options.max_open_files = 256;
   options.keep_log_file_num = 2;
   options.info_log_level = rocksdb::WARN_LEVEL;

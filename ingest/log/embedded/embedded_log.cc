@@ -199,7 +199,12 @@ rocksdb::Options MakeOptions() {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.compression = rocksdb::kLZ4Compression;
-  options.write_buffer_size = size_t{32} << 20;
+  // Small buffers, so that a quiet server's memory levels off early. In a burst, those that wait are flushed as one.
+  options.write_buffer_size = size_t{1} << 20;
+  options.max_write_buffer_number = 16;
+  options.level0_file_num_compaction_trigger = 24;
+  options.level0_slowdown_writes_trigger = 160;
+  options.level0_stop_writes_trigger = 200;
   options.max_open_files = 128;
   options.keep_log_file_num = 2;
   options.info_log_level = rocksdb::WARN_LEVEL;
