@@ -59,8 +59,9 @@ inline constexpr Loss kUndefinedStacks{"undefined_stacks",
 inline constexpr Loss kSpoolDroppedRecords{
     "spool_dropped_records",
     "Records, of this or earlier sessions, that an agent's spool dropped or found damaged. spool_gap has their times."};
-inline constexpr Loss kAgentDroppedSegments{"agent_dropped_segments",
-                                            "Segments that an agent's plugins wrote faster than it could take them."};
+inline constexpr Loss kAgentDroppedSegments{
+    "agent_dropped_segments",
+    "Segments that plugins wrote too fast for the agent, and 1 for each that did not stop in time."};
 
 inline constexpr Loss kAppDroppedEvents{"app_dropped_events",
                                         "Counter samples and slices that found the SDK's buffer full."};
