@@ -4,7 +4,7 @@ import json
 import subprocess
 from decimal import Decimal
 
-from harness import ENVIRONMENT, ROOT, SECOND, eventually, fetch
+from harness import ENVIRONMENT, ROOT, SECOND, eventually, fetch, run
 
 AGENT = ROOT / "build/fleetprof-agent"
 STANDINS = ROOT / "build/standins"
@@ -141,5 +141,6 @@ def rows_so_far(server, query):
     return [row for session in sessions for row in server.sql(session["id"], query)]
 
 
-def lost(server, name):
-    return sum(session["losses"].get(name, 0) for session in server.sessions())
+def lost(server, name, catch_up="30s"):
+    listed = json.loads(run("sessions", "--format", "json", "--catch-up", catch_up, *server.where).stdout)
+    return sum(session["losses"].get(name, 0) for session in listed["sessions"])

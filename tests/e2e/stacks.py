@@ -12,7 +12,8 @@ from harness import ROOT, run, unavailable
 def folded(place, *selectors, value_type="samples"):
     """The total of each stack, as a tuple that starts with the process if that is known."""
     totals = Counter()
-    printed = run("profile", *selectors, "--type", value_type, "--format", "folded", *place.where).stdout
+    patience = [] if "--catch-up" in selectors else ["--catch-up", "30s"]
+    printed = run("profile", *selectors, *patience, "--type", value_type, "--format", "folded", *place.where).stdout
     for line in printed.splitlines():
         stack, _, value = line.rpartition(" ")
         totals[tuple(stack.split(";"))] += int(value)
