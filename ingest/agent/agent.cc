@@ -1,5 +1,7 @@
 #include "ingest/agent/agent.h"
 
+#include <csignal>
+
 #include "ingest/delivery/htrace_writer.h"
 #include "ingest/delivery/spooled_sink.h"
 #include "proto/agent_names.h"
@@ -10,8 +12,11 @@ namespace {
 
 // Plugins poll on the second, and have this long to make it into that second's record.
 constexpr Nanos kFlushDelay = 250 * kMillisecond;
-constexpr Nanos kPluginStopTimeout = 2 * kSecond;
+// Naming a last batch of stacks may take 3 s for files, and more for the kernel.
+constexpr Nanos kPluginStopTimeout = 6 * kSecond;
 constexpr Nanos kDrainTimeout = 5 * kSecond;
+// For both together, since a server has 10 s to exit.
+constexpr Nanos kAgentStopTimeout = 8 * kSecond;
 
 std::filesystem::path CheckpointPath(const std::filesystem::path& spool, const std::string& plugin) {
   return spool / (plugin + ".checkpoint");
@@ -25,9 +30,18 @@ void LogChange(const pb::SourceState& source) {
   }
 }
 
+// They ask for a recording, and must not end an agent that is not set to make one.
+void IgnoreUnhandledUserSignals() {
+  for (const int signal : {SIGUSR1, SIGUSR2}) {
+    struct sigaction action{};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) std::signal(signal, SIG_IGN);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Agent>> Agent::Start(AgentOptions options) {
+  IgnoreUnhandledUserSignals();
   std::unique_ptr<Agent> agent(new Agent());
   if (options.output.empty()) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<Spool> spool, Spool::Open(options.spool, options.spool_bytes));
@@ -62,7 +76,7 @@ void Agent::Run() {
 absl::Status Agent::Step(bool is_last) {
   const std::vector<pb::SourceState> changed = host_->Supervise();
   for (const pb::SourceState& source : changed) LogChange(source);
-  if (is_last) host_->Stop(kPluginStopTimeout);
+  if (is_last) StopPlugins();
   const bool rolls = !is_last && sink_->WantsRoll();
   Collector::Taken taken = collector_->Take(rolls);
   const Checkpoints checkpoints = std::exchange(taken.checkpoints, {});
@@ -71,6 +85,11 @@ absl::Status Agent::Step(bool is_last) {
   FP_RETURN_IF_ERROR(is_last ? sink_->Close() : (rolls ? sink_->Roll() : sink_->Flush()));
   Save(checkpoints);
   return absl::OkStatus();
+}
+
+void Agent::StopPlugins() {
+  for (const std::string& plugin : host_->Stop(kPluginStopTimeout))
+    LogWarning(fmt::format("{} did not stop in time, so its last data is lost", plugin));
 }
 
 void Agent::Save(const Checkpoints& checkpoints) {
@@ -100,14 +119,16 @@ bool Agent::has_failed() const {
 
 absl::Status Agent::Stop() {
   if (!thread_.joinable()) return failure_;
+  const Nanos deadline = SteadyNow() + kAgentStopTimeout;
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
     stop_requested_.notify_all();
   }
   thread_.join();
-  host_->Stop(kPluginStopTimeout);
-  if (const absl::Status drained = sink_->Drain(kDrainTimeout, /*is_patient=*/false);
+  StopPlugins();
+  const Nanos drain_time = std::clamp(deadline - SteadyNow(), kSecond, kDrainTimeout);
+  if (const absl::Status drained = sink_->Drain(drain_time, /*is_patient=*/false);
       !drained.ok() && !absl::IsDataLoss(drained))
     LogWarning("records stay in the spool until the next start: " + MessageOf(drained));
   sink_.reset();

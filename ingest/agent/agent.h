@@ -40,6 +40,7 @@ class Agent {
   void Run();
   absl::Status Step(bool is_last);
   absl::Status Pass(Collector::Taken taken, bool states_changed);
+  void StopPlugins();
   void Save(const Checkpoints& checkpoints);
 
   const std::shared_ptr<Collector> collector_ = std::make_shared<Collector>();

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from agents import (
     await_state,
     counting,
     latest,
+    lost,
     plugin,
     points,
     read_journal,
@@ -188,6 +190,42 @@ def test_a_bad_plugin_holds_up_no_other_and_is_retried(machine, server, start_ag
     assert [value for _, value in points(server, "good")] == [value for _, value in read_journal(tmp_path / "journal")]
     history = server.sql(session["id"], "SELECT state FROM agent_source WHERE name = 'bad'")
     assert history.index((state,)) < history.index(("on",))
+
+
+@pytest.fixture
+def held(machine, server, start_agent, tmp_path):
+    """An agent whose plugin writes only as it stops, and a pipe that keeps that plugin in a poll until it is closed."""
+    flags = counting("slow", fault=tmp_path / "fault", journal=tmp_path / "journal", batch=1000000)
+    agent = start_agent("--url", server.url, *machine.flags, *flags)
+    await_state(server, "slow", "on")
+    os.mkfifo(tmp_path / "fault")
+    with (tmp_path / "fault").open("w") as pipe:
+        (tmp_path / "fault").unlink()
+        yield agent, pipe
+
+
+def test_a_slow_plugin_still_sends_its_last_batch(held, server, tmp_path):
+    agent, pipe = held
+    agent.process.terminate()
+    time.sleep(2.5)
+    pipe.close()
+    assert agent.process.wait(30) == 0
+    assert lost(server, "agent_dropped_segments") == 0
+    assert points(server, "slow") == read_journal(tmp_path / "journal") != []
+
+
+def test_a_plugin_that_does_not_stop_is_a_counted_loss(held, server):
+    agent, _ = held
+    agent.stop()
+    assert "slow did not stop in time" in agent.log.read_text()
+    assert lost(server, "agent_dropped_segments") == 1
+
+
+def test_user_signals_do_not_end_a_server_with_an_agent(start, machine, tmp_path):
+    server = start("serve", "--agent", "--data", tmp_path / "data", *machine.flags)
+    server.process.send_signal(signal.SIGUSR1)
+    server.process.send_signal(signal.SIGUSR2)
+    server.stop()
 
 
 def test_the_example_plugin_builds_alone_and_reports(machine, server, start_agent, tmp_path):

@@ -22,13 +22,13 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(std::vector<st
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, is_input ? STDOUT_FILENO : STDIN_FILENO, "/dev/null", O_RDWR, 0);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), is_input ? STDIN_FILENO : STDOUT_FILENO);
-  // The agent blocks the signals that it waits for and ignores SIGPIPE, which a child would inherit.
+  // The agent blocks the signals that it waits for and ignores some others, which a child would inherit.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  sigaddset(&signals, SIGPIPE);
+  for (const int ignored : {SIGPIPE, SIGUSR1, SIGUSR2}) sigaddset(&signals, ignored);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   std::vector<char*> arguments(command.size() + 1);

@@ -73,16 +73,22 @@ std::vector<pb::SourceState> PluginHost::states() const {
   return states;
 }
 
-void PluginHost::Stop(Nanos timeout) {
+std::vector<std::string> PluginHost::Stop(Nanos timeout) {
   const Nanos deadline = SteadyNow() + timeout;
   for (Slot& slot : slots_) {
     if (slot.run) slot.run->RequestStop();
   }
+  std::vector<std::string> late;
   for (Slot& slot : slots_) {
-    if (slot.run && !slot.run->AwaitEnd(deadline)) slot.run->Abandon();
-    slot.run.reset();
     slot.spec.use = PluginSpec::Use::kNever;
+    const std::shared_ptr<PluginRun> run = std::exchange(slot.run, nullptr);
+    if (!run || run->AwaitEnd(deadline, std::min(timeout, timeout_))) continue;
+    run->Abandon();
+    if (run->progress().has_written_all) continue;
+    collector_->CountDropped();
+    late.push_back(slot.spec.name);
   }
+  return late;
 }
 
 }  // namespace fleetprof::agent

@@ -22,8 +22,8 @@ class PluginHost {
   std::vector<pb::SourceState> Supervise();
   std::vector<pb::SourceState> states() const;
 
-  // Lets the plugins write what they hold.
-  void Stop(Nanos timeout);
+  // Lets the plugins write what they hold. Returns those that did not in time, and counts a dropped segment for each.
+  std::vector<std::string> Stop(Nanos timeout);
 
  private:
   struct Slot {

@@ -40,6 +40,10 @@ void PluginRun::Live() {
       return absl::OkStatus();
     });
   }
+  {
+    const std::lock_guard lock(mutex_);
+    progress_.has_written_all = true;
+  }
   Call("stop", [&] {
     plugin.reset();
     return absl::OkStatus();
@@ -92,9 +96,15 @@ void PluginRun::Abandon() {
   abandoned_ = true;
 }
 
-bool PluginRun::AwaitEnd(Nanos deadline) {
+bool PluginRun::AwaitEnd(Nanos deadline, Nanos longest_call) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, std::chrono::nanoseconds(deadline - SteadyNow()), [&] { return progress_.has_ended; });
+  while (!progress_.has_ended) {
+    const Nanos now = SteadyNow();
+    const Nanos until = std::min(deadline, (progress_.call.empty() ? now : progress_.called_at) + longest_call);
+    if (now >= until) return false;
+    changed_.wait_for(lock, std::chrono::nanoseconds(until - now));
+  }
+  return true;
 }
 
 void PluginRun::Write(std::string_view name, std::string payload, Nanos ts) {

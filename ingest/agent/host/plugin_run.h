@@ -15,6 +15,8 @@ class PluginRun final : public Writer {
   struct Progress {
     // Whether the first poll has succeeded.
     bool is_working = false;
+    // Whether all that is left is to destroy the plugin.
+    bool has_written_all = false;
     bool has_ended = false;
     std::string explanation;
     absl::Status failure;
@@ -29,8 +31,8 @@ class PluginRun final : public Writer {
   void RequestStop();
   // Also ignores whatever the plugin writes from now on, which would be stale.
   void Abandon();
-  // False if the deadline, on the steady clock, came first.
-  bool AwaitEnd(Nanos deadline);
+  // False if the deadline, on the steady clock, came first, or a call has lasted `longest_call` since it began.
+  bool AwaitEnd(Nanos deadline, Nanos longest_call);
 
   void Write(std::string_view name, std::string payload, Nanos ts) override;
   void Flush() override { HandOver(std::nullopt); }
