@@ -89,6 +89,29 @@ def test_a_counter_starts_one_recording_each_time_it_crosses(server, start_agent
     assert await_recording(server, 2) == "as sys.mem.avaiable is 700"
 
 
+def test_a_counter_that_crosses_during_a_recording_starts_another(server, start_agent, machine, instances):
+    counter = machine.write("level", "0\n")
+    flags = plugin("sched", every="1h", counter=counter, above=5, duration="4s", interval="10ms")
+    start_agent("--url", server.url, *machine.flags, *flags)
+    recording_in(instances)
+    machine.write("level", "9\n")
+    time.sleep(2)
+    machine.write("level", "0\n")
+    assert await_recording(server, 2) == f"as {counter} is 9"
+
+
+def test_signals_that_start_nothing_are_ignored_but_not_by_children(server, start_agent, machine, instances):
+    agent = start_agent("--url", server.url, *machine.flags, *plugin("sched", every="1h", duration="10m"))
+    recording_in(instances)
+    threads = Path(f"/proc/{agent.process.pid}/task").iterdir()
+    (child,) = [pid for thread in threads for pid in (thread / "children").read_text().split()]
+    ignored = Path(f"/proc/{child}/status").read_text().partition("SigIgn:")[2].split()[0]
+    for number in signal.SIGUSR1, signal.SIGUSR2:
+        assert not int(ignored, 16) & 1 << number - 1
+        agent.process.send_signal(number)
+    agent.stop()
+
+
 def test_a_gpu_counter_starts_a_recording(server, start_agent, machine, instances):
     load = "sys/class/devfreq/gpufreq/gpu_scene_aware/utilisation"
     machine.write(load, "20\n")

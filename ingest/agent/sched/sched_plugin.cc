@@ -61,6 +61,9 @@ class SchedPlugin final : public BuiltinPlugin {
   }
 
   absl::Status Poll() override {
+    // Also while it records, since a counter may cross back before the end.
+    FP_ASSIGN_OR_RETURN(std::string reason, triggers_.Check());
+    if (pending_reason_.empty()) pending_reason_ = std::move(reason);
     if (!instance_) return BeginIfTriggered();
     if (stop_at_ && SteadyNow() < *stop_at_) return absl::OkStatus();
     return Send(kTraceSegmentsPerPoll);
@@ -72,13 +75,12 @@ class SchedPlugin final : public BuiltinPlugin {
   }
 
   absl::Status BeginIfTriggered() {
-    FP_ASSIGN_OR_RETURN(std::string reason, triggers_.Check());
-    if (reason.empty()) return absl::OkStatus();
+    if (pending_reason_.empty()) return absl::OkStatus();
     FP_ASSIGN_OR_RETURN(instance_, TraceInstance::Create(tracefs_, recording_.events, recording_.buffer_kb));
     FP_RETURN_IF_ERROR(instance_->Start());
     stop_at_ = SteadyNow() + recording_.duration;
     ++recordings_;
-    reason_ = std::move(reason);
+    reason_ = std::exchange(pending_reason_, {});
     writer().Explain(Describe());
     return absl::OkStatus();
   }
@@ -114,6 +116,8 @@ class SchedPlugin final : public BuiltinPlugin {
   std::optional<Nanos> stop_at_;
   uint64_t recordings_ = 0;
   std::string reason_;
+  // For the next recording; empty if none is due.
+  std::string pending_reason_;
 };
 
 }  // namespace
