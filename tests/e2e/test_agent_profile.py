@@ -186,6 +186,27 @@ def test_a_container_has_its_own_files_and_its_own_jit_map(sample, server, launc
     assert rows_so_far(server, "SELECT DISTINCT file FROM perf_frame WHERE name LIKE 'JS:%'") == [("/tmp/perf-1.map",)]
 
 
+def test_a_jit_that_has_exited_is_named_only_by_a_map_that_can_be_its_own(sample, server, launch, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("only root may give a file away")
+    agent = sample(*plugin("profile", pids=os.getpid(), interval="1h", **{"buffer-kb": 4096}))
+    maps = {}
+    try:
+        for name in "own", "stale", "foreign":
+            program = launch(named(tmp_path, name), "jit", 0.2)
+            maps[name] = Path(f"/tmp/perf-{program.pid}.map")
+            program.communicate("\n")
+        os.utime(maps["stale"], (0, 0))
+        os.chown(maps["foreign"], NOBODY, NOBODY)
+        agent.stop()
+    finally:
+        for path in maps.values():
+            path.unlink()
+    stacks = folded(server, "--all")
+    assert {stack[0] for stack in stacks} >= set(maps)
+    assert {stack[0] for stack in stacks if "JS:hot loop" in stack} == {"own"}
+
+
 def test_pids_take_in_threads_and_children_that_exit_before_the_poll(sample, server, launch, tmp_path):
     script = f"echo ready; read _; {named(tmp_path, 'child')} thread 0.3 </dev/null >/dev/null; echo done; read _"
     parent = launch("sh", "-c", script)
@@ -201,12 +222,16 @@ def test_pids_take_in_threads_and_children_that_exit_before_the_poll(sample, ser
     assert rows_so_far(server, busiest) == [("spinner", "child")]
 
 
-def test_a_cgroup_leaves_out_all_else(sample, server, launch, tmp_path):
+def make_cgroup():
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     try:
-        group = Path(tempfile.mkdtemp(prefix="fleetprof-test-", dir=next(m[1] for m in mounts if m[2] == "cgroup2")))
+        return Path(tempfile.mkdtemp(prefix="fleetprof-test-", dir=next(m[1] for m in mounts if m[2] == "cgroup2")))
     except (OSError, StopIteration):
         pytest.skip("it may not make a cgroup")
+
+
+def test_a_cgroup_leaves_out_all_else(sample, server, launch, tmp_path):
+    group = make_cgroup()
     member = launch(named(tmp_path, "member"), "shares", 0.3)
     try:
         (group / "cgroup.procs").write_text(str(member.pid))
@@ -220,6 +245,22 @@ def test_a_cgroup_leaves_out_all_else(sample, server, launch, tmp_path):
         group.rmdir()
     stacks = folded(server, "--all")
     assert {stack[0] for stack in stacks} == {"member"} and within(stacks, "work::Seventy") > 100
+
+
+def test_a_cgroup_that_is_made_anew_is_sampled_again(sample, server, launch):
+    member = launch(SPIN, "shares", 60)
+    group = make_cgroup()
+    try:
+        sample(*plugin("profile", cgroup=group))
+        group.rmdir()
+        group.mkdir()
+        (group / "cgroup.procs").write_text(str(member.pid))
+        print(file=member.stdin, flush=True)
+        eventually(lambda: rows_so_far(server, f"SELECT 1 FROM perf_sample WHERE thread_id = {member.pid} LIMIT 1"))
+    finally:
+        member.kill()
+        member.wait()
+        group.rmdir()
 
 
 def test_each_session_names_its_stacks_once(sample, server, launch):

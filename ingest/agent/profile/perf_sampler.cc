@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -35,10 +36,12 @@ absl::Status PerfSampler::Start() {
   Descriptor cgroup;
   if (!options_.cgroup.empty()) {
     cgroup = Descriptor(open(options_.cgroup.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY));
-    if (!cgroup) {
+    struct stat status{};
+    if (!cgroup || fstat(cgroup.get(), &status) != 0) {
       return Error(Code::kUnavailable, "cannot open the cgroup {}: {}", options_.cgroup,
                    std::generic_category().message(errno));
     }
+    cgroup_inode_ = status.st_ino;
   }
   // A thread's own clock starts anew in each child, so children that live less than a period would never show. Chosen
   // processes are therefore picked from the whole machine's samples, where that is allowed.
@@ -175,6 +178,11 @@ uint64_t PerfSampler::TakeLost(Channel& channel) const {
   return total - std::exchange(channel.lost, total);
 }
 
-bool PerfSampler::is_outdated() const { return OnlineCpus() != online_cpus_; }
+bool PerfSampler::is_outdated() const {
+  // A cgroup that is gone is no failure, whose pause would delay the sampling of its successor.
+  struct stat status{};
+  if (!options_.cgroup.empty() && stat(options_.cgroup.c_str(), &status) != 0) return false;
+  return status.st_ino != cgroup_inode_ || OnlineCpus() != online_cpus_;
+}
 
 }  // namespace fleetprof::agent

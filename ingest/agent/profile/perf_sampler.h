@@ -36,7 +36,7 @@ class PerfSampler {
   Drained Drain();
 
   bool has_kernel_stacks() const { return has_kernel_stacks_; }
-  // Whether CPUs have come or gone. Its events do not follow.
+  // Whether CPUs have come or gone, or its cgroup was made anew. Its events do not follow.
   bool is_outdated() const;
 
  private:
@@ -62,6 +62,7 @@ class PerfSampler {
 
   const Options options_;
   std::string online_cpus_;
+  uint64_t cgroup_inode_ = 0;
   bool has_kernel_stacks_ = true;
   bool can_ask_for_lost_ = true;
   // By CPU.

@@ -67,8 +67,11 @@ void SampledProcesses::Apply(const PerfRecord& record) {
   const auto found = processes_.find(record.pid);
   if (record.kind == kExec) {
     const int32_t parent = found == processes_.end() ? 0 : found->second.parent;
-    processes_[record.pid] = {
-        .pid = record.pid, .parent = parent, .thread_names = {{record.pid, record.name}}, .seen = record.ts};
+    processes_[record.pid] = {.pid = record.pid,
+                              .parent = parent,
+                              .thread_names = {{record.pid, record.name}},
+                              .began = record.ts,
+                              .seen = record.ts};
     return;
   }
   if (found == processes_.end()) return;
@@ -88,8 +91,10 @@ void SampledProcesses::Fork(const PerfRecord& record) {
   }
   SampledProcess& parent = Of(record.parent_pid, record.parent_tid, record.ts);
   const std::string name = ThreadName(parent, record.parent_tid);
-  if (record.pid == record.tid)
-    processes_[record.pid] = {.pid = record.pid, .parent = parent.pid, .pieces = parent.pieces, .seen = record.ts};
+  if (record.pid == record.tid) {
+    processes_[record.pid] = {
+        .pid = record.pid, .parent = parent.pid, .pieces = parent.pieces, .began = record.ts, .seen = record.ts};
+  }
   processes_[record.pid].thread_names[record.tid] = name;
 }
 

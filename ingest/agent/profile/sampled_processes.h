@@ -44,6 +44,8 @@ struct SampledProcess {
   // By start.
   std::map<uint64_t, Piece> pieces;
   absl::flat_hash_map<int32_t, std::string> thread_names;
+  // Its fork or last exec; 0 if that was before the records.
+  Nanos began = 0;
   Nanos seen = 0;
   bool has_exited = false;
   Jit jit;

@@ -12,8 +12,24 @@ constexpr Nanos kFileRetryPause = 30 * kSecond;
 constexpr Nanos kKernelRereadPause = 5 * kMinute;
 // A map that keeps growing is read again only after this many times as long as it took.
 constexpr int kJitRestFactor = 200;
+// Files' times come from a coarse clock.
+constexpr Nanos kFileTimeSlack = kSecond;
 
 std::string RootOf(int32_t pid) { return fmt::format("/proc/{}/root", pid); }
+
+// Its file system uid, and its pid in its own namespace. Nothing if it has gone.
+std::optional<SampledProcess::Jit> ReadJitIds(int32_t pid) {
+  const auto status = ReadText(fmt::format("/proc/{}/status", pid));
+  if (!status) return std::nullopt;
+  SampledProcess::Jit jit{.own_pid = pid};
+  ForEachKey(*status, ':', [&](std::string_view key, std::string_view rest) {
+    if (key == "NSpid") jit.own_pid = ParseInt(rest.substr(rest.find_last_of(" \t") + 1)).value_or(pid);
+    if (key != "Uid") return;
+    SkipWords(rest, 3);
+    jit.uid = TakeNumber(rest).value_or(0);
+  });
+  return jit;
+}
 
 bool NameFrame(const FileSymbols* symbols, uint64_t address, bool is_return, ProfileFrame& frame) {
   const auto function = symbols == nullptr ? std::nullopt : symbols->table.Find(address - (is_return ? 1 : 0));
@@ -117,22 +133,32 @@ std::vector<RegularFile> Symboliser::OpenDebugFiles(int32_t pid, const std::stri
   return files;
 }
 
+std::optional<RegularFile> Symboliser::OpenJitMap(const SampledProcess& process) const {
+  if (Exists(RootOf(process.pid))) return RegularFile::OpenWithin(RootOf(process.pid), jit_path_);
+  // The machine's map is another's if the process had a pid of its own, or if it was written before the process began.
+  if (process.jit.own_pid != process.pid || process.began == 0) return std::nullopt;
+  std::optional<RegularFile> file = RegularFile::OpenWithin(root_, jit_path_);
+  if (!file) return std::nullopt;
+  const Nanos written = FromTimespec(file->status.st_mtim.tv_sec, file->status.st_mtim.tv_nsec);
+  if (written < process.began + (UnixNow() - BootNow()) - kFileTimeSlack) return std::nullopt;
+  return file;
+}
+
 const FileSymbols* Symboliser::JitSymbols(SampledProcess& process) {
   SampledProcess::Jit& jit = process.jit;
   if (jit.key == 0) {
-    jit = {.own_pid = process.pid, .key = ++jit_keys_};
-    const auto read_ids = [&](std::string_view key, std::string_view rest) {
-      if (key == "NSpid") jit.own_pid = ParseInt(rest.substr(rest.find_last_of(" \t") + 1)).value_or(process.pid);
-      if (key != "Uid") return;
-      SkipWords(rest, 3);
-      jit.uid = TakeNumber(rest).value_or(0);
-    };
-    ForEachKey(ReadText(fmt::format("/proc/{}/status", process.pid)).value_or(""), ':', read_ids);
+    if (const std::optional<SampledProcess::Jit> own = ReadJitIds(process.pid)) {
+      jit = *own;
+    } else {
+      // One that has gone is taken to have run as its parent does.
+      jit = {.own_pid = process.pid, .uid = ReadJitIds(process.parent).value_or(SampledProcess::Jit()).uid};
+    }
+    jit.key = ++jit_keys_;
   }
   jit_path_ = fmt::format("/tmp/perf-{}.map", jit.own_pid);
   if (now_ < jit.check_at) return cache_.Find(jit.key, now_);
   const Nanos began = BootNow();
-  const std::optional<RegularFile> file = RegularFile::OpenWithin(RootOf(process.pid), jit_path_);
+  const std::optional<RegularFile> file = OpenJitMap(process);
   // Anyone may write to /tmp.
   if (file && (file->status.st_uid == jit.uid || file->status.st_uid == 0))
     cache_.Load(jit.key, *file, now_, [&](size_t room) { return ReadPerfMap(*file, RoomIfInTime(room / 2)); });

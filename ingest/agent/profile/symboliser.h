@@ -31,6 +31,7 @@ class Symboliser {
   const FileSymbols* ElfSymbols(const SampledProcess& process, int32_t tid, MappedCode& code);
   const FileSymbols* JitSymbols(SampledProcess& process);
   std::optional<RegularFile> OpenMapped(const SampledProcess& process, int32_t tid, const MappedCode& code) const;
+  std::optional<RegularFile> OpenJitMap(const SampledProcess& process) const;
   std::vector<RegularFile> OpenDebugFiles(int32_t pid, const std::string& build_id) const;
   size_t RoomIfInTime(size_t room);
 
