@@ -60,6 +60,8 @@ def test_lines_arrive_whole_and_only_new_ones(follow, server, logs):
     start = time.time_ns()
     agent = follow(files=logs / "*.log")
     append(logs / "app.log", "ended after\r\n\n" + "x" * 20000 + "\nunfinished")
+    # Within one poll, the file with less to read would come first.
+    await_text(server, "x" * 3616)
     append(logs / "new.log", "in a new file\n")
     agent.stop()
     assert texts(server) == ["begun before, ended after", "x" * 16384, "x" * 3616, "in a new file"]
@@ -122,6 +124,50 @@ def test_the_rate_limit_counts_what_it_drops(follow, server, logs):
     assert len(kept) + lost(server, "log_lines_dropped") == 5000
 
 
+def test_a_noisy_file_does_not_starve_a_quiet_one(follow, server, logs):
+    append(logs / "a.log", "noise\n" * 5000)
+    append(logs / "b.log", "quiet\n")
+    follow(files=logs / "*.log", rate=2, backlog="true").stop()
+    assert "quiet" in texts(server) and lost(server, "log_lines_dropped") > 0
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_sibling_with_the_same_start_is_not_taken_for_a_copy(follow, server, logs, is_running):
+    append(logs / "app.log", "banner\n")
+    append(logs / "app-2.log", "banner\nsibling\n")
+    agent = follow(files=logs / "*.log", backlog="true")
+    await_text(server, "sibling")
+    if not is_running:
+        agent.stop()
+    os.truncate(logs / "app.log", 0)
+    append(logs / "app.log", "anew\n")
+    (agent if is_running else follow(files=logs / "*.log")).stop()
+    assert sorted(texts(server)) == ["anew", "banner", "banner", "sibling"]
+
+
+@pytest.mark.parametrize("name", ["a/2026-12-25.log", "b/moved.log"])
+def test_a_file_with_a_new_name_is_known_after_a_restart(follow, server, logs, name):
+    for directory in "a", "b":
+        (logs / directory).mkdir()
+    append(logs / "a/current.log", "one\n")
+    follow(files=logs / "*/*.log", backlog="true").stop()
+    append((logs / "a/current.log").rename(logs / name), "two\n")
+    follow(files=logs / "*/*.log").stop()
+    assert texts(server) == ["one", "two"]
+
+
+def test_a_name_that_ends_in_numbers_is_rotated_only_beside_its_base(follow, server, logs):
+    live = ["10.0.0.1", "app-2026-12-25", "db.log", "worker-1"]
+    for name in *live, "db.log.1", "worker-1.1":
+        append(logs / name, name + "\n")
+    follow(files=logs / "*", backlog="true").stop()
+    # Its successor is not there yet.
+    (logs / "db.log.1").rename(logs / "db.log.2")
+    rename(logs / "db.log")
+    follow(files=logs / "*").stop()
+    assert sorted(texts(server)) == live
+
+
 def write_journal(path, *entries):
     """Each is a Unix time in seconds, a message and more fields."""
     if not JOURNAL_WRITER.exists():
@@ -152,6 +198,17 @@ def test_the_journal_is_followed_through_rotation_and_restarts(follow, server, l
         (now - 7, None, None, "D", "web.service", "rotated"),
         (now - 6, None, None, None, "", "meanwhile"),
     ]
+
+
+@pytest.mark.parametrize("entries, lines", [(200, 1), (1, 200)])
+def test_the_journal_and_the_files_share_the_rate(follow, server, logs, entries, lines):
+    first = int(time.time()) - entries
+    write_journal(logs / "a.journal", *((first + number, "entry") for number in range(entries)))
+    append(logs / "app.log", "line\n" * lines)
+    follow(files=logs / "app.log", rate=2, backlog="true", **{"journal-dir": logs}).stop()
+    kept = texts(server)
+    assert set(kept) == {"entry", "line"} and len(kept) >= 20
+    assert len(kept) + lost(server, "log_lines_dropped") == 201
 
 
 def test_units_choose_entries(follow, server, logs):

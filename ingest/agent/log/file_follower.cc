@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <glob.h>
 
+#include <map>
+
 #include "proto/support/files.h"
 #include "proto/support/text.h"
 
@@ -22,55 +24,107 @@ std::vector<std::string> Matches(const std::string& pattern) {
   return paths;
 }
 
-// Whether it is packed, or is app.log.1 or app.log-20260131 to a pattern that also matches app.log.
-bool IsRotated(const std::string& path, const std::string& pattern) {
-  for (const char* ending : {".gz", ".xz", ".zst", ".bz2"}) {
-    if (path.ends_with(ending)) return true;
+bool IsPacked(const std::string& path) {
+  return path.ends_with(".gz") || path.ends_with(".xz") || path.ends_with(".zst") || path.ends_with(".bz2");
+}
+
+bool IsRegularFile(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// The names within the pattern that it may have been rotated from: app.log for app.log.1 or app.log-20260131.
+std::vector<std::string> BaseNames(const std::string& path, const std::string& pattern) {
+  std::vector<std::string> bases;
+  for (size_t at = path.find_last_not_of("0123456789.-") + 1; at < path.size(); ++at) {
+    if (path[at] != '.' && path[at] != '-') continue;
+    std::string base = path.substr(0, at);
+    if (fnmatch(pattern.c_str(), base.c_str(), FNM_PATHNAME) == 0) bases.push_back(std::move(base));
   }
-  const size_t ending = path.find_last_not_of("0123456789.-") + 1;
-  const size_t separator = path.find_first_of(".-", ending);
-  return separator != std::string::npos &&
-         fnmatch(pattern.c_str(), path.substr(0, separator).c_str(), FNM_PATHNAME) == 0;
+  return bases;
 }
 
 }  // namespace
 
 FileFollower::FileFollower(std::vector<std::string> patterns, const pb::LogPositions& saved, bool from_start)
     : patterns_(std::move(patterns)) {
+  Resume(saved);
+  for (const std::string& pattern : patterns_)
+    Discover(pattern, from_start || std::ranges::count(saved.patterns(), pattern) != 0);
+}
+
+void FileFollower::Resume(const pb::LogPositions& saved) {
+  std::vector<std::string> matching;
+  for (const std::string& pattern : patterns_) std::ranges::move(Matches(pattern), std::back_inserter(matching));
+  // Copies are looked for last, when it is known which files are followed. Each goes after as many as came before it.
+  std::vector<std::pair<const pb::LogPositions::File*, std::ptrdiff_t>> missing;
   for (const pb::LogPositions::File& position : saved.files()) {
     const auto matches = [&](const std::string& pattern) {
       return fnmatch(pattern.c_str(), position.path().c_str(), FNM_PATHNAME) == 0;
     };
     if (std::ranges::none_of(patterns_, matches)) continue;
-    if (std::optional<FollowedFile> file = FollowedFile::Resume(position)) files_.push_back(*std::move(file));
+    if (std::optional<FollowedFile> file = FollowedFile::Resume(position, matching)) {
+      files_.push_back(*std::move(file));
+    } else {
+      missing.emplace_back(&position, std::ssize(files_));
+    }
   }
-  for (const std::string& pattern : patterns_)
-    Discover(pattern, from_start || std::ranges::count(saved.patterns(), pattern) != 0);
+  std::ptrdiff_t copies = 0;
+  for (const auto& [position, before] : missing) {
+    if (std::optional<FollowedFile> copy = CopyOf(*position))
+      files_.insert(std::next(files_.begin(), before + copies++), *std::move(copy));
+  }
+}
+
+std::optional<FollowedFile> FileFollower::CopyOf(const pb::LogPositions::File& position) {
+  return FollowedFile::ResumeCopy(position, [&](const struct stat& status) { return Find(status) != nullptr; });
+}
+
+FollowedFile* FileFollower::Find(const struct stat& status) {
+  const auto found = std::ranges::find_if(files_, [&](const FollowedFile& file) { return file.Is(status); });
+  return found == files_.end() ? nullptr : &*found;
+}
+
+bool FileFollower::FollowsName(const std::string& path) const {
+  return std::ranges::any_of(files_, [&](const FollowedFile& file) { return file.position().path() == path; });
 }
 
 void FileFollower::Discover(const std::string& pattern, bool from_start) {
+  const auto follows_name = [&](const std::string& path) { return FollowsName(path); };
   for (const std::string& path : Matches(pattern)) {
-    if (IsRotated(path, pattern)) {
-      ++rotated_;
+    const std::vector<std::string> bases = FollowsName(path) ? std::vector<std::string>() : BaseNames(path, pattern);
+    if (IsPacked(path) || std::ranges::any_of(bases, IsRegularFile)) {
+      rotated_.insert(path);
+    } else if (!bases.empty() && (rotated_before_.contains(path) || std::ranges::any_of(bases, follows_name))) {
+      rotated_.insert(path);
+      // Until it has a successor, only its saved position keeps a restart from taking it for a new file.
+      struct stat status{};
+      if (FollowedFile* const known = stat(path.c_str(), &status) == 0 ? Find(status) : nullptr) known->NoteActive();
     } else {
       Follow(path, from_start);
     }
   }
 }
 
+void FileFollower::PutQuietFirst() {
+  // By name, and the sort is stable, so a rotated file stays before its successor.
+  std::map<std::string, uint64_t> unread;
+  for (const FollowedFile& file : files_) unread[file.position().path()] += file.UnreadBytes();
+  files_.sort([&](const FollowedFile& a, const FollowedFile& b) {
+    return unread.at(a.position().path()) < unread.at(b.position().path());
+  });
+}
+
 void FileFollower::Follow(const std::string& path, bool from_start) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return;
-  const auto find = [&](const struct stat& wanted) {
-    return std::ranges::find_if(files_, [&](const FollowedFile& file) { return file.Is(wanted); });
-  };
-  if (const auto known = find(status); known != files_.end()) return known->NoteActive();
+  if (FollowedFile* const known = Find(status)) return known->NoteActive();
   std::optional<RegularFile> file = RegularFile::Open(path);
   if (!file) {
     trouble_ = S_ISREG(status.st_mode) ? MessageOf(ErrnoError("read", path)) : path + " is no regular file";
   } else if (files_.size() >= kMaxFollowedFiles) {
     trouble_ = fmt::format("{} is past the limit of {} files", path, kMaxFollowedFiles);
-  } else if (find(file->status) == files_.end()) {
+  } else if (Find(file->status) == nullptr) {
     files_.push_back(FollowedFile::Begin(path, *std::move(file), from_start));
   }
 }
@@ -82,14 +136,15 @@ void FileFollower::Poll(LineBatch& batch) {
       ++file;
       continue;
     }
-    if (std::optional<FollowedFile> copy = FollowedFile::Resume(file->position()))
-      files_.insert(file, *std::move(copy));
+    if (std::optional<FollowedFile> copy = CopyOf(file->position())) files_.insert(file, *std::move(copy));
     file = files_.erase(file);
   }
   const Nanos now = SteadyNow();
   trouble_.clear();
-  rotated_ = 0;
+  rotated_before_ = std::exchange(rotated_, {});
   for (const std::string& pattern : patterns_) Discover(pattern, /*from_start=*/true);
+  // The rate limit then drops the lines of the noisy ones.
+  PutQuietFirst();
   size_t left = kLogBytesPerPoll;
   size_t waiting = files_.size();
   files_.remove_if([&](FollowedFile& file) {
@@ -110,7 +165,7 @@ void FileFollower::Save(pb::LogPositions& positions) const {
 
 std::string FileFollower::Describe() const {
   std::string text = Counted(files_.size(), "file");
-  if (rotated_ != 0) text += fmt::format(", leaving out {} as rotated", rotated_);
+  if (!rotated_.empty()) text += fmt::format(", leaving out {} as rotated", rotated_.size());
   return trouble_.empty() ? text : fmt::format("{}; {}", text, trouble_);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 #include <vector>
 
 #include "ingest/agent/log/followed_file.h"
@@ -19,15 +20,22 @@ class FileFollower {
   std::string Describe() const;
 
  private:
+  void Resume(const pb::LogPositions& saved);
+  std::optional<FollowedFile> CopyOf(const pb::LogPositions::File& position);
+  // Null if it is not followed.
+  FollowedFile* Find(const struct stat& status);
+  bool FollowsName(const std::string& path) const;
   // Opens the matching files that are new.
   void Discover(const std::string& pattern, bool from_start);
   void Follow(const std::string& path, bool from_start);
+  void PutQuietFirst();
 
   const std::vector<std::string> patterns_;
   // A rotated file comes before its successor.
   std::list<FollowedFile> files_;
-  // As of the last look for new files.
-  size_t rotated_ = 0;
+  // Those left out as rotated at the last look for new files, and at the one before.
+  std::set<std::string> rotated_;
+  std::set<std::string> rotated_before_;
   std::string trouble_;
 };
 

@@ -40,25 +40,51 @@ FollowedFile FollowedFile::Begin(const std::string& path, RegularFile file, bool
   return {path, std::move(file), end - (last.size() - (last.rfind('\n') + 1))};
 }
 
-std::optional<FollowedFile> FollowedFile::Resume(const pb::LogPositions::File& position) {
+std::optional<FollowedFile> FollowedFile::Resume(const pb::LogPositions::File& position,
+                                                 const std::vector<std::string>& elsewhere) {
+  const auto resume_at = [&](const std::string& path) -> std::optional<FollowedFile> {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0 || status.st_ino != position.inode()) return std::nullopt;
+    std::optional<RegularFile> file = RegularFile::Open(path);
+    if (!file || file->status.st_ino != position.inode() || !Holds(*file, position)) return std::nullopt;
+    return FollowedFile(position.path(), *std::move(file), position.offset());
+  };
+  if (std::optional<FollowedFile> same = resume_at(position.path())) return same;
+  // Where nothing was read, only the name tells it from a new file that was given its inode.
+  const bool was_read = position.offset() != 0;
+  std::vector<std::string> others = was_read ? elsewhere : std::vector<std::string>();
   const std::filesystem::path path = position.path();
-  if (std::optional<RegularFile> same = RegularFile::Open(path);
-      same && same->status.st_ino == position.inode() && Holds(*same, position)) {
-    return FollowedFile(path, *std::move(same), position.offset());
+  for (const std::string& name : ListDirectory(path.parent_path())) {
+    if (was_read || name.starts_with(path.stem().string())) others.push_back(path.parent_path() / name);
   }
+  for (const std::string& other : others) {
+    if (std::optional<FollowedFile> renamed = resume_at(other)) return renamed;
+  }
+  return std::nullopt;
+}
+
+std::optional<FollowedFile> FollowedFile::ResumeCopy(const pb::LogPositions::File& position,
+                                                     const std::function<bool(const struct stat&)>& is_followed) {
+  // Where nothing was read, every file would pass for the copy.
+  if (position.offset() == 0) return std::nullopt;
+  const std::filesystem::path path = position.path();
   std::optional<RegularFile> copy;
   for (const std::string& name : ListDirectory(path.parent_path())) {
     if (!name.starts_with(path.stem().string())) continue;
     std::optional<RegularFile> file = RegularFile::Open(path.parent_path() / name);
-    if (!file || !Holds(*file, position)) continue;
-    if (file->status.st_ino == position.inode()) return FollowedFile(path, *std::move(file), position.offset());
-    // Where nothing was read, every file would pass for the copy.
-    if (position.offset() != 0 && (!copy || file->status.st_mtime > copy->status.st_mtime)) copy = std::move(file);
+    if (!file || is_followed(file->status) || !Holds(*file, position)) continue;
+    if (!copy || file->status.st_mtime > copy->status.st_mtime) copy = std::move(file);
   }
   return copy ? std::optional(FollowedFile(path, *std::move(copy), position.offset())) : std::nullopt;
 }
 
 bool FollowedFile::HoldsWhatWasRead() const { return Holds(file_, position_); }
+
+uint64_t FollowedFile::UnreadBytes() const {
+  struct stat status{};
+  if (fstat(file_.descriptor.get(), &status) != 0) return 0;
+  return std::max<uint64_t>(status.st_size, position_.offset()) - position_.offset();
+}
 
 bool FollowedFile::Read(size_t max_bytes, LineBatch& batch) {
   const Nanos now = UnixNow();

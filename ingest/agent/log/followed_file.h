@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <vector>
+
 #include "ingest/agent/host/regular_file.h"
 #include "ingest/agent/log/line_batch.h"
 
@@ -10,12 +13,16 @@ class FollowedFile {
  public:
   // From its start, or else after its last whole line.
   static FollowedFile Begin(const std::string& path, RegularFile file, bool from_start);
-  // The file that holds what was read up to that position: the same one, or what rotation has made of it beside its
-  // path.
-  static std::optional<FollowedFile> Resume(const pb::LogPositions::File& position);
+  // The same file, if it still holds what was read up to that position: beside its path, or at one of `elsewhere`.
+  static std::optional<FollowedFile> Resume(const pb::LogPositions::File& position,
+                                            const std::vector<std::string>& elsewhere);
+  // The copy that rotation has made of it beside its path. A file that is followed is none, however alike.
+  static std::optional<FollowedFile> ResumeCopy(const pb::LogPositions::File& position,
+                                                const std::function<bool(const struct stat&)>& is_followed);
 
   // False if it was truncated, even if it has grown again.
   bool HoldsWhatWasRead() const;
+  uint64_t UnreadBytes() const;
   // Takes whole lines, of about that size in all. Returns whether there are more.
   bool Read(size_t max_bytes, LineBatch& batch);
   // For a file that is given up: a last line without an end.

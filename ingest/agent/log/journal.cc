@@ -101,10 +101,10 @@ void Journal::NoteCursor() {
   std::free(text);
 }
 
-absl::Status Journal::Poll(LineBatch& batch) {
+absl::Status Journal::Poll(LineBatch& batch, size_t enough) {
   FP_RETURN_IF_ERROR(JournalStatus(library_.process(journal_), "watch the journal"));
   const Nanos deadline = SteadyNow() + kJournalTimePerPoll;
-  for (size_t bytes = 0; bytes < kJournalBytesPerPoll && SteadyNow() < deadline;) {
+  for (size_t bytes = 0; bytes < kJournalBytesPerPoll && batch.size() < enough && SteadyNow() < deadline;) {
     const int moved = library_.next(journal_);
     if (moved <= 0) return JournalStatus(moved, "read the journal");
     if (std::exchange(may_repeat_, false) && library_.test_cursor(journal_, cursor_.c_str()) > 0) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,7 +30,8 @@ class Journal {
   static absl::StatusOr<std::unique_ptr<Journal>> Open(Options options);
   ~Journal();
 
-  absl::Status Poll(LineBatch& batch);
+  // Once the batch has `enough` lines, the rest is left for the next call.
+  absl::Status Poll(LineBatch& batch, size_t enough = SIZE_MAX);
   // Of the last entry that was read; empty if there was none.
   const std::string& cursor() const { return cursor_; }
 

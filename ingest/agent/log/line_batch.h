@@ -28,6 +28,9 @@ class LineBatch {
     --allowed_;
     return data_.add_lines();
   }
+  size_t size() const { return data_.lines().size(); }
+  // How many more it would take.
+  size_t room() const { return static_cast<size_t>(allowed_); }
   pb::LogData Take() { return std::exchange(data_, {}); }
 
  private:

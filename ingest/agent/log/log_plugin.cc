@@ -42,8 +42,11 @@ class LogPlugin final : public BuiltinPlugin {
 
   absl::Status Poll() override {
     batch_->Refill(SteadyNow());
-    absl::Status read = journal() != nullptr ? journal()->Poll(*batch_) : absl::OkStatus();
+    absl::Status read;
+    // Half before the files, and then what they leave, so that neither starves the other.
+    if (journal() != nullptr && files_) read = journal()->Poll(*batch_, batch_->room() / 2);
     if (files_) files_->Poll(*batch_);
+    if (journal() != nullptr && read.ok()) read = journal()->Poll(*batch_);
     if (const pb::LogData data = batch_->Take(); !data.lines().empty() || data.dropped() != 0)
       Write(kLogPlugin, data, BootNow());
     SavePositions();
