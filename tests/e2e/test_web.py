@@ -13,7 +13,20 @@ import urllib.request
 
 import pytest
 from browser import Browser, panel
-from harness import BOOTED, SECOND, blob, capture, eventually, fetch, gpu_load, gpu_memory, number, record, segment
+from harness import (
+    BOOTED,
+    LONG_GAUGES,
+    SECOND,
+    blob,
+    capture,
+    eventually,
+    fetch,
+    gpu_load,
+    gpu_memory,
+    number,
+    record,
+    segment,
+)
 from leaky_fleet import INTERVAL, SAMPLES, LeakyFleet, log_lines
 from selenium.webdriver import Keys
 
@@ -42,7 +55,7 @@ def browser(chromium):
 @pytest.fixture(scope="module")
 def fleet(start_for_session, tmp_path_factory):
     generated = LeakyFleet(devices=200, seed=1)
-    generated.server = start_for_session("serve", "--data", tmp_path_factory.mktemp("fleet"))
+    generated.server = start_for_session("serve", "--data", tmp_path_factory.mktemp("fleet"), *LONG_GAUGES)
     generated.send_to(generated.server)
     yield generated
     generated.server.stop()
