@@ -126,8 +126,8 @@ void MarkAbsences(const pb::Series& process, const Listings& listings, std::map<
   const std::set<Nanos>& listed = found->second;
   for (int i = 0; i < process.times_size(); ++i) {
     // A sample that is in no listing only reports a change.
-    auto next = listed.find(process.times(i));
-    if (next == listed.end() || ++next == listed.end()) continue;
+    const auto next = listed.upper_bound(process.times(i));
+    if (!listed.contains(process.times(i)) || next == listed.end()) continue;
     if (i + 1 == process.times_size() || process.times(i + 1) > *next)
       samples.emplace(ToMilliseconds(*next), std::bit_cast<double>(kStaleMarker));
   }
