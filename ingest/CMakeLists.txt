@@ -1,5 +1,6 @@
 # Each log is a target of its own, so that a producer links only the ones it uses.
-fleetprof_library(fleetprof_embedded_log SOURCES log/embedded/embedded_log.cc USES fleetprof_proto PkgConfig::rocksdb)
+file(GLOB embedded CONFIGURE_DEPENDS log/embedded/*.cc)
+fleetprof_library(fleetprof_embedded_log SOURCES ${embedded} USES fleetprof_proto PkgConfig::rocksdb)
 
 file(GLOB kafka CONFIGURE_DEPENDS log/kafka/*.cc)
 fleetprof_library(fleetprof_kafka_log SOURCES ${kafka} USES fleetprof_proto PkgConfig::rdkafka)

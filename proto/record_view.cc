@@ -1,5 +1,7 @@
 #include "proto/record_view.h"
 
+#include <algorithm>
+
 #include "proto/ids.h"
 #include "proto/support/wire.h"
 
@@ -47,6 +49,7 @@ absl::StatusOr<RecordView> ParseRecord(std::string_view bytes) {
         case pb::Record::kCloseFieldNumber: record.close = wire.Int() != 0; break;
         case pb::Record::kSealFieldNumber: parsed &= Parse(wire.Bytes(), record.seal.emplace()); break;
         case pb::Record::kCaptureBytesFieldNumber: record.capture_bytes = wire.Int(); break;
+        case pb::Record::kDeletionFieldNumber: parsed &= Parse(wire.Bytes(), record.deletion.emplace()); break;
         default: wire.Skip();
       }
     }
@@ -57,9 +60,12 @@ absl::StatusOr<RecordView> ParseRecord(std::string_view bytes) {
   }
   FP_RETURN_IF_ERROR(Within("not a record", read));
   if (version == 0) return absl::InvalidArgumentError("not a record: it has no format version");
-  if (!parsed) return absl::InvalidArgumentError("the record's session header or seal is malformed");
+  if (!parsed) return absl::InvalidArgumentError("the record's session header, seal or deletion is malformed");
   FP_RETURN_IF_ERROR(ValidateHeader(record.session));
   if (record.sequence >> 63 != 0) return absl::InvalidArgumentError("the sequence number is 2^63 or more");
+  const auto is_own = [&](const std::string& part) { return part.starts_with(SessionKey(record.session)); };
+  if (record.deletion && !std::ranges::all_of(record.deletion->parts(), is_own))
+    return absl::InvalidArgumentError("the deletion names a part of another session");
   return record;
 }
 

@@ -35,7 +35,11 @@ struct RecordView {
   std::vector<SegmentView> segments;
   bool close = false;
   std::optional<pb::Seal> seal;
+  std::optional<pb::Deletion> deletion;
   uint64_t capture_bytes = 0;
+
+  // Only fleetprof itself writes these. They have no sequence number and no data.
+  bool is_control() const { return seal || deletion; }
 };
 
 // Fails, naming the cause, unless `bytes` is a valid record of a format that this build knows.

@@ -18,16 +18,7 @@ absl::Status CheckFormat(const Database& database, const std::filesystem::path& 
   if (!version || ParseInt(*version) == kStoreFormatVersion) return absl::OkStatus();
   return Error(Code::kFailedPrecondition,
                "the store in {} has format {}, and this fleetprof reads format {}; upgrade it", directory.string(),
-               *version, kStoreFormatVersion);
-}
-
-// So that a device is listed even if its parts cannot be read.
-pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part) {
-  pb::DeviceInfo device;
-  *device.mutable_session() = part.session();
-  device.set_last_receipt_ns(part.last_receipt_ns());
-  if (part.has_end_ns()) device.set_end_ns(part.end_ns());
-  return device;
+               Printable(*version), kStoreFormatVersion);
 }
 
 pb::PartList::Entry MakeEntry(pb::PartInfo part, bool held) {
@@ -160,6 +151,11 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
   pb::CatalogEntry entry;
   *entry.mutable_part() = part;
   entry.set_generation(generation);
+  FP_ASSIGN_OR_RETURN(const bool is_deleted, catalog_.IsDeleted(part));
+  if (is_deleted) {
+    batch.Put(keys::Unlisted(generation), BigEndian(DiskBytesOf(entry)));
+    return WriteAndDiscard(batch, {entry});
+  }
 
   // The new copy replaces one of the same name, and an imported one that has no record more.
   const SequenceSet sequences(part.sequences());
@@ -207,6 +203,8 @@ absl::Status Store::NoteEnded(const pb::PartInfo& part) {
   if (entry && SequenceSet(entry->part().sequences()) == SequenceSet(part.sequences())) {
     if (entry->logged()) return absl::OkStatus();
   } else {
+    FP_ASSIGN_OR_RETURN(const bool is_deleted, catalog_.IsDeleted(part));
+    if (is_deleted) return absl::OkStatus();
     // Only the log decides what a part holds.
     if (entry) Catalog::Remove(removed.emplace_back(*entry), batch);
     *entry.emplace().mutable_part() = part;
@@ -226,7 +224,7 @@ absl::Status Store::KeepNotes(Partition partition, const pb::PartitionNotes& not
 absl::Status Store::KeepRejected(const pb::RejectedRecord& record, std::string_view bytes) {
   WriteBatch batch;
   batch.Put(keys::Rejected(record.partition(), record.offset()), record.SerializeAsString());
-  batch.Put(keys::RejectedBytes(record.partition(), record.offset()), bytes);
+  batch.Put(keys::RejectedBytes(record.partition(), record.offset()), std::string(bytes));
   FP_RETURN_IF_ERROR(database_->Write(batch));
   return database_->Sync();
 }

@@ -39,7 +39,8 @@ class Store {
   void EndDeferral(const pb::PartInfo& info) { open_parts_.RemoveDeferred(PartKey(info)); }
   // Call after each record, without the part's lock. Enforces the budget, and reports failed writes.
   absl::Status Account(PartWriter& writer);
-  // Flushes and syncs the part, and with one catalog write makes it replace any earlier copy.
+  // Flushes and syncs the part, and with one catalog write makes it replace any earlier copy; or drops it, if it was
+  // deleted meanwhile.
   absl::StatusOr<pb::PartInfo> FinishPart(PartWriter& writer, pb::PartInfo::State state);
   // Forgets an open part and frees its space. Does nothing to a finished one.
   void AbandonPart(PartWriter& writer);
@@ -65,10 +66,32 @@ class Store {
   // Frees a finished part's blocks. If the log has its entry, it stays known.
   absl::Status ReleasePart(const std::string& key);
 
+  // Removes the named parts, and refuses them from then on. Durable after Sync. Their space is free after ReclaimSpace.
+  absl::Status ApplyDeletion(const pb::DeletionEntry& deletion);
+  // Once none of its parts can come again.
+  absl::Status ForgetDeletion(const pb::DeletionEntry& deletion);
+  absl::Status KeepDeletionCursor(Partition partition, Offset cursor);
+  absl::Status DropRejectedBefore(Nanos time);
+  // Changes with every deletion, so that a caller can tell whether its sums still hold.
+  uint64_t deletions() const { return deletions_; }
+
+  struct Space {
+    // In table files, without those that are being merged.
+    uint64_t bytes = 0;
+    // Of those, about how many belong to removed parts.
+    uint64_t garbage_bytes = 0;
+    // Whether ReclaimSpace has work. It has none for parts that a query still reads.
+    bool is_reclaimable = false;
+  };
+  absl::StatusOr<Space> MeasureSpace() const;
+  // Rewrites the files that hold removed parts, beside other work.
+  absl::Status ReclaimSpace();
+
   absl::StatusOr<bool> HasHadImports() const;
   absl::Status CheckWritable();
 
   const Catalog& catalog() const { return catalog_; }
+  const Database& database() const { return *database_; }
   const OpenParts& open_parts() const { return open_parts_; }
   uint64_t SizeOnDisk() const { return database_->SizeOnDisk(); }
 
@@ -81,6 +104,8 @@ class Store {
   absl::Status PutDevice(const pb::DeviceInfo& device, WriteBatch& batch);
   std::shared_ptr<Generation> Pin(uint64_t generation);
   absl::Status Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation, WriteBatch& batch);
+  absl::Status ReviseDevice(const std::string& name, const std::string& deleted_session,
+                            const std::vector<pb::CatalogEntry>& removed, WriteBatch& batch);
   absl::Status WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed);
 
   const std::unique_ptr<Database> database_;
@@ -93,6 +118,7 @@ class Store {
   std::mutex mutex_;
   uint64_t next_generation_ = 1;
   std::atomic<uint64_t> next_deferral_ = 0;
+  std::atomic<uint64_t> deletions_ = 0;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Generation>> pinned_;
 };
 

@@ -17,6 +17,7 @@ function(fleetprof_standin name source)
 endfunction()
 
 fleetprof_standin(test_plugin test_plugin.cc)
+fleetprof_standin(sync_journal sync_journal.cc)
 # One for each size that NVML's process entries have had.
 foreach(bytes 16 24 32)
   fleetprof_standin(nvml${bytes} nvml.cc -DNVML_ENTRY_BYTES=${bytes})

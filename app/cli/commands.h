@@ -21,5 +21,9 @@ Command StatusCommand();
 Command DrainCommand();
 Command AcknowledgeCommand();
 Command ReplayCommand();
+Command DeleteCommand();
+Command BackupCommand();
+Command RestoreCommand();
+Command CheckCommand();
 
 }  // namespace fleetprof

@@ -1,3 +1,4 @@
+#include "app/cli/retention_flags.h"
 #include "app/cli/run_server.h"
 #include "app/flags/agent_flags.h"
 
@@ -10,7 +11,9 @@ absl::StatusOr<Exit> Serve(const Arguments& arguments) {
     FP_ASSIGN_OR_RETURN(own_agent, ReadAgentOptions(arguments));
   }
   FP_ASSIGN_OR_RETURN(const MetricsOptions metrics, ReadMetricsOptions(arguments));
+  FP_ASSIGN_OR_RETURN(const RetentionOptions retention, ReadRetentionOptions(arguments));
   FP_ASSIGN_OR_RETURN(ServiceSpec spec, ReadWorkerSpec(arguments));
+  spec.retention = retention;
   spec.metrics = metrics;
   if (own_agent) own_agent->spool = spec.directory->spool();
   if (arguments.Has("brokers")) {
@@ -29,6 +32,8 @@ Command ServeCommand() {
                  {"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}},
                 KafkaFlags(),
                 WorkerFlags(),
+                RetentionFlags(),
+                LogRetentionFlags(),
                 MetricsFlags(),
                 {{"agent", "", "Also profile this machine, as set by the flags below.", "", Flag::Kind::kSwitch}},
                 AgentFlags()}),

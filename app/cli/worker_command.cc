@@ -1,3 +1,4 @@
+#include "app/cli/retention_flags.h"
 #include "app/cli/run_server.h"
 
 namespace fleetprof {
@@ -5,7 +6,9 @@ namespace {
 
 absl::StatusOr<Exit> RunWorker(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(KafkaOptions kafka, ReadKafkaOptions(arguments));
+  FP_ASSIGN_OR_RETURN(const RetentionOptions retention, ReadRetentionOptions(arguments));
   FP_ASSIGN_OR_RETURN(ServiceSpec spec, ReadWorkerSpec(arguments));
+  spec.retention = retention;
   spec.kafka = std::move(kafka);
   return RunServer(arguments, std::move(spec));
 }
@@ -16,7 +19,8 @@ Command WorkerCommand() {
   return {"worker", "Decode a share of the Kafka topic into a store, and answer the query service from it.",
           Join({{{"data", "DIR", "Holds the store."}, {"listen", "ADDR", "HOST:PORT to serve on.", "127.0.0.1:9471"}},
                 KafkaFlags(),
-                WorkerFlags()}),
+                WorkerFlags(),
+                RetentionFlags()}),
           RunWorker};
 }
 

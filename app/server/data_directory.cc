@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "proto/support/descriptor.h"
 #include "proto/support/files.h"
 #include "proto/support/text.h"
 
@@ -13,6 +14,15 @@ namespace fleetprof {
 namespace {
 
 constexpr char kServerFile[] = "server.url";
+
+constexpr char kLogNameFile[] = "log.name";
+constexpr char kWorkerIdFile[] = "worker.id";
+constexpr char kScratchFolder[] = ".scratch";
+
+absl::Status SyncFolder(const std::filesystem::path& path) {
+  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder && fsync(folder.get()) == 0 ? absl::OkStatus() : ErrnoError("write", path);
+}
 
 }  // namespace
 
@@ -37,12 +47,14 @@ absl::StatusOr<DataDirectory::Claim> DataDirectory::Acquire(const std::filesyste
   }
   // Left by a server that was killed.
   std::filesystem::remove(path / kServerFile, ignored);
+  std::filesystem::remove_all(path / kScratchFolder, ignored);
   return std::unique_ptr<DataDirectory>(new DataDirectory(path, lock));
 }
 
 DataDirectory::~DataDirectory() {
   std::error_code ignored;
   std::filesystem::remove(path_ / kServerFile, ignored);
+  std::filesystem::remove(path_ / kScratchFolder, ignored);
   close(lock_);
 }
 
@@ -51,7 +63,7 @@ absl::Status DataDirectory::AnnounceServer(const std::string& url) {
 }
 
 absl::Status DataDirectory::BindToLog(const std::string& log) {
-  const std::filesystem::path file = path_ / "log.name";
+  const std::filesystem::path file = path_ / kLogNameFile;
   const absl::StatusOr<std::string> bound = ReadFile(file);
   if (!bound.ok() || Trim(*bound).empty()) return ReplaceFile(file, log + '\n');
   if (Trim(*bound) == log) return absl::OkStatus();
@@ -60,12 +72,61 @@ absl::Status DataDirectory::BindToLog(const std::string& log) {
 }
 
 absl::StatusOr<std::string> DataDirectory::WorkerId() {
-  const std::filesystem::path file = path_ / "worker.id";
+  const std::filesystem::path file = path_ / kWorkerIdFile;
   if (const absl::StatusOr<std::string> kept = ReadFile(file); kept.ok() && !Trim(*kept).empty())
     return ValidUtf8(Trim(*kept));
   std::string id = RandomHex(16);
   FP_RETURN_IF_ERROR(ReplaceFile(file, id + '\n'));
   return id;
+}
+
+bool DataDirectory::HasData() const {
+  std::error_code ignored;
+  return std::filesystem::exists(store(), ignored) || std::filesystem::exists(log(), ignored);
+}
+
+bool DataDirectory::FollowsKafka() const {
+  return ReadFile(path_ / kLogNameFile).value_or("").starts_with(kKafkaLogName);
+}
+
+absl::StatusOr<DataDirectory::Scratch> DataDirectory::MakeScratch() const {
+  const std::filesystem::path folder = path_ / kScratchFolder / RandomHex(8);
+  FP_RETURN_IF_ERROR(MakeDirectories(folder));
+  return Scratch(new std::filesystem::path(folder), [](const std::filesystem::path* made) {
+    std::error_code ignored;
+    std::filesystem::remove_all(*made, ignored);
+    delete made;
+  });
+}
+
+absl::Status DataDirectory::CopyIdentityTo(const std::filesystem::path& folder) const {
+  for (const char* name : {kLogNameFile, kWorkerIdFile}) {
+    const absl::StatusOr<std::string> content = ReadFile(path_ / name);
+    if (absl::IsNotFound(content.status())) continue;
+    FP_RETURN_IF_ERROR(content.ok() ? ReplaceFile(folder / name, *content) : content.status());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DataDirectory::Adopt(const std::filesystem::path& folder) {
+  // The store last, since without one the directory is not taken for whole.
+  for (const char* name : {kLogNameFile, kWorkerIdFile, "log", "store"}) {
+    if (std::error_code ignored; std::filesystem::is_directory(folder / name, ignored))
+      FP_RETURN_IF_ERROR(SyncFolder(folder / name));
+    if (std::rename((folder / name).c_str(), (path_ / name).c_str()) != 0 && errno != ENOENT)
+      return ErrnoError("create", path_ / name);
+  }
+  return SyncFolder(path_);
+}
+
+absl::StatusOr<std::filesystem::path> DataDirectory::ReplaceStore(const std::filesystem::path& replacement) {
+  const std::filesystem::path old = path_ / ("store.damaged-" + RandomHex(4));
+  if (std::rename(replacement.c_str(), old.c_str()) != 0) return ErrnoError("create", old);
+  if (renameat2(AT_FDCWD, old.c_str(), AT_FDCWD, store().c_str(), RENAME_EXCHANGE) != 0) {
+    return Within(fmt::format("put {} in its place yourself", old.string()), ErrnoError("replace", store()));
+  }
+  FP_RETURN_IF_ERROR(SyncFolder(path_));
+  return old;
 }
 
 }  // namespace fleetprof

@@ -12,6 +12,9 @@ namespace fleetprof {
 // A --data directory, locked for as long as this lives. The lock dies with its process.
 class DataDirectory {
  public:
+  // The name of a Kafka log starts with this.
+  static constexpr char kKafkaLogName[] = "the Kafka group ";
+
   // Says where to ask instead.
   struct HeldByServer {
     std::string url;
@@ -22,6 +25,7 @@ class DataDirectory {
   static absl::StatusOr<Claim> Acquire(const std::filesystem::path& path, bool create);
   ~DataDirectory();
 
+  const std::filesystem::path& path() const { return path_; }
   std::filesystem::path store() const { return path_ / "store"; }
   std::filesystem::path log() const { return path_ / "log"; }
   std::filesystem::path spool() const { return path_ / "spool"; }
@@ -32,6 +36,22 @@ class DataDirectory {
   absl::Status BindToLog(const std::string& log);
   // Made at first use, so that a worker is the same one after a restart, at whatever address.
   absl::StatusOr<std::string> WorkerId();
+
+  // A store or a log.
+  bool HasData() const;
+  // Whether a worker has filled it from Kafka.
+  bool FollowsKafka() const;
+
+  // An empty folder inside it. It is removed with all its content when this is destroyed, or after a kill by the next
+  // process that acquires the directory.
+  using Scratch = std::shared_ptr<const std::filesystem::path>;
+  absl::StatusOr<Scratch> MakeScratch() const;
+  // Copies the small files that say whose data it is.
+  absl::Status CopyIdentityTo(const std::filesystem::path& folder) const;
+  // Moves a scratch folder's content in, durably.
+  absl::Status Adopt(const std::filesystem::path& folder);
+  // At one stroke. Returns where the old one now lies.
+  absl::StatusOr<std::filesystem::path> ReplaceStore(const std::filesystem::path& replacement);
 
  private:
   DataDirectory(std::filesystem::path path, int lock) : path_(std::move(path)), lock_(lock) {}

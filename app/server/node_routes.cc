@@ -45,6 +45,8 @@ void AddNodeRoutes(Router& router, Node& node) {
   add("export", &Node::Export);
   add("adopt", &Node::Adopt);
   add("release", &Node::Release);
+  add("delete", &Node::Delete);
+  add("check", &Node::Check);
 }
 
 }  // namespace fleetprof

@@ -28,9 +28,9 @@ absl::StatusOr<HttpReply> AppendRecords(LogWriter& log, const HttpRequest& reque
   for (std::string& bytes : *batch.mutable_records()) {
     const absl::StatusOr<RecordView> record = ParseRecord(bytes);
     FP_RETURN_IF_ERROR(Within(fmt::format("record {} of the batch", records.size()), record.status()));
-    if (record->seal) {
-      return Error(Code::kInvalidArgument, "record {} of the batch is a seal, which only workers write",
-                   records.size());
+    if (record->is_control()) {
+      return Error(Code::kInvalidArgument,
+                   "record {} of the batch is a seal or a deletion, which only fleetprof writes", records.size());
     }
     records.push_back({record->session.id(), std::move(bytes)});
   }

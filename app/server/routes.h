@@ -19,6 +19,9 @@ void AddExportRoute(Router& router, const QueryService& queries);
 void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log);
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log);
+// Gives a backup to the sink. Empty in a process without a store.
+using BackupSource = std::function<absl::Status(const std::function<absl::Status(std::string_view)>& sink)>;
+void AddDataRoutes(Router& router, const Cluster& cluster, LogWriter* log, BackupSource backup);
 void AddWebRoutes(Router& router);
 // For the query service to call.
 void AddNodeRoutes(Router& router, Node& node);

@@ -1,15 +1,21 @@
 #include "app/server/service.h"
 
+#include "app/server/guarded_log.h"
 #include "app/server/routes.h"
 #include "ingest/log/embedded/embedded_log.h"
 #include "parse/session/session_schema.h"
+#include "store/rescue/backup_file.h"
 
 namespace fleetprof {
 
 absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
   std::unique_ptr<Service> self(new Service(std::move(spec)));
   if (const std::unique_ptr<DataDirectory>& directory = self->spec_.directory) {
-    FP_ASSIGN_OR_RETURN(self->store_, Store::Open(directory->store(), self->spec_.store));
+    self->disk_ = {directory->path(), self->spec_.retention ? self->spec_.retention->min_free_bytes : 0};
+    absl::StatusOr<std::unique_ptr<Store>> store = Store::Open(directory->store(), self->spec_.store);
+    if (absl::IsDataLoss(store.status()) && !self->spec_.store.read_only)
+      return Within("the store is damaged; see `fleetprof check --repair`", store.status());
+    FP_ASSIGN_OR_RETURN(self->store_, std::move(store));
   }
   FP_RETURN_IF_ERROR(self->OpenLog());
   self->sql_ = std::make_unique<SqlEngine>(SessionSchema());
@@ -26,11 +32,15 @@ absl::Status Service::OpenLog() {
   if (spec_.kafka) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<KafkaLog> log, KafkaLog::Open(*spec_.kafka));
     kafka_ = std::make_unique<KafkaCluster>(*log);
-    log_ = std::move(log);
-    if (spec_.directory) FP_RETURN_IF_ERROR(spec_.directory->BindToLog("the Kafka group " + spec_.kafka->group()));
+    producers_log_ = log_ = std::move(log);
+    if (spec_.directory)
+      FP_RETURN_IF_ERROR(spec_.directory->BindToLog(DataDirectory::kKafkaLogName + spec_.kafka->group()));
   } else if (spec_.embedded_log) {
     FP_RETURN_IF_ERROR(spec_.directory->BindToLog("its embedded log"));
-    FP_ASSIGN_OR_RETURN(log_, OpenEmbeddedLog(spec_.directory->log()));
+    FP_ASSIGN_OR_RETURN(std::unique_ptr<EmbeddedLog> log, OpenEmbeddedLog(spec_.directory->log()));
+    embedded_log_ = log.get();
+    log_ = std::move(log);
+    producers_log_ = std::make_shared<GuardedLog>(log_, disk_);
   }
   return absl::OkStatus();
 }
@@ -42,7 +52,10 @@ absl::Status Service::StartWorker() {
   FP_RETURN_IF_ERROR(AnnounceWorker());
   // Again with each rebalance, in case it was given up for gone, or the topic was made anew.
   spec_.worker.on_assigned = std::bind_front(&Service::AnnounceWorker, this);
+  // With the embedded log it is ingest that stops, and the worker goes on to read the deletions.
+  if (kafka_) spec_.worker.check_room = std::bind_front(&DiskSpace::CheckRoom, disk_);
   worker_ = std::make_unique<Worker>(*log_, *store_, spec_.worker);
+  if (spec_.retention) janitor_ = std::make_unique<Janitor>(*log_, embedded_log_, *store_, disk_, *spec_.retention);
   return absl::OkStatus();
 }
 
@@ -64,13 +77,15 @@ WorkerControl Service::ControlWorker() {
   Worker* worker = worker_.get();
   return {.identity = identity_,
           .progress = std::bind_front(&Worker::progress, worker),
-          .readiness = std::bind_front(&Worker::readiness, worker),
+          .readiness = [this] { return disk_.CheckRoom().ok() ? worker_->readiness() : disk_.CheckRoom(); },
           .is_leaving = std::bind_front(&Worker::is_leaving, worker),
           .acknowledge_losses = std::bind_front(&Worker::AcknowledgeLosses, worker),
           .rebuild = std::bind_front(&Worker::Rebuild, worker),
           .leave = std::bind_front(&Worker::Leave, worker, 2 * kMinute),
           .find_peer = find_peer,
-          .announce = std::bind_front(&Service::AnnounceWorker, this)};
+          .announce = std::bind_front(&Service::AnnounceWorker, this),
+          .verify_log =
+              [this] { return embedded_log_ == nullptr ? std::vector<std::string>() : embedded_log_->VerifyFiles(); }};
 }
 
 void Service::AddRoutes() {
@@ -86,15 +101,16 @@ void Service::AddRoutes() {
   AddSqlRoutes(router_, *queries_);
   AddProfileRoute(router_, *queries_);
   AddExportRoute(router_, *queries_);
-  if (log_) AddCaptureRoute(router_, *queries_, *log_);
-  AddRecordRoutes(router_, *queries_, log_.get());
+  if (log_) AddCaptureRoute(router_, *queries_, *producers_log_);
+  AddRecordRoutes(router_, *queries_, producers_log_.get());
   AddAdminRoutes(router_, cluster_, log_.get());
+  AddDataRoutes(router_, cluster_, log_.get(), store_ ? std::bind_front(&Service::Backup, this) : BackupSource());
   AddWebRoutes(router_);
   if (node_ && kafka_) AddNodeRoutes(router_, *node_);
 
   HealthSources health{.devices = covers_log ? queries_.get() : nullptr, .metrics = spec_.metrics};
   health.readiness = [this] {
-    if (worker_) FP_RETURN_IF_ERROR(worker_->readiness());
+    if (worker_) FP_RETURN_IF_ERROR(ControlWorker().readiness());
     return log_ ? ReadEndOffsets().status() : absl::OkStatus();
   };
   if (worker_) health.worker = [this] { return DescribeWorker(); };
@@ -131,7 +147,21 @@ WorkerHealth Service::DescribeWorker() {
           .store_bytes = store_->SizeOnDisk(),
           .open_parts = store_->open_parts().size(),
           .deferred_parts = store_->open_parts().deferred_size(),
-          .open_part_bytes = store_->open_parts().memory_bytes()};
+          .open_part_bytes = store_->open_parts().memory_bytes(),
+          .log_bytes = embedded_log_ == nullptr ? std::nullopt : std::optional(embedded_log_->SizeOnDisk()),
+          .free_bytes = disk_.FreeBytes(),
+          .is_disk_full = !disk_.CheckRoom().ok(),
+          .has_met_damage =
+              !store_->database().damage().ok() || (embedded_log_ != nullptr && !embedded_log_->damage().ok())};
+}
+
+absl::Status Service::Backup(const std::function<absl::Status(std::string_view)>& sink) {
+  FP_ASSIGN_OR_RETURN(const DataDirectory::Scratch copy, spec_.directory->MakeScratch());
+  // With the log held still, the two are as a kill at that moment would have left them.
+  const auto copy_store = [&] { return store_->database().Checkpoint(*copy / "store"); };
+  FP_RETURN_IF_ERROR(embedded_log_ == nullptr ? copy_store() : embedded_log_->Checkpoint(*copy / "log", copy_store));
+  FP_RETURN_IF_ERROR(spec_.directory->CopyIdentityTo(*copy));
+  return WriteBackup(*copy, sink);
 }
 
 absl::Status Service::CatchUp() const {

@@ -5,6 +5,7 @@
 
 #include "app/server/data_directory.h"
 #include "app/server/router.h"
+#include "parse/retention/janitor.h"
 #include "parse/worker/worker.h"
 #include "query/cluster/kafka_cluster.h"
 #include "query/cluster/query_service.h"
@@ -26,6 +27,9 @@ struct ServiceSpec {
   // whose sessions they lack.
   std::string advertised_url;
   MetricsOptions metrics;
+  // Set for a server with a store. A command that only opens its directory for a while must not apply limits of its
+  // own.
+  std::optional<RetentionOptions> retention;
 };
 
 // Wires a log, a worker, a store and a query service to the routes.
@@ -34,8 +38,8 @@ class Service {
   static absl::StatusOr<std::unique_ptr<Service>> Start(ServiceSpec spec);
 
   Router& router() { return router_; }
-  // Null if there is none.
-  std::shared_ptr<LogWriter> log() const { return log_; }
+  // For producers. Null if there is none.
+  std::shared_ptr<LogWriter> log() const { return producers_log_; }
 
   // Returns once the worker, if there is one, has decoded the whole embedded log.
   absl::Status CatchUp() const;
@@ -55,14 +59,20 @@ class Service {
   absl::StatusOr<EndOffsets> ReadEndOffsets();
   absl::StatusOr<std::vector<Partition>> ReceivedBefore(const EndOffsets& records, Nanos time);
   WorkerHealth DescribeWorker();
+  absl::Status Backup(const std::function<absl::Status(std::string_view)>& sink);
 
   ServiceSpec spec_;
+  DiskSpace disk_;
   std::shared_ptr<Log> log_;
+  // The same, if it is of that kind.
+  EmbeddedLog* embedded_log_ = nullptr;
+  std::shared_ptr<LogWriter> producers_log_;
   std::unique_ptr<KafkaCluster> kafka_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<SqlEngine> sql_;
   pb::WorkerAnnouncement identity_;
   std::unique_ptr<Worker> worker_;
+  std::unique_ptr<Janitor> janitor_;
   std::shared_ptr<Node> node_;
   Cluster cluster_;
   std::unique_ptr<QueryService> queries_;

@@ -90,6 +90,26 @@ groups:
             Partition {{ $labels.partition }} dropped records before they were stored.
             Raise the topic's retention or add workers, then run `fleetprof acknowledge`.
 
+      - alert: FleetprofDiskFilling
+        expr: predict_linear(fleetprof_disk_free_bytes[6h], 24 * 3600) < 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} will be full within a day. Set --retain-mb, or add space."
+
+      - alert: FleetprofDiskFull
+        expr: fleetprof_disk_full == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} takes no data. Free space on its disk, and it goes on by itself."
+
+      - alert: FleetprofStoreDamaged
+        expr: fleetprof_store_damaged == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has a damaged file. Run `fleetprof check`."
+
       - alert: FleetprofDecodeErrors
         expr: |
           sum by (reason) (increase(fleetprof_errors_total{

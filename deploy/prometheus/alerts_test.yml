@@ -159,3 +159,28 @@ tests:
         exp_alerts:
           - exp_labels: {job: fleetprof-workers, instance: w, severity: critical}
             exp_annotations: {summary: "w cannot be scraped. Start it, or remove it from prometheus.yml."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'fleetprof_disk_free_bytes{instance="filling"}', values: "1000-1x120"}
+      - {series: 'fleetprof_disk_free_bytes{instance="roomy"}', values: "9000-1x120"}
+      - {series: 'fleetprof_disk_full{instance="full"}', values: "1x120"}
+      - {series: 'fleetprof_disk_full{instance="roomy"}', values: "0x120"}
+      - {series: 'fleetprof_store_damaged{instance="worn"}', values: "1x120"}
+      - {series: 'fleetprof_store_damaged{instance="roomy"}', values: "0x120"}
+    alert_rule_test:
+      - eval_time: 90m
+        alertname: FleetprofDiskFilling
+        exp_alerts:
+          - exp_labels: {instance: filling, severity: warning}
+            exp_annotations: {summary: "The disk of filling will be full within a day. Set --retain-mb, or add space."}
+      - eval_time: 90m
+        alertname: FleetprofDiskFull
+        exp_alerts:
+          - exp_labels: {instance: full, severity: critical}
+            exp_annotations: {summary: "full takes no data. Free space on its disk, and it goes on by itself."}
+      - eval_time: 90m
+        alertname: FleetprofStoreDamaged
+        exp_alerts:
+          - exp_labels: {instance: worn, severity: critical}
+            exp_annotations: {summary: worn has a damaged file. Run `fleetprof check`.}

@@ -23,7 +23,7 @@ struct OutgoingRecord {
   // Chooses the partition.
   std::string session_id;
   std::string bytes;
-  // Overrides that choice, for a seal.
+  // Overrides that choice, for a seal or a deletion.
   std::optional<Partition> partition;
 };
 
@@ -88,6 +88,30 @@ class LogConsumer {
 
 using EndOffsets = std::map<Partition, Offset>;
 
+// The names of ended entries. A part's is its key; a session id cannot contain '/', so these are no part's.
+inline constexpr char kMarkName[] = "/mark";
+inline std::string NameOfLoss(const pb::LostRange& lost) {
+  if (lost.damaged_ns() != 0) return fmt::format("/damaged/{}", lost.damaged_ns());
+  if (lost.remade_after_ns() != 0) return fmt::format("/remade/{}", lost.remade_after_ns());
+  return fmt::format("/lost/{}/{}", lost.topic_ns(), lost.begin());
+}
+inline std::string NameOfDeletion(const pb::DeletionEntry& deletion) {
+  return fmt::format("/deleted/{}/{}", deletion.receipt_ns(), deletion.offset());
+}
+
+// How much to keep, of sessions or of records; 0 is no limit. Each is applied with some slack, so that much goes at
+// once.
+struct RetentionLimits {
+  // Since the log received it.
+  Nanos age = 0;
+  uint64_t bytes = 0;
+
+  bool IsOverdue(Nanos receipt_ns) const {
+    return age != 0 && WrappingSub(UnixNow(), receipt_ns) - std::min(age / 10, 10 * kMinute) > age;
+  }
+  uint64_t target_bytes() const { return bytes - (bytes / 10); }
+};
+
 // Thread-safe.
 class Log : public LogWriter, public LogReader {
  public:
@@ -102,6 +126,8 @@ class Log : public LogWriter, public LogReader {
 
   // The replica's ended entries of a partition. An entry replaces an earlier one of the same name.
   virtual absl::Status AppendEnded(Partition partition, const std::string& name, const pb::EndedEntry& entry) = 0;
+  // In the order given.
+  virtual absl::Status RemoveEnded(Partition partition, std::span<const std::string> names) = 0;
   using EndedVisitor = std::function<absl::Status(const pb::EndedEntry&)>;
   // `from` is 0, or what the last call returned; then at least the entries that are new since are visited.
   virtual absl::StatusOr<Offset> ReadEnded(Partition partition, Offset from, const EndedVisitor& visit) = 0;

@@ -50,7 +50,7 @@ absl::StatusOr<bool> PartScanner::ReadPage() {
 
 std::optional<PartScanner::Record> PartScanner::Claim(pb::LogMessage& message) {
   const absl::StatusOr<RecordView> view = ParseRecord(message.data());
-  if (!view.ok() || view->seal) return std::nullopt;
+  if (!view.ok() || view->is_control()) return std::nullopt;
   for (auto [it, end] = unfinished_.equal_range(SessionKey(view->session)); it != end; ++it) {
     const size_t index = it->second;
     const pb::PartInfo& part = parts_[index];

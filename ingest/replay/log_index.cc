@@ -9,6 +9,8 @@ namespace {
 struct IndexedPart {
   pb::PartInfo info;
   SequenceSet sequences;
+  // And not sent again since.
+  bool is_deleted = false;
 };
 
 void WidenSpan(pb::PartInfo& part, Nanos time) {
@@ -18,7 +20,9 @@ void WidenSpan(pb::PartInfo& part, Nanos time) {
 
 void AddToIndex(const pb::LogMessage& message, const RecordView& record, IndexedPart& part) {
   pb::PartInfo& info = part.info;
-  if (part.sequences.Holds(record.sequence)) return;
+  if (record.deletion && !record.deletion->is_expiry()) part = {.is_deleted = true};
+  if (record.is_control() || part.sequences.Holds(record.sequence) || (part.is_deleted && record.sequence != 0)) return;
+  part.is_deleted = false;
   if (!info.has_session()) {
     *info.mutable_session() = record.session;
     info.set_first_offset(message.offset());
@@ -51,13 +55,14 @@ absl::StatusOr<std::vector<SessionParts>> IndexLog(LogReader& log, uint32_t part
       FP_ASSIGN_OR_RETURN(const pb::LogPage page, log.ReadPage(range));
       for (const pb::LogMessage& message : page.messages()) {
         const absl::StatusOr<RecordView> record = ParseRecord(message.data());
-        if (record.ok() && !record->seal) AddToIndex(message, *record, parts[SessionKey(record->session)]);
+        if (record.ok()) AddToIndex(message, *record, parts[SessionKey(record->session)]);
         on_progress(message.data().size());
       }
       before = range.begin();
       range.set_begin(page.next());
     }
     for (auto& [key, part] : parts) {
+      if (!part.info.has_session()) continue;
       part.info.set_partition(partition);
       *part.info.mutable_sequences() = part.sequences.Ranges();
       if (!part.info.has_start_ns()) WidenSpan(part.info, part.info.first_receipt_ns());

@@ -7,6 +7,7 @@ constexpr Nanos kPollTimeout = 50 * kMillisecond;
 // Pausing throws away what was fetched ahead, so it is only for a real stall.
 constexpr Nanos kStallTimeout = 500 * kMillisecond;
 constexpr Nanos kUpkeepInterval = 500 * kMillisecond;
+constexpr Nanos kRoomCheckInterval = 10 * kMillisecond;
 // Commits are not awaited, so one may have been lost.
 constexpr Nanos kFullCommitInterval = 5 * kSecond;
 
@@ -20,10 +21,16 @@ Membership::~Membership() {
 absl::Status Membership::Consume(const std::stop_token& stop) {
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<LogConsumer> consumer, setup_.log.Join(*this));
   bool is_stalled = false;
+  bool has_room = true;
+  Nanos next_room_check = 0;
   for (Nanos next_upkeep = 0; !stop.stop_requested();) {
     // A member that does not poll is dropped from its group, so a busy one pauses its partitions and polls on.
     is_stalled = !setup_.pipeline.AwaitRoom(is_stalled ? kPollTimeout : kStallTimeout);
-    FP_RETURN_IF_ERROR(consumer->SetPaused(is_stalled));
+    if (SteadyNow() >= next_room_check) {
+      has_room = setup_.check_room().ok();
+      next_room_check = SteadyNow() + kRoomCheckInterval;
+    }
+    FP_RETURN_IF_ERROR(consumer->SetPaused(is_stalled || !has_room));
     FP_RETURN_IF_ERROR(consumer->Poll(is_stalled ? 0 : kPollTimeout));
     FP_RETURN_IF_ERROR(failure_.status());
     if (is_stalled || SteadyNow() < next_upkeep) continue;

@@ -25,6 +25,8 @@ class Membership final : private LogConsumer::Listener {
     std::function<void(const pb::WorkerCounters& added)> count;
     // Called with each assignment, even an empty one.
     std::function<absl::Status()> on_assigned;
+    // Nothing is read while it fails.
+    std::function<absl::Status()> check_room;
     // Set to make it leave for good, once nothing that is open depends on this worker.
     const std::atomic<bool>& leaving;
   };

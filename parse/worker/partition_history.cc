@@ -1,16 +1,6 @@
 #include "parse/worker/partition_history.h"
 
 namespace fleetprof {
-namespace {
-
-// A session id cannot contain '/', so these are no part's names.
-std::string NameOfLoss(const pb::LostRange& lost) {
-  return lost.remade_after_ns() != 0 ? fmt::format("/remade/{}", lost.remade_after_ns())
-                                     : fmt::format("/lost/{}/{}", lost.topic_ns(), lost.begin());
-}
-constexpr char kMarkName[] = "/mark";
-
-}  // namespace
 
 absl::Status PartitionHistory::Load() {
   FP_ASSIGN_OR_RETURN(const pb::PartitionNotes notes, store_.catalog().Notes(partition_));
@@ -39,6 +29,7 @@ absl::Status PartitionHistory::Refresh() {
     if (entry.has_mark()) NoteMark(entry.mark());
     if (entry.has_lost()) NoteLoss(entry.lost());
     entries_end_ = std::max(entries_end_, entry.has_part() ? entry.part().last_offset() + 1 : entry.lost().end());
+    if (entry.has_deletion()) return store_.ApplyDeletion(entry.deletion());
     return entry.has_part() ? store_.NoteEnded(entry.part()) : absl::OkStatus();
   };
   FP_ASSIGN_OR_RETURN(cursor_, log_.ReadEnded(partition_, cursor_, note));
@@ -101,14 +92,21 @@ absl::StatusOr<bool> PartitionHistory::IsReplaced(const pb::Mark& mark) const {
          (!page.messages().empty() && page.messages(0).receipt_ns() != mark.receipt_ns());
 }
 
+Nanos PartitionHistory::topic_ns() const {
+  const std::lock_guard lock(mutex_);
+  Nanos latest = 0;
+  for (const auto& [name, lost] : losses_) latest = std::max(latest, lost.remade_after_ns());
+  return latest;
+}
+
 absl::Status PartitionHistory::RecordLoss(Offset begin, Offset end) {
   pb::LostRange lost;
   lost.set_begin(begin);
   lost.set_end(end);
+  lost.set_topic_ns(topic_ns());
   {
     // An earlier owner may have got this far without committing.
     const std::lock_guard lock(mutex_);
-    for (const auto& [name, earlier] : losses_) lost.set_topic_ns(std::max(lost.topic_ns(), earlier.remade_after_ns()));
     const auto known = losses_.find(NameOfLoss(lost));
     if (known != losses_.end() && known->second.end() >= end) return absl::OkStatus();
   }

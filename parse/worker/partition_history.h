@@ -8,8 +8,9 @@
 
 namespace fleetprof {
 
-// A replica's ended entries of one partition. Those of parts go to the store's catalog; it keeps the rest. One thread
-// at a time may refresh it and write to it; the mark may be checked, and the losses read and acknowledged, from any.
+// A replica's ended entries of one partition. Those of parts and deletions go to the store's catalog; it keeps the
+// rest. One thread at a time may refresh it and write to it; the mark may be checked, and the losses read and
+// acknowledged, from any.
 class PartitionHistory {
  public:
   PartitionHistory(Partition partition, Log& log, Store& store) : partition_(partition), log_(log), store_(store) {}
@@ -28,6 +29,9 @@ class PartitionHistory {
   absl::StatusOr<bool> IsReplaced(const pb::Mark& mark) const;
   // Does nothing while the log still has the last mark.
   absl::Status Mark(Offset offset, Nanos receipt_ns);
+
+  // Tells the topic from earlier ones of its name.
+  Nanos topic_ns() const;
 
   // `end` is excluded.
   absl::Status RecordLoss(Offset begin, Offset end);

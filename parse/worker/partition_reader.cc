@@ -7,8 +7,7 @@
 namespace fleetprof {
 namespace {
 
-absl::StatusOr<SequenceSet> LoggedSequences(const Store& store, const std::string& session_key) {
-  FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, store.catalog().PartsOf(session_key));
+SequenceSet LoggedSequences(const std::vector<pb::CatalogEntry>& entries) {
   SequenceSet sequences;
   for (const pb::CatalogEntry& entry : entries) {
     if (entry.logged()) sequences.Add(entry.part().sequences());
@@ -48,6 +47,8 @@ absl::Status PartitionReader::Apply(const RecordPlace& place, absl::StatusOr<Dec
     FP_RETURN_IF_ERROR(Reject(place, record.status(), bytes, counters));
   } else if (const std::optional<pb::Seal>& seal = record->view.seal) {
     FP_RETURN_IF_ERROR(ApplySeal(record->view.session, *seal, counters));
+  } else if (const std::optional<pb::Deletion>& deletion = record->view.deletion) {
+    FP_RETURN_IF_ERROR(ApplyDeletion(place, record->view.session, *deletion, counters));
   } else {
     FP_RETURN_IF_ERROR(Accept(place, *record, counters));
   }
@@ -60,7 +61,13 @@ absl::Status PartitionReader::Accept(const RecordPlace& place, DecodedRecord& re
   const uint64_t sequence = record.view.sequence;
   auto open = open_.find(key);
   if (open == open_.end()) {
-    FP_ASSIGN_OR_RETURN(SequenceSet earlier, LoggedSequences(store_, key));
+    FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, store_.catalog().PartsOf(key));
+    FP_ASSIGN_OR_RETURN(const bool is_deleted, IsDeleted(place, record.view, entries));
+    if (is_deleted) {
+      counters.set_deleted_records(counters.deleted_records() + 1);
+      return absl::OkStatus();
+    }
+    SequenceSet earlier = LoggedSequences(entries);
     if (!earlier.Holds(sequence)) {
       FP_ASSIGN_OR_RETURN(std::unique_ptr<LoggedPart> part,
                           LoggedPart::Begin(store_, log_, record.view.session, place));
@@ -87,6 +94,55 @@ absl::Status PartitionReader::ApplySeal(const pb::SessionHeader& session, const 
   return matches ? End(open, pb::PartInfo::SEALED, counters) : absl::OkStatus();
 }
 
+absl::StatusOr<bool> PartitionReader::IsDeleted(const RecordPlace& place, const RecordView& record,
+                                                const std::vector<pb::CatalogEntry>& entries) const {
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::DeletionEntry> deletions,
+                      store_.catalog().DeletionsOf(SessionKey(record.session)));
+  // What a device still sends of a deleted session goes with it. Only a session that is sent from its start is new.
+  const bool is_sent_anew = record.sequence == 0 || std::ranges::any_of(entries, [&](const pb::CatalogEntry& entry) {
+                              return entry.logged() && entry.part().first_offset() < place.offset;
+                            });
+  return std::ranges::any_of(deletions, [&](const pb::DeletionEntry& deletion) {
+    return deletion.receipt_ns() != 0 && deletion.partition() == partition_ &&
+           deletion.topic_ns() == history_.topic_ns() &&
+           (place.offset < deletion.offset() || (!deletion.is_expiry() && !is_sent_anew));
+  });
+}
+
+absl::Status PartitionReader::ApplyDeletion(const RecordPlace& place, const pb::SessionHeader& session,
+                                            const pb::Deletion& request, pb::WorkerCounters& counters) {
+  const std::string key = SessionKey(session);
+  const auto open = open_.find(key);
+  pb::EndedEntry entry;
+  pb::DeletionEntry& deletion = *entry.mutable_deletion();
+  *deletion.mutable_session() = session;
+  deletion.set_partition(partition_);
+  deletion.set_offset(place.offset);
+  deletion.set_receipt_ns(place.receipt_ns);
+  deletion.set_topic_ns(history_.topic_ns());
+  deletion.set_is_expiry(request.is_expiry());
+  // Entries are written in log order. So unless this one's is known, the catalog has no part that began after it.
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::DeletionEntry> known, store_.catalog().DeletionsOf(key));
+  if (std::ranges::count(known, NameOfDeletion(deletion), NameOfDeletion) == 0) {
+    std::set<std::string> parts(request.parts().begin(), request.parts().end());
+    const size_t named = parts.size();
+    if (open != open_.end()) parts.insert(PartKey(open->second.part->info()));
+    FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> ended, store_.catalog().PartsOf(key));
+    for (const pb::CatalogEntry& each : ended) {
+      if (each.part().partition() == partition_) parts.insert(PartKey(each.part()));
+    }
+    // The session has gone on since retention chose it.
+    if (request.is_expiry() && (parts.size() != named || open != open_.end())) return absl::OkStatus();
+    deletion.mutable_parts()->Add(parts.begin(), parts.end());
+    FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, NameOfDeletion(deletion), entry));
+    FP_RETURN_IF_ERROR(store_.ApplyDeletion(deletion));
+    if (!request.is_expiry()) counters.set_deleted_sessions(counters.deleted_sessions() + 1);
+    if (request.is_expiry() && !ended.empty()) counters.set_expired_sessions(counters.expired_sessions() + 1);
+  }
+  if (open != open_.end()) Close(open);
+  return absl::OkStatus();
+}
+
 absl::Status PartitionReader::Reject(const RecordPlace& place, const absl::Status& reason, const std::string& bytes,
                                      pb::WorkerCounters& counters) {
   pb::RejectedRecord rejected;
@@ -107,9 +163,13 @@ absl::Status PartitionReader::End(OpenMap::iterator open, pb::PartInfo::State st
   FP_ASSIGN_OR_RETURN(*entry.mutable_part(), open->second.part->End(state, counters));
   FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, PartKey(entry.part()), entry));
   FP_RETURN_IF_ERROR(store_.NoteEnded(entry.part()));
-  open_starts_.erase(entry.part().first_offset());
-  open_.erase(open);
+  Close(open);
   return absl::OkStatus();
+}
+
+void PartitionReader::Close(OpenMap::iterator open) {
+  open_starts_.erase(open->second.part->info().first_offset());
+  open_.erase(open);
 }
 
 void PartitionReader::Advance(Offset next, Nanos receipt_ns) {

@@ -57,9 +57,16 @@ class PartitionReader {
 
   absl::Status Accept(const RecordPlace& place, DecodedRecord& record, pb::WorkerCounters& counters);
   absl::Status ApplySeal(const pb::SessionHeader& session, const pb::Seal& seal, pb::WorkerCounters& counters);
+  // `entries` are those of the record's session.
+  absl::StatusOr<bool> IsDeleted(const RecordPlace& place, const RecordView& record,
+                                 const std::vector<pb::CatalogEntry>& entries) const;
+  absl::Status ApplyDeletion(const RecordPlace& place, const pb::SessionHeader& session, const pb::Deletion& request,
+                             pb::WorkerCounters& counters);
   absl::Status Reject(const RecordPlace& place, const absl::Status& reason, const std::string& bytes,
                       pb::WorkerCounters& counters);
   absl::Status End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters);
+  // Abandons the part, unless it has ended.
+  void Close(OpenMap::iterator open);
   void Advance(Offset next, Nanos receipt_ns);
 
   const Partition partition_;

@@ -33,7 +33,7 @@ void Worker::Run(const std::stop_token& stop) {
 
 absl::Status Worker::Stay(const std::stop_token& stop) {
   Membership membership({log_, store_, pipeline_, options_.seals, std::bind_front(&Worker::AddCounters, this),
-                         options_.on_assigned, leaving_});
+                         options_.on_assigned, options_.check_room, leaving_});
   const auto show = [&](Membership* shown) {
     const std::lock_guard lock(membership_mutex_);
     membership_ = shown;
@@ -49,6 +49,9 @@ void Worker::AddCounters(const pb::WorkerCounters& added) {
   counters_.set_records(counters_.records() + added.records());
   counters_.set_record_bytes(counters_.record_bytes() + added.record_bytes());
   counters_.set_duplicate_records(counters_.duplicate_records() + added.duplicate_records());
+  counters_.set_deleted_records(counters_.deleted_records() + added.deleted_records());
+  counters_.set_deleted_sessions(counters_.deleted_sessions() + added.deleted_sessions());
+  counters_.set_expired_sessions(counters_.expired_sessions() + added.expired_sessions());
   for (const auto& [plugin, count] : added.segments_by_plugin())
     (*counters_.mutable_segments_by_plugin())[plugin] += count;
   for (const auto& [reason, count] : added.errors_by_reason()) (*counters_.mutable_errors_by_reason())[reason] += count;

@@ -16,6 +16,8 @@ struct WorkerOptions {
   size_t threads = 0;
   // Called on the worker's thread whenever its group has rebalanced.
   std::function<absl::Status()> on_assigned = [] { return absl::OkStatus(); };
+  // While this fails, the worker keeps its partitions but reads nothing. It must be quick and thread-safe.
+  std::function<absl::Status()> check_room = [] { return absl::OkStatus(); };
 };
 
 // Decodes its share of a log into a store, on threads of its own, until it is destroyed. After any failure it drops

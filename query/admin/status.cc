@@ -70,6 +70,13 @@ void WritePartition(const std::vector<WorkerState>& workers, const std::string& 
 absl::StatusOr<size_t> CountUnheldParts(const std::vector<WorkerState>& workers, const std::string& replica) {
   // By the hash of their keys, since there may be millions.
   absl::flat_hash_map<size_t, bool> is_held;
+  std::set<Partition> owned;
+  for (const WorkerState& worker : workers) {
+    if (!worker.status.ok() || worker.node->worker().replica() != replica) continue;
+    for (const pb::PartitionProgress& each : worker.status->progress().partitions()) {
+      if (each.is_owned()) owned.insert(each.partition());
+    }
+  }
   for (const WorkerState& worker : workers) {
     pb::Selector page;
     page.set_limit(5000);
@@ -77,6 +84,9 @@ absl::StatusOr<size_t> CountUnheldParts(const std::vector<WorkerState>& workers,
       FP_ASSIGN_OR_RETURN(const pb::PartList list, worker.node->Parts(page));
       if (list.entries().empty()) break;
       for (const pb::PartList::Entry& entry : list.entries()) {
+        // Only a partition's owner knows at once what has expired.
+        const Partition partition = entry.part().partition();
+        if (!entry.held() && !worker.Owns(partition) && owned.contains(partition)) continue;
         if (entry.part().state() != pb::PartInfo::OPEN) is_held[TextHash()(PartKey(entry.part()))] |= entry.held();
       }
       page.set_after_id(list.entries().rbegin()->part().session().id());

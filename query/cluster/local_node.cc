@@ -4,6 +4,7 @@
 #include "query/cluster/node.h"
 #include "query/series/series_set.h"
 #include "query/stacks/stack_reader.h"
+#include "store/rescue/check.h"
 
 namespace fleetprof {
 namespace {
@@ -111,6 +112,20 @@ class LocalNode final : public Node {
       return absl::FailedPreconditionError("it is not draining; was it restarted?");
     for (const std::string& key : request.keys()) FP_RETURN_IF_ERROR(store_.ReleasePart(key));
     return pb::Empty();
+  }
+
+  absl::StatusOr<pb::Empty> Delete(const pb::DeleteRequest& request) override {
+    for (const pb::DeletionEntry& deletion : request.deletions()) FP_RETURN_IF_ERROR(store_.ApplyDeletion(deletion));
+    FP_RETURN_IF_ERROR(store_.Sync());
+    if (request.reclaims_space()) FP_RETURN_IF_ERROR(Within("freeing the space", store_.ReclaimSpace()));
+    return pb::Empty();
+  }
+
+  absl::StatusOr<pb::CheckReport> Check(const pb::Empty& /*request*/) override {
+    pb::CheckReport report = CheckStore(store_);
+    for (const std::string& damage : worker_ ? worker_->verify_log() : std::vector<std::string>())
+      report.add_other_damage(ValidUtf8(damage));
+    return report;
   }
 
  private:

@@ -39,6 +39,9 @@ class Node {
   // Returns once the copies are durable.
   virtual absl::StatusOr<pb::Empty> Adopt(const pb::AdoptRequest& request) = 0;
   virtual absl::StatusOr<pb::Empty> Release(const pb::PartKeys& request) = 0;
+  // Returns once that is durable.
+  virtual absl::StatusOr<pb::Empty> Delete(const pb::DeleteRequest& request) = 0;
+  virtual absl::StatusOr<pb::CheckReport> Check(const pb::Empty& request) = 0;
 };
 
 inline bool IsNodeTrouble(const absl::Status& status) {
@@ -57,6 +60,8 @@ struct WorkerControl {
   std::function<absl::StatusOr<std::shared_ptr<Node>>(const std::string& worker_id)> find_peer;
   // Tells the cluster what has changed about it.
   std::function<absl::Status()> announce;
+  // Describes the damaged files of a log that lies beside the store.
+  std::function<std::vector<std::string>()> verify_log;
 };
 
 // The references must outlive it. Without a worker, it only answers queries.

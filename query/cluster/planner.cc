@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <thread>
 
 namespace fleetprof {
@@ -110,10 +111,31 @@ bool IsUpToDate(size_t node, const pb::PartList& listing, Partition partition, c
   });
 }
 
+// For each node, the partitions that another worker of its replica reads. What it has only heard of them may have
+// expired since, and that worker knows all the rest.
+std::vector<std::set<Partition>> FindOutdated(const Nodes& nodes, const Listings& listings) {
+  std::vector<std::set<Partition>> outdated(nodes.size());
+  for (size_t reader = 0; reader < nodes.size(); ++reader) {
+    if (!listings[reader].ok()) continue;
+    for (size_t node = 0; node < nodes.size(); ++node) {
+      if (nodes[node]->worker().replica() != nodes[reader]->worker().replica()) continue;
+      for (const pb::PartitionProgress& each : listings[reader]->progress().partitions())
+        outdated[node].insert(each.partition());
+    }
+  }
+  for (size_t node = 0; node < nodes.size(); ++node) {
+    if (!listings[node].ok()) continue;
+    for (const pb::PartitionProgress& own : listings[node]->progress().partitions())
+      outdated[node].erase(own.partition());
+  }
+  return outdated;
+}
+
 // An ended part is the same wherever it lies. An open one is taken only from a node that is up to date.
 std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, const Listings& listings,
                                                 const Witnesses& witnesses, const EndOffsets& ends) {
   std::map<std::string, PlannedPart> parts;
+  const std::vector<std::set<Partition>> outdated = FindOutdated(nodes, listings);
   for (size_t node = 0; node < nodes.size(); ++node) {
     if (!listings[node].ok()) continue;
     for (const pb::PartList::Entry& entry : listings[node]->entries()) {
@@ -122,6 +144,7 @@ std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, const Listin
       if ((is_open && !IsUpToDate(node, *listings[node], info.partition(), witnesses, ends)) ||
           info.sequences().empty())
         continue;
+      if (!is_open && !entry.held() && outdated[node].contains(info.partition())) continue;
       const auto [found, is_new] = parts.try_emplace(PartKey(info), PlannedPart{info});
       PlannedPart& part = found->second;
       // An ended copy beats an open one, unless nobody who answers has it.
@@ -207,6 +230,10 @@ void KeepOneSession(Plan& plan) {
 
 std::string DescribeLoss(const pb::LostRange& lost) {
   constexpr char kAdvice[] = "; `fleetprof acknowledge` accepts that";
+  if (lost.damaged_ns() != 0) {
+    return fmt::format("was found damaged at {}, and has lost whatever it had from offset {} on{}",
+                       FormatTime(FloorTo(lost.damaged_ns(), kSecond)), lost.begin(), kAdvice);
+  }
   if (lost.remade_after_ns() != 0) {
     return fmt::format("was deleted and made again after {}, and what was not stored by then is lost{}",
                        FormatTime(FloorTo(lost.remade_after_ns(), kSecond)), kAdvice);

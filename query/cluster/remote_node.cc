@@ -86,6 +86,12 @@ class RemoteNode final : public Node {
   absl::StatusOr<pb::Empty> Release(const pb::PartKeys& request) override {
     return Call<pb::Empty>("release", request, kWorkTimeout);
   }
+  absl::StatusOr<pb::Empty> Delete(const pb::DeleteRequest& request) override {
+    return Call<pb::Empty>("delete", request, kChoreTimeout);
+  }
+  absl::StatusOr<pb::CheckReport> Check(const pb::Empty& request) override {
+    return Call<pb::CheckReport>("check", request, kChoreTimeout);
+  }
 
  private:
   static absl::Status MalformedAnswer() { return absl::UnavailableError("its answer is malformed"); }

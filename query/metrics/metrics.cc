@@ -27,6 +27,11 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
   count("fleetprof_record_bytes_total", "Bytes of the records read from the log.", counters.record_bytes());
   count("fleetprof_duplicate_records_total", "Records dropped because their session had them.",
         counters.duplicate_records());
+  count("fleetprof_deleted_records_total", "Records dropped because their session was deleted.",
+        counters.deleted_records());
+  for (const auto& [cause, sessions] :
+       {std::pair("operator", counters.deleted_sessions()), std::pair("retention", counters.expired_sessions())})
+    count("fleetprof_deleted_sessions_total", "Sessions deleted, by cause.", sessions, {{"cause", cause}});
   for (const auto& [plugin, segments] : counters.segments_by_plugin()) {
     count("fleetprof_segments_total", "Segments, by the plugin that decoded them.", segments, {{"plugin", plugin}});
   }
@@ -43,6 +48,11 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
           partition.lost_size(), {{"partition", std::to_string(partition.partition())}});
   }
   gauge("fleetprof_store_size_bytes", "Size of the store on disk.", worker.store_bytes);
+  if (worker.log_bytes) gauge("fleetprof_log_size_bytes", "Size of the embedded log on disk.", *worker.log_bytes);
+  if (worker.free_bytes)
+    gauge("fleetprof_disk_free_bytes", "Free space on the data directory's disk.", *worker.free_bytes);
+  gauge("fleetprof_disk_full", "1 while no data is taken, for lack of free space.", worker.is_disk_full ? 1 : 0);
+  gauge("fleetprof_store_damaged", "1 once a damaged file was met, until a restart.", worker.has_met_damage ? 1 : 0);
   gauge("fleetprof_open_sessions", "Sessions that are being decoded.", worker.open_parts);
   gauge("fleetprof_deferred_sessions", "Open sessions that wait, undecoded, for memory.", worker.deferred_parts);
   gauge("fleetprof_open_session_memory_bytes", "Memory that open sessions count against the budget.",

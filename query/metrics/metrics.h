@@ -18,6 +18,11 @@ struct WorkerHealth {
   uint64_t open_parts = 0;
   uint64_t deferred_parts = 0;
   uint64_t open_part_bytes = 0;
+  // Of the embedded log.
+  std::optional<uint64_t> log_bytes;
+  std::optional<uint64_t> free_bytes;
+  bool is_disk_full = false;
+  bool has_met_damage = false;
 };
 
 struct MetricsOptions {

@@ -14,7 +14,11 @@ Generation::~Generation() {
 absl::Status Generation::Erase(Database& database, uint64_t id, bool has_columns) {
   WriteBatch batch;
   // Thousands of deleted ranges would slow every read.
-  if (has_columns) batch.DeleteRange(keys::Column(id, 0, 0), keys::Column(id + 1, 0, 0));
+  if (has_columns) {
+    FP_ASSIGN_OR_RETURN(const std::optional<std::string> bytes, database.Get(keys::Unlisted(id)));
+    batch.DeleteRange(keys::Column(id, 0, 0), keys::Column(id + 1, 0, 0));
+    batch.Put(keys::Erased(id), bytes.value_or(""));
+  }
   batch.Delete(keys::Manifest(id));
   batch.Delete(keys::Unlisted(id));
   return database.Write(batch);
@@ -60,9 +64,9 @@ absl::Status Generation::Store(uint32_t block, const RowBlock& rows) {
   const size_t period = rows.Period();
   WriteBatch batch;
   for (size_t column = 0; column < rows.width(); ++column) {
-    const std::string value = EncodeColumn(rows.Extract(column), period);
-    batch.Put(keys::Column(id_, block, column), value);
+    std::string value = EncodeColumn(rows.Extract(column), period);
     stored_bytes_ += value.size();
+    batch.Put(keys::Column(id_, block, column), std::move(value));
   }
   return database_.Write(batch);
 }

@@ -18,6 +18,11 @@ bool IsFull(const std::vector<std::string>& page, const pb::Selector& selector) 
 
 }  // namespace
 
+uint64_t DiskBytesOf(const pb::CatalogEntry& entry) {
+  constexpr uint64_t kKeysAndManifest = 4096;
+  return entry.ByteSizeLong() + (entry.generation() == 0 ? 0 : entry.part().stored_bytes() + kKeysAndManifest);
+}
+
 template <typename Message>
 absl::StatusOr<std::optional<Message>> Catalog::Get(const std::string& key) const {
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(key));
@@ -126,15 +131,63 @@ absl::StatusOr<pb::RejectedList> Catalog::Rejected(const pb::RejectedRequest& re
   return list;
 }
 
+absl::Status Catalog::SessionsByAge(const std::function<bool(const std::string&, Nanos)>& visit) const {
+  return database_.Scan(keys::kPartsByAge, "", [&](std::string_view key, std::string_view session) {
+    return visit(std::string(session), static_cast<Nanos>(FromBigEndian(key.substr(1, sizeof(Nanos)))));
+  });
+}
+
+absl::Status Catalog::ForEachPart(const std::function<bool(const pb::CatalogEntry&)>& visit) const {
+  return Scan<pb::CatalogEntry>(keys::kParts, "", visit);
+}
+
+absl::StatusOr<std::vector<pb::DeletionEntry>> Catalog::DeletionsOf(const std::string& session_key) const {
+  std::vector<pb::DeletionEntry> deletions;
+  FP_RETURN_IF_ERROR(Scan<pb::DeletionEntry>(keys::Deletions(session_key), "", [&](const pb::DeletionEntry& deletion) {
+    deletions.push_back(deletion);
+    return true;
+  }));
+  return deletions;
+}
+
+absl::StatusOr<bool> Catalog::IsDeleted(const pb::PartInfo& part) const {
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::DeletionEntry> deletions, DeletionsOf(SessionKey(part.session())));
+  return std::ranges::any_of(deletions, [key = PartKey(part)](const pb::DeletionEntry& deletion) {
+    return std::ranges::count(deletion.parts(), key) != 0;
+  });
+}
+
+absl::StatusOr<std::vector<pb::DeletionEntry>> Catalog::ExpiriesBefore(Nanos time, size_t limit) const {
+  std::vector<std::string> found;
+  FP_RETURN_IF_ERROR(database_.Scan(keys::kExpiries, "", [&](std::string_view key, std::string_view deletion) {
+    if (static_cast<Nanos>(FromBigEndian(key.substr(1, sizeof(Nanos)))) >= time) return false;
+    found.emplace_back(deletion);
+    return found.size() < limit;
+  }));
+  std::vector<pb::DeletionEntry> deletions;
+  for (const std::string& key : found) {
+    FP_ASSIGN_OR_RETURN(const std::optional<pb::DeletionEntry> deletion, Get<pb::DeletionEntry>(key));
+    if (deletion) deletions.push_back(*deletion);
+  }
+  return deletions;
+}
+
+absl::StatusOr<Offset> Catalog::DeletionCursor(Partition partition) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> cursor, database_.Get(keys::DeletionCursor(partition)));
+  return static_cast<Offset>(FromBigEndian(cursor.value_or("")));
+}
+
 void Catalog::Put(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Put(keys::Part(PartKey(entry.part())), entry.SerializeAsString());
   batch.Put(keys::PartOfDevice(entry.part()), SessionKey(entry.part().session()));
+  batch.Put(keys::PartByAge(entry.part()), SessionKey(entry.part().session()));
 }
 
 void Catalog::Remove(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Delete(keys::Part(PartKey(entry.part())));
   batch.Delete(keys::PartOfDevice(entry.part()));
-  if (entry.generation() != 0) batch.Put(keys::Unlisted(entry.generation()), "");
+  batch.Delete(keys::PartByAge(entry.part()));
+  if (entry.generation() != 0) batch.Put(keys::Unlisted(entry.generation()), BigEndian(DiskBytesOf(entry)));
 }
 
 }  // namespace fleetprof

@@ -6,9 +6,13 @@
 
 #include "proto/cluster.pb.h"
 #include "proto/ids.h"
+#include "proto/time.h"
 #include "store/catalog/database.h"
 
 namespace fleetprof {
+
+// About what a part takes on disk, with its keys and metadata.
+uint64_t DiskBytesOf(const pb::CatalogEntry& entry);
 
 // Reads and writes the metadata in a store's database. It keeps nothing in memory, so a store of any number of
 // sessions opens at once. Thread-safe; the caller orders changes that depend on a read.
@@ -30,6 +34,18 @@ class Catalog {
   absl::StatusOr<std::vector<pb::DeviceInfo>> Devices() const;
 
   absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) const;
+
+  // Visits the keys of sessions with the time of a part's last record, oldest first, while `visit` returns true.
+  absl::Status SessionsByAge(
+      const std::function<bool(const std::string& session_key, Nanos last_receipt_ns)>& visit) const;
+  // Visits every entry in order, while `visit` returns true.
+  absl::Status ForEachPart(const std::function<bool(const pb::CatalogEntry&)>& visit) const;
+
+  absl::StatusOr<std::vector<pb::DeletionEntry>> DeletionsOf(const std::string& session_key) const;
+  absl::StatusOr<bool> IsDeleted(const pb::PartInfo& part) const;
+  // The first of the deletions that retention made before that time.
+  absl::StatusOr<std::vector<pb::DeletionEntry>> ExpiriesBefore(Nanos time, size_t limit) const;
+  absl::StatusOr<Offset> DeletionCursor(Partition partition) const;
 
   static void Put(const pb::CatalogEntry& entry, WriteBatch& batch);
   // Marks the entry's generation for erasure too.

@@ -4,12 +4,17 @@
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
+#include <rocksdb/utilities/checkpoint.h>
 #include <rocksdb/write_batch.h>
 
 #include "proto/support/files.h"
+#include "proto/support/rocksdb_damage.h"
+#include "store/catalog/keys.h"
 
 namespace fleetprof {
 namespace {
+
+constexpr char kBulkFamily[] = "bulk";
 
 absl::Status ToStatus(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
@@ -19,12 +24,14 @@ absl::Status ToStatus(const rocksdb::Status& status) {
 rocksdb::Options MakeOptions() {
   rocksdb::Options options;
   options.create_if_missing = true;
-  // Columns arrive compressed.
-  options.compression = rocksdb::kNoCompression;
+  options.create_missing_column_families = true;
+  options.compression = rocksdb::kLZ4Compression;
   // Small buffers, so that a quiet server's memory levels off early; several, so that a burst does not wait for a
   // flush.
   options.write_buffer_size = size_t{1} << 20;
   options.max_write_buffer_number = 32;
+  // The catalog's buffer fills slowly, and until it is flushed, no write-ahead log can go.
+  options.max_total_wal_size = size_t{16} << 20;
   // Many of their files are merged at a time, since each merge rewrites the level below.
   options.level0_file_num_compaction_trigger = 32;
   options.level0_slowdown_writes_trigger = 160;
@@ -33,6 +40,8 @@ rocksdb::Options MakeOptions() {
   options.keep_log_file_num = 2;
   options.info_log_level = rocksdb::WARN_LEVEL;
   options.stats_dump_period_sec = 0;
+  // Space that is set aside ahead of writes would be missing on a small disk.
+  options.allow_fallocate = false;
   rocksdb::BlockBasedTableOptions table;
   // Debian's build computes CRC32C in software.
   table.checksum = rocksdb::kXXH3;
@@ -42,53 +51,123 @@ rocksdb::Options MakeOptions() {
   return options;
 }
 
-}  // namespace
-
-WriteBatch::WriteBatch() : batch_(std::make_unique<rocksdb::WriteBatch>()) {}
-WriteBatch::~WriteBatch() = default;
-
-// These fail only on values of 4 GiB.
-void WriteBatch::Put(std::string_view key, std::string_view value) { FP_CHECK(batch_->Put(key, value).ok()); }
-void WriteBatch::Delete(std::string_view key) { FP_CHECK(batch_->Delete(key).ok()); }
-void WriteBatch::DeleteRange(std::string_view begin, std::string_view end) {
-  FP_CHECK(batch_->DeleteRange(begin, end).ok());
+// A store of another format may have other families, and must still be opened far enough to tell.
+bool HasBulkFamily(const rocksdb::Options& options, const std::filesystem::path& directory) {
+  std::vector<std::string> names;
+  return !rocksdb::DB::ListColumnFamilies(options, directory, &names).ok() ||
+         std::ranges::count(names, kBulkFamily) != 0;
 }
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& directory, bool read_only) {
   if (!read_only) FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  std::unique_ptr<Database> self(new Database());
+  self->read_only_ = read_only;
+  self->watch_ = std::make_shared<DamageWatch>();
+  rocksdb::Options options = MakeOptions();
+  options.listeners.push_back(self->watch_);
+  // What is left can then be read, even if the end of a file cannot.
+  options.paranoid_checks = !read_only;
+  std::vector<rocksdb::ColumnFamilyDescriptor> families = {{rocksdb::kDefaultColumnFamilyName, options}};
+  // Columns arrive compressed.
+  if (!read_only || HasBulkFamily(options, directory))
+    families.emplace_back(kBulkFamily, options).options.compression = rocksdb::kNoCompression;
   rocksdb::DB* db = nullptr;
-  FP_RETURN_IF_ERROR(ToStatus(read_only ? rocksdb::DB::OpenForReadOnly(MakeOptions(), directory, &db)
-                                        : rocksdb::DB::Open(MakeOptions(), directory, &db)));
-  return std::unique_ptr<Database>(new Database(std::unique_ptr<rocksdb::DB>(db), read_only));
+  FP_RETURN_IF_ERROR(ToStatus(read_only
+                                  ? rocksdb::DB::OpenForReadOnly(options, directory, families, &self->families_, &db)
+                                  : rocksdb::DB::Open(options, directory, families, &self->families_, &db)));
+  self->db_.reset(db);
+  return self;
 }
 
-Database::Database(std::unique_ptr<rocksdb::DB> db, bool read_only) : db_(std::move(db)), read_only_(read_only) {}
-
 Database::~Database() {
+  if (!db_) return;
   // Spares the next open a replay of the write-ahead log, which still has everything if this fails.
-  if (!read_only_) db_->Flush({}).PermitUncheckedError();
+  if (!read_only_) db_->Flush({}, families_).PermitUncheckedError();
+  for (rocksdb::ColumnFamilyHandle* family : families_) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+}
+
+rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
+  return keys::IsBulk(key) ? families_.back() : families_.front();
 }
 
 absl::StatusOr<std::optional<std::string>> Database::Get(std::string_view key) const {
   std::string value;
-  const rocksdb::Status status = db_->Get({}, key, &value);
+  const rocksdb::Status status = db_->Get({}, FamilyOf(key), key, &value);
   if (status.IsNotFound()) return std::nullopt;
+  if (status.IsCorruption() && !read_only_) watch_->Note(status);
   FP_RETURN_IF_ERROR(ToStatus(status));
   return value;
 }
 
-absl::Status Database::Write(WriteBatch& batch) { return ToStatus(db_->Write({}, batch.batch_.get())); }
+absl::Status Database::Write(const WriteBatch& batch) {
+  rocksdb::WriteBatch native;
+  for (const auto& [kind, key, value] : batch.changes_) {
+    rocksdb::ColumnFamilyHandle* family = FamilyOf(key);
+    // These fail only on values of 4 GiB.
+    switch (kind) {
+      case WriteBatch::Kind::kPut: FP_CHECK(native.Put(family, key, value).ok()); break;
+      case WriteBatch::Kind::kDelete: FP_CHECK(native.Delete(family, key).ok()); break;
+      case WriteBatch::Kind::kDeleteRange: FP_CHECK(native.DeleteRange(family, key, value).ok()); break;
+    }
+  }
+  watch_->GiveUpStuckMerges(*db_, families_);
+  return ToStatus(db_->Write({}, &native));
+}
 
 absl::Status Database::Sync() { return ToStatus(db_->SyncWAL()); }
 
 absl::Status Database::Scan(std::string_view prefix, std::string_view from, const Visitor& visit) const {
-  const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator({}));
-  for (it->Seek(std::max(prefix, from)); it->Valid() && it->key().starts_with(prefix); it->Next()) {
+  // Without a bound, the search would go on through all the deleted keys that follow.
+  std::string after(prefix.substr(0, prefix.find_last_not_of('\xff') + 1));
+  FP_CHECK(!after.empty());
+  ++after.back();
+  const rocksdb::Slice bound = after;
+  rocksdb::ReadOptions options;
+  options.iterate_upper_bound = &bound;
+  const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator(options, FamilyOf(prefix)));
+  for (it->Seek(std::max(prefix, from)); it->Valid(); it->Next()) {
     if (!visit(it->key().ToStringView(), it->value().ToStringView())) break;
   }
   return ToStatus(it->status());
 }
 
 uint64_t Database::SizeOnDisk() const { return DirectorySize(db_->GetName()); }
+
+uint64_t Database::TableBytes() const {
+  uint64_t bytes = 0;
+  db_->GetAggregatedIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &bytes);
+  return bytes;
+}
+
+uint64_t Database::TableBytesBetween(std::string_view begin, std::string_view end) const {
+  const rocksdb::Range range(begin, end);
+  uint64_t bytes = 0;
+  db_->GetApproximateSizes(FamilyOf(begin), &range, 1, &bytes).PermitUncheckedError();
+  return bytes;
+}
+
+absl::Status Database::Compact(std::string_view begin, std::string_view end) {
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  const rocksdb::Slice first = begin;
+  const rocksdb::Slice last = end;
+  return ToStatus(db_->CompactRange(options, FamilyOf(begin), &first, &last));
+}
+
+absl::Status Database::Checkpoint(const std::filesystem::path& directory) const {
+  rocksdb::Checkpoint* made = nullptr;
+  FP_RETURN_IF_ERROR(ToStatus(rocksdb::Checkpoint::Create(db_.get(), &made)));
+  return ToStatus(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(directory));
+}
+
+void Database::DropCache() const {
+  db_->GetOptions().table_factory->GetOptions<rocksdb::BlockBasedTableOptions>()->block_cache->EraseUnRefEntries();
+}
+
+std::vector<std::string> Database::VerifyFiles() const { return FindDamagedFiles(*db_); }
+
+absl::Status Database::damage() const { return watch_->damage(); }
 
 }  // namespace fleetprof

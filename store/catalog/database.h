@@ -8,12 +8,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proto/support/status.h"
 
 namespace rocksdb {
+class ColumnFamilyHandle;
 class DB;
-class WriteBatch;
 }  // namespace rocksdb
 
 namespace fleetprof {
@@ -21,18 +22,25 @@ namespace fleetprof {
 // Changes that are written all or not at all.
 class WriteBatch {
  public:
-  WriteBatch();
-  ~WriteBatch();
-
-  void Put(std::string_view key, std::string_view value);
-  void Delete(std::string_view key);
+  void Put(std::string key, std::string value) { changes_.push_back({Kind::kPut, std::move(key), std::move(value)}); }
+  void Delete(std::string key) { changes_.push_back({Kind::kDelete, std::move(key)}); }
   // `end` is excluded.
-  void DeleteRange(std::string_view begin, std::string_view end);
+  void DeleteRange(std::string begin, std::string end) {
+    changes_.push_back({Kind::kDeleteRange, std::move(begin), std::move(end)});
+  }
 
  private:
   friend class Database;
-  std::unique_ptr<rocksdb::WriteBatch> batch_;
+  enum class Kind : uint8_t { kPut, kDelete, kDeleteRange };
+  struct Change {
+    Kind kind;
+    std::string key;
+    std::string value;
+  };
+  std::vector<Change> changes_;
 };
+
+class DamageWatch;
 
 // Thread-safe.
 class Database {
@@ -43,21 +51,41 @@ class Database {
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const;
   // Survives the death of the process. Writes keep their order, so none survives without those before it.
-  absl::Status Write(WriteBatch& batch);
+  absl::Status Write(const WriteBatch& batch);
   // Makes all earlier writes survive a power cut too.
   absl::Status Sync();
 
-  // Visits the keys with that prefix in order, starting at `from`, while `visit` returns true.
+  // Visits the keys with that prefix, which is not empty, in order, starting at `from`, while `visit` returns true.
   using Visitor = std::function<bool(std::string_view key, std::string_view value)>;
   absl::Status Scan(std::string_view prefix, std::string_view from, const Visitor& visit) const;
 
+  // Of its directory.
   uint64_t SizeOnDisk() const;
+  // Of the table files that are in use.
+  uint64_t TableBytes() const;
+  // About how many of them lie between two keys of one column family.
+  uint64_t TableBytesBetween(std::string_view begin, std::string_view end) const;
+  // Rewrites the files between two such keys without what was deleted, and waits for that.
+  absl::Status Compact(std::string_view begin, std::string_view end);
+
+  // Makes a new directory with the database as it is now. It shares the table files by hard links.
+  absl::Status Checkpoint(const std::filesystem::path& directory) const;
+  // Later reads come from the files.
+  void DropCache() const;
+  // Reads every table file, and names those that are damaged.
+  std::vector<std::string> VerifyFiles() const;
+  // The first that a read or a merge of files has met. Writes go on, but after a failed merge there is no other.
+  absl::Status damage() const;
 
  private:
-  Database(std::unique_ptr<rocksdb::DB> db, bool read_only);
+  Database() = default;
+  rocksdb::ColumnFamilyHandle* FamilyOf(std::string_view key) const;
 
   std::unique_ptr<rocksdb::DB> db_;
-  bool read_only_;
+  // The catalog's, and then that of the bulk data.
+  std::vector<rocksdb::ColumnFamilyHandle*> families_;
+  std::shared_ptr<DamageWatch> watch_;
+  bool read_only_ = false;
 };
 
 }  // namespace fleetprof

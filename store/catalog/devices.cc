@@ -27,6 +27,14 @@ Nanos OnLogClock(const pb::PartInfo& part, Nanos sampled_ns) {
   return std::min(std::max({by_pace, has_plausible_clock ? sampled_ns : 0, Nanos{0}}), received);
 }
 
+pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part) {
+  pb::DeviceInfo device;
+  *device.mutable_session() = part.session();
+  device.set_last_receipt_ns(part.last_receipt_ns());
+  if (part.has_end_ns()) device.set_end_ns(part.end_ns());
+  return device;
+}
+
 void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device) {
   if (other.last_receipt_ns() >= device.last_receipt_ns()) {
     *device.mutable_session() = other.session();

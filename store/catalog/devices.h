@@ -10,6 +10,9 @@ namespace fleetprof {
 // need not be trusted.
 Nanos OnLogClock(const pb::PartInfo& part, Nanos sampled_ns);
 
+// So that a device is listed even if its parts cannot be read.
+pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part);
+
 // Merges two views of one device, from two parts or two workers. Of two sets of gauges the more current wins, so that
 // neither a backlog nor a clock in the future hides live data.
 void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device);

@@ -10,6 +10,12 @@
 
 namespace fleetprof::keys {
 
+// No key of the catalog is outside these.
+inline constexpr char kFirst[] = "!";
+inline constexpr char kLast[] = "~";
+// The first bytes of the keys that outlast a restart and do not belong to a part.
+inline constexpr char kApartFromParts[] = "!efknrsv";
+
 inline constexpr char kFormatVersion[] = "!format";
 inline constexpr char kNextGeneration[] = "!generation";
 
@@ -29,12 +35,34 @@ inline std::string PartOfDevice(const pb::PartInfo& part) {
   return PartsOfDeviceFrom(part.session().device(), part.end_ns()) + PartKey(part);
 }
 
+// The index by the time of a part's last record. The value is the session's key.
+inline constexpr char kPartsByAge[] = "a";
+inline std::string PartByAge(const pb::PartInfo& part) {
+  return kPartsByAge + BigEndian(part.last_receipt_ns()) + PartKey(part);
+}
+
+inline std::string Deletions(const std::string& session_key) { return "k" + session_key; }
+inline std::string Deletion(const pb::DeletionEntry& deletion) {
+  return Deletions(SessionKey(deletion.session())) + BigEndian(deletion.receipt_ns()) +
+         BigEndian(deletion.partition(), 4) + BigEndian(deletion.offset());
+}
+// The index by time of those that retention made. The value is the deletion's key.
+inline constexpr char kExpiries[] = "e";
+inline std::string Expiry(const pb::DeletionEntry& deletion) {
+  return kExpiries + BigEndian(deletion.receipt_ns()) + Deletion(deletion);
+}
+// How far a partition's entries were searched for deletions.
+inline std::string DeletionCursor(Partition partition) { return "f" + BigEndian(partition, 4); }
+
 inline constexpr char kDevices[] = "v";
 inline std::string Device(const std::string& device) { return kDevices + device; }
 
-// Marks a generation that no catalog entry refers to, so that it is erased after a crash.
+// Marks a generation that no catalog entry refers to, so that it is erased after a crash. Once it is, the second marks
+// it until its space is free. The values are its bytes, or empty while it is written.
 inline constexpr char kUnlisted[] = "g";
 inline std::string Unlisted(uint64_t generation) { return kUnlisted + BigEndian(generation); }
+inline constexpr char kErased[] = "h";
+inline std::string Erased(uint64_t generation) { return kErased + BigEndian(generation); }
 inline std::string Manifest(uint64_t generation) { return "m" + BigEndian(generation); }
 inline std::string Columns(uint64_t generation) { return "c" + BigEndian(generation); }
 inline std::string Column(uint64_t generation, uint32_t block, size_t column) {
@@ -53,6 +81,12 @@ inline std::string Rejected(Partition partition, Offset offset) {
 }
 inline std::string RejectedBytes(Partition partition, Offset offset) {
   return "s" + BigEndian(partition, 4) + BigEndian(offset);
+}
+
+// Columns and raw records lie in a column family of their own, so that damage to them cannot touch the catalog, and the
+// catalog's changes do not rewrite them.
+inline bool IsBulk(std::string_view key) {
+  return key.starts_with('c') || key.starts_with('s') || key.starts_with('x');
 }
 
 }  // namespace fleetprof::keys

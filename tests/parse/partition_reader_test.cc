@@ -1,8 +1,12 @@
 #include "parse/worker/partition_reader.h"
 
+#include <fmt/format.h>
+
 #include <random>
 
+#include "ingest/log/deletion_records.h"
 #include "ingest/log/embedded/embedded_log.h"
+#include "parse/retention/deletion_feed.h"
 #include "parse/worker/importer.h"
 #include "proto/hiprofiler/samplers.pb.h"
 #include "tests/support/fixtures.h"
@@ -60,8 +64,28 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
     return parts;
   }
 
+  // Of the parts that the store lists now.
+  std::vector<OutgoingRecord> DeletionOf(const std::string& id, bool is_expiry) {
+    pb::Selector selector;
+    selector.set_session_id(id);
+    std::vector<pb::PartInfo> parts;
+    for (const pb::PartList::Entry& entry : Unwrap(store_->ListParts(selector))) parts.push_back(entry.part());
+    std::vector<OutgoingRecord> records;
+    AddDeletionRecords(parts, 1, is_expiry, records);
+    return records;
+  }
+
+  size_t CountEntries() {
+    size_t count = 0;
+    Unwrap(log_->ReadEnded(0, 0, [&](const pb::EndedEntry& entry) {
+      count += entry.has_mark() ? 0 : 1;
+      return absl::OkStatus();
+    }));
+    return count;
+  }
+
   ScratchDirectory directory_;
-  std::unique_ptr<Log> log_ = Unwrap(OpenEmbeddedLog(directory_.path() / "log"));
+  std::unique_ptr<EmbeddedLog> log_ = Unwrap(OpenEmbeddedLog(directory_.path() / "log"));
   std::unique_ptr<Store> store_ = Unwrap(Store::Open(directory_.path() / "store", {}));
   std::deque<PartitionHistory> histories_;
   std::unique_ptr<PartitionReader> reader_;
@@ -184,6 +208,94 @@ TEST_F(PartitionReaderTest, EachRecordCountsOnceThroughRandomResendsSealsAndRest
     EXPECT_EQ(values, "0,1,2,3,4,5,6,7,8,9,10,11,");
   }
   EXPECT_GT(parts, sessions.size()) << "no seal took effect";
+}
+
+TEST_F(PartitionReaderTest, AnExpiryDoesNotCountIfTheSessionHasGoneOn) {
+  const std::vector<std::string> records = Session("s", 2);
+  Append(records[0]);
+  ReadAll();
+  ASSERT_OK(reader_->SealStaleParts({.silence = 0}));
+  ReadAll();
+  Append(records[1]);
+  ASSERT_OK(log_->Append(DeletionOf("s", /*is_expiry=*/true)));
+  for (int reads = 0; reads < 2; ++reads, Restart()) {
+    ReadAll();
+    EXPECT_THAT(Parts("s"), ElementsAre("SEALED: 0", "CLOSED: 1"));
+  }
+}
+
+TEST_F(PartitionReaderTest, ASecondReplicasExpiryLeavesWhatWasSentAgainMeanwhile) {
+  Append(Session("s", 1)[0]);
+  ReadAll();
+  const std::vector<OutgoingRecord> expiry = DeletionOf("s", /*is_expiry=*/true);
+  ASSERT_OK(log_->Append(expiry));
+  ReadAll();
+  EXPECT_THAT(Parts("s"), ElementsAre());
+  Append(Session("s", 1)[0]);
+  ASSERT_OK(log_->Append(expiry));
+  for (int reads = 0; reads < 2; ++reads, Restart()) {
+    ReadAll();
+    EXPECT_THAT(Parts("s"), ElementsAre("CLOSED: 0"));
+  }
+}
+
+TEST_F(PartitionReaderTest, AnExpiryIsForgottenOnlyOnceTheLogHasDroppedIt) {
+  for (const char* id : {"expired", "deleted"}) Append(Session(id, 1)[0]);
+  ReadAll();
+  ASSERT_OK(log_->Append(DeletionOf("expired", /*is_expiry=*/true)));
+  ASSERT_OK(log_->Append(DeletionOf("deleted", /*is_expiry=*/false)));
+  ReadAll();
+  ASSERT_OK(ForgetOldExpiries(*log_, *store_, 0));
+  EXPECT_EQ(CountEntries(), 4);
+  Commit();
+  ASSERT_OK(log_->Trim({.age = 1}));
+  ASSERT_OK(ForgetOldExpiries(*log_, *store_, 60 * kMinute));
+  EXPECT_EQ(CountEntries(), 4);
+  ASSERT_OK(ForgetOldExpiries(*log_, *store_, 0));
+  EXPECT_EQ(CountEntries(), 2);
+  EXPECT_EQ(Unwrap(store_->catalog().DeletionsOf(SessionKey(MakeSessionHeader("expired")))).size(), 0);
+  EXPECT_EQ(Unwrap(store_->catalog().DeletionsOf(SessionKey(MakeSessionHeader("deleted")))).size(), 1);
+}
+
+TEST_F(PartitionReaderTest, WhatIsLeftFollowsFromTheLogThroughRandomDeletionsSealsAndRestarts) {
+  constexpr int kRecords = 5;
+  std::mt19937 random(1);
+  struct Model {
+    std::string id;
+    int next = 0;
+    bool is_deleted = false;
+    std::set<int> held;
+  };
+  std::vector<Model> sessions = {{"a"}, {"b"}, {"c"}};
+  for (int step = 0; step < 400; ++step) {
+    Model& session = sessions[random() % sessions.size()];
+    switch (random() % 14) {
+      case 0: Restart(); break;
+      case 1: Commit(); break;
+      case 2: ASSERT_OK(reader_->SealStaleParts({.silence = 0})); break;
+      case 3: ASSERT_OK(consumer_->Poll(0)); break;
+      case 4:
+        // The reader may be behind, and then the deletion names too few parts.
+        if (const auto deletion = DeletionOf(session.id, /*is_expiry=*/false); !deletion.empty()) {
+          ASSERT_OK(log_->Append(deletion));
+          session = {session.id, session.next, /*is_deleted=*/true};
+        }
+        break;
+      case 5: {
+        ReadAll();
+        std::string values;
+        for (const std::string& part : Parts(session.id)) values += part.substr(part.find(' ') + 1) + ',';
+        ASSERT_EQ(values, session.held.empty() ? "" : fmt::format("{},", fmt::join(session.held, ","))) << step;
+        break;
+      }
+      default:
+        Append(Session(session.id, kRecords)[session.next]);
+        session.is_deleted &= session.next != 0;
+        if (!session.is_deleted) session.held.insert(session.next);
+        session.next = (session.next + 1) % kRecords;
+    }
+  }
+  EXPECT_GT(counters_.deleted_sessions(), 10);
 }
 
 }  // namespace

@@ -178,12 +178,22 @@ TEST_F(StoreTest, ListsByDeviceTimeAndPage) {
   EXPECT_EQ(list("device: 'phone' after_id: 'a' after_instance: '1' limit: 2"), "b c ");
 }
 
-TEST_F(StoreTest, ANewerFormatIsRefused) {
-  store_.reset();
-  WriteBatch batch;
-  batch.Put(keys::kFormatVersion, "2");
-  ASSERT_OK(Unwrap(Database::Open(directory_.path(), false))->Write(batch));
-  EXPECT_THAT(MessageOf(Store::Open(directory_.path(), {}).status()), HasSubstr("has format 2"));
+TEST_F(StoreTest, APartThatIsDeletedWhileItIsRebuiltAndReadDoesNotComeBack) {
+  const std::string key = Finish(Begin("s", 7));
+  std::shared_ptr<PartWriter> rebuilt = Begin("s", 8);
+  std::unique_ptr<PartReader> reader = Unwrap(store_->ReadPart(key));
+  pb::DeletionEntry deletion;
+  *deletion.mutable_session() = reader->info().session();
+  deletion.add_parts(key);
+  ASSERT_OK(store_->ApplyDeletion(deletion));
+  Finish(std::exchange(rebuilt, nullptr));
+  ASSERT_OK(store_->NoteEnded(reader->info()));
+  ASSERT_OK(store_->ReclaimSpace());
+  EXPECT_EQ(Unwrap(store_->ListParts({})).size(), 0);
+  EXPECT_EQ(Unwrap(store_->ListDevices()).devices_size(), 0);
+  EXPECT_THAT(Durs(*reader), ElementsAre(7));
+  reader.reset();
+  EXPECT_EQ(CountStoredColumns(), 0);
 }
 
 TEST(Devices, TheMoreCurrentGaugesWinUntilTheyExpire) {

@@ -1,7 +1,6 @@
 #include "ingest/log/embedded/embedded_log.h"
 
-#include <rocksdb/db.h>
-#include <rocksdb/table.h>
+#include <rocksdb/utilities/checkpoint.h>
 #include <rocksdb/write_batch.h>
 
 #include <array>
@@ -9,54 +8,57 @@
 #include <mutex>
 #include <numeric>
 
+#include "ingest/log/embedded/log_database.h"
 #include "ingest/log/log_page.h"
-#include "proto/support/big_endian.h"
 #include "proto/support/files.h"
 
 namespace fleetprof {
 namespace {
 
 constexpr Partition kOnlyPartition = 0;
-constexpr char kFormatKey[] = "!format";
-constexpr char kFormatVersion[] = "1";
-constexpr char kEndKey[] = "!end";
-constexpr char kCommittedKey[] = "!committed";
-constexpr char kEndedPrefix[] = "e";
 constexpr size_t kReceiptBytes = 8;
+// Each trim rewrites a file.
+constexpr Nanos kLeastTrimInterval = 3 * kSecond;
 
-std::string RecordKey(Offset offset) { return "r" + BigEndian(offset); }
-
-absl::Status ToStatus(const rocksdb::Status& status) {
-  return status.ok() ? absl::OkStatus() : Error(Code::kUnavailable, "embedded log: {}", status.ToString());
+// The first offset from `low` to `high` for which `holds` is true, which it then stays; or `high`.
+absl::StatusOr<Offset> FindFirst(Offset low, Offset high, const std::function<absl::StatusOr<bool>(Offset)>& holds) {
+  while (low < high) {
+    const Offset middle = std::midpoint(low, high);
+    FP_ASSIGN_OR_RETURN(const bool is_past, holds(middle));
+    (is_past ? high : low) = is_past ? middle : middle + 1;
+  }
+  return low;
 }
 
-absl::StatusOr<std::optional<std::string>> Get(rocksdb::DB& db, const std::string& key) {
-  rocksdb::ReadOptions options;
-  options.fill_cache = false;
-  std::string value;
-  const rocksdb::Status status = db.Get(options, key, &value);
-  if (status.IsNotFound()) return std::nullopt;
-  FP_RETURN_IF_ERROR(ToStatus(status));
-  return value;
-}
-
-absl::StatusOr<std::optional<Offset>> GetOffset(rocksdb::DB& db, const std::string& key) {
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, Get(db, key));
-  if (!value) return std::nullopt;
-  return static_cast<Offset>(FromBigEndian(*value));
-}
-
-class EmbeddedLog final : public Log {
+class RocksLog final : public EmbeddedLog {
  public:
-  EmbeddedLog(std::unique_ptr<rocksdb::DB> db, Offset end) : db_(std::move(db)), written_end_(end), durable_end_(end) {}
-  // Spares the next open a replay of the write-ahead log.
-  ~EmbeddedLog() override { db_->Flush({}).PermitUncheckedError(); }
+  explicit RocksLog(std::unique_ptr<LogDatabase> database) : database_(std::move(database)) {}
+
+  absl::Status Load() {
+    for (const auto& [key, offset] : {std::pair(log_keys::kOldest, &oldest_), std::pair(log_keys::kEnd, &written_end_),
+                                      std::pair(log_keys::kEntries, &entries_end_)}) {
+      FP_ASSIGN_OR_RETURN(const std::optional<Offset> stored, database_->GetOffset(key));
+      *offset = stored.value_or(0);
+    }
+    durable_end_ = written_end_;
+    return absl::OkStatus();
+  }
+
+  absl::Status RecordCutOff() {
+    LogWarning(
+        fmt::format("the embedded log was damaged, and has lost whatever it had from offset {} on", written_end_));
+    pb::EndedEntry entry;
+    entry.mutable_lost()->set_begin(written_end_);
+    entry.mutable_lost()->set_end(written_end_);
+    entry.mutable_lost()->set_damaged_ns(UnixNow());
+    return AppendEnded(kOnlyPartition, NameOfLoss(entry.lost()), entry);
+  }
 
   absl::Status Append(std::span<const OutgoingRecord> records) override {
     FP_ASSIGN_OR_RETURN(const Offset end, Write(records));
     // Outside the lock, so that writers that arrive together share a sync.
-    FP_RETURN_IF_ERROR(ToStatus(db_->SyncWAL()));
-    const std::lock_guard lock(durable_mutex_);
+    FP_RETURN_IF_ERROR(database_->Sync());
+    const std::lock_guard lock(bounds_mutex_);
     durable_end_ = std::max(durable_end_, end);
     grown_.notify_all();
     return absl::OkStatus();
@@ -66,76 +68,116 @@ class EmbeddedLog final : public Log {
     return std::make_unique<Consumer>(*this, listener);
   }
 
-  absl::StatusOr<EndOffsets> ReadEndOffsets() override {
-    const std::lock_guard lock(durable_mutex_);
-    return EndOffsets{{kOnlyPartition, durable_end_}};
-  }
+  absl::StatusOr<EndOffsets> ReadEndOffsets() override { return EndOffsets{{kOnlyPartition, bounds().second}}; }
 
-  // It has no index by time.
   absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& times) override {
     std::map<Partition, Offset> found;
-    for (const auto& [partition, time] : times) {
-      pb::LogRange range;
-      range.set_partition(partition);
-      FP_ASSIGN_OR_RETURN(const pb::LogPage bounds, ReadPage(range));
-      Offset low = bounds.oldest();
-      for (Offset high = bounds.end(); low < high;) {
-        range.set_begin(std::midpoint(low, high));
-        range.set_end(range.begin() + 1);
-        FP_ASSIGN_OR_RETURN(const pb::LogPage page, ReadPage(range));
-        const bool is_after = !page.messages().empty() && page.messages(0).receipt_ns() > time;
-        (is_after ? high : low) = is_after ? range.begin() : range.end();
-      }
-      if (low < bounds.end()) found[partition] = low;
-    }
+    if (!times.contains(kOnlyPartition)) return found;
+    const auto [oldest, end] = bounds();
+    FP_ASSIGN_OR_RETURN(const Offset first, FindFirstAfter(times.at(kOnlyPartition), oldest, end));
+    if (first < end) found[kOnlyPartition] = first;
     return found;
   }
 
   absl::Status AppendEnded(Partition /*partition*/, const std::string& name, const pb::EndedEntry& entry) override {
-    FP_RETURN_IF_ERROR(ToStatus(db_->Put({}, kEndedPrefix + name, entry.SerializeAsString())));
-    return ToStatus(db_->SyncWAL());
+    std::unique_lock lock(write_mutex_);
+    rocksdb::WriteBatch batch;
+    FP_RETURN_IF_ERROR(RemoveEntry(name, batch));
+    FP_CHECK(batch.Put(database_->entries(), log_keys::Entry(entries_end_), entry.SerializeAsString()).ok());
+    FP_CHECK(batch.Put(database_->entries(), log_keys::EntryName(name), log_keys::Entry(entries_end_)).ok());
+    FP_CHECK(batch.Put(log_keys::kEntries, BigEndian(entries_end_ + 1)).ok());
+    FP_RETURN_IF_ERROR(database_->Write(batch));
+    ++entries_end_;
+    lock.unlock();
+    return database_->Sync();
   }
 
-  absl::StatusOr<Offset> ReadEnded(Partition /*partition*/, Offset /*from*/, const EndedVisitor& visit) override {
-    const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator({}));
-    for (it->Seek(kEndedPrefix); it->Valid() && it->key().starts_with(kEndedPrefix); it->Next()) {
+  absl::Status RemoveEnded(Partition /*partition*/, std::span<const std::string> names) override {
+    std::unique_lock lock(write_mutex_);
+    rocksdb::WriteBatch batch;
+    for (const std::string& name : names) FP_RETURN_IF_ERROR(RemoveEntry(name, batch));
+    FP_RETURN_IF_ERROR(database_->Write(batch));
+    lock.unlock();
+    return database_->Sync();
+  }
+
+  absl::StatusOr<Offset> ReadEnded(Partition /*partition*/, Offset from, const EndedVisitor& visit) override {
+    std::unique_lock lock(write_mutex_);
+    const Offset end = entries_end_;
+    lock.unlock();
+    if (from == end) return end;
+    const std::unique_ptr<rocksdb::Iterator> it(database_->db().NewIterator({}, database_->entries()));
+    // A cursor past the end is from another log.
+    for (it->Seek(log_keys::Entry(from > end ? 0 : from)); it->Valid() && it->key().starts_with(log_keys::kEntryPrefix);
+         it->Next()) {
       pb::EndedEntry entry;
       if (!entry.ParseFromString(it->value().ToString()))
         return absl::DataLossError("embedded log: an ended entry is damaged");
       FP_RETURN_IF_ERROR(visit(entry));
     }
-    FP_RETURN_IF_ERROR(ToStatus(it->status()));
-    return 0;
+    FP_RETURN_IF_ERROR(LogDatabase::ToStatus(it->status()));
+    return end;
   }
 
   absl::StatusOr<pb::LogPage> ReadPage(const pb::LogRange& range) override {
-    FP_ASSIGN_OR_RETURN(const EndOffsets ends, ReadEndOffsets());
-    const Offset end = range.partition() == kOnlyPartition ? ends.begin()->second : 0;
+    const auto [oldest, end] = range.partition() == kOnlyPartition ? bounds() : std::pair<Offset, Offset>();
     LogPageBuilder page(range);
-    Offset next = std::max<Offset>(range.begin(), 0);
+    Offset next = std::max(range.begin(), oldest);
     for (bool has_room = true; has_room && next < std::min(range.end(), end); ++next) {
-      FP_ASSIGN_OR_RETURN(const LogMessage message, Read(next));
-      has_room = page.Add(next, message.receipt_ns, message.bytes);
+      FP_ASSIGN_OR_RETURN(const std::optional<LogMessage> message, Read(next));
+      if (message) has_room = page.Add(next, message->receipt_ns, message->bytes);
     }
-    return page.Finish(next, 0, end);
+    return page.Finish(next, oldest, end);
   }
+
+  absl::Status Trim(const RetentionLimits& limits) override {
+    if (SteadyNow() < next_trim_) return absl::OkStatus();
+    FP_ASSIGN_OR_RETURN(const Offset wanted, FirstToKeep(limits));
+    FP_ASSIGN_OR_RETURN(const std::optional<Offset> committed, database_->GetOffset(log_keys::kCommitted));
+    const Offset first = std::min(wanted, committed.value_or(0));
+    if (first <= bounds().first) return absl::OkStatus();
+    // This sync also makes the committed offset durable.
+    FP_RETURN_IF_ERROR(PutOffset(log_keys::kOldest, first));
+    FP_RETURN_IF_ERROR(database_->Sync());
+    {
+      const std::lock_guard lock(bounds_mutex_);
+      oldest_ = first;
+    }
+    next_trim_ = SteadyNow() + kLeastTrimInterval;
+    return database_->DropRecordsBefore(first);
+  }
+
+  absl::Status Checkpoint(const std::filesystem::path& directory,
+                          const std::function<absl::Status()>& meanwhile) override {
+    const std::lock_guard lock(write_mutex_);
+    FP_RETURN_IF_ERROR(meanwhile());
+    rocksdb::Checkpoint* made = nullptr;
+    FP_RETURN_IF_ERROR(LogDatabase::ToStatus(rocksdb::Checkpoint::Create(&database_->db(), &made)));
+    return LogDatabase::ToStatus(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(directory));
+  }
+
+  std::vector<std::string> VerifyFiles() override { return FindDamagedFiles(database_->db()); }
+  absl::Status damage() const override { return database_->watch().damage(); }
+  uint64_t SizeOnDisk() const override { return DirectorySize(database_->db().GetName()); }
 
  private:
   class Consumer final : public LogConsumer {
    public:
-    Consumer(EmbeddedLog& log, Listener& listener) : log_(log), listener_(listener) {}
+    Consumer(RocksLog& log, Listener& listener) : log_(log), listener_(listener) {}
 
     absl::Status Poll(Nanos timeout) override {
       if (!next_) {
-        FP_ASSIGN_OR_RETURN(const std::optional<Offset> committed, GetOffset(*log_.db_, kCommittedKey));
-        const Assignment whole{kOnlyPartition, committed, 0, log_.ReadEndOffsets()->begin()->second};
+        // In this order, since the log is trimmed up to the committed offset.
+        const auto [oldest, end] = log_.bounds();
+        FP_ASSIGN_OR_RETURN(const std::optional<Offset> committed, log_.database_->GetOffset(log_keys::kCommitted));
+        const Assignment whole{kOnlyPartition, committed, oldest, end};
         FP_ASSIGN_OR_RETURN(const std::vector<Offset> starts, listener_.OnAssigned({&whole, 1}));
         next_ = starts[0];
         return absl::OkStatus();
       }
       if (is_paused_ || !log_.Await(*next_, timeout)) return absl::OkStatus();
-      FP_ASSIGN_OR_RETURN(LogMessage message, log_.Read((*next_)++));
-      return listener_.OnMessage(std::move(message));
+      FP_ASSIGN_OR_RETURN(std::optional<LogMessage> message, log_.Read((*next_)++));
+      return message ? listener_.OnMessage(*std::move(message)) : absl::OkStatus();
     }
 
     absl::Status SetPaused(bool paused) override {
@@ -145,24 +187,59 @@ class EmbeddedLog final : public Log {
 
     // Not synced: if it is lost, some records are read again and dropped.
     absl::Status Commit(Partition /*partition*/, Offset offset) override {
-      return ToStatus(log_.db_->Put({}, kCommittedKey, BigEndian(offset)));
+      return log_.PutOffset(log_keys::kCommitted, offset);
     }
 
    private:
-    EmbeddedLog& log_;
+    RocksLog& log_;
     Listener& listener_;
     std::optional<Offset> next_;
     bool is_paused_ = false;
   };
 
-  absl::StatusOr<LogMessage> Read(Offset offset) {
-    FP_ASSIGN_OR_RETURN(std::optional<std::string> value, Get(*db_, RecordKey(offset)));
-    if (!value || value->size() < kReceiptBytes)
-      return Error(Code::kDataLoss, "embedded log: record {} is gone", offset);
+  // The oldest offset, and the end.
+  std::pair<Offset, Offset> bounds() {
+    const std::lock_guard lock(bounds_mutex_);
+    return {oldest_, durable_end_};
+  }
+
+  // Nothing if it was trimmed, or is damaged.
+  absl::StatusOr<std::optional<LogMessage>> Read(Offset offset) {
+    absl::StatusOr<std::optional<std::string>> stored = database_->Get(database_->records(), log_keys::Record(offset));
+    if (absl::IsDataLoss(stored.status())) return std::nullopt;
+    FP_ASSIGN_OR_RETURN(std::optional<std::string> value, std::move(stored));
+    if (!value || value->size() < kReceiptBytes) return std::nullopt;
     const size_t size = value->size() - kReceiptBytes;
     const auto receipt_ns = static_cast<Nanos>(FromBigEndian(std::string_view(*value).substr(size)));
     value->resize(size);
     return LogMessage{kOnlyPartition, offset, receipt_ns, *std::move(value)};
+  }
+
+  // There is no index by time.
+  absl::StatusOr<Offset> FindFirstAfter(Nanos time, Offset begin, Offset end) {
+    return FindFirst(begin, end, [&](Offset offset) -> absl::StatusOr<bool> {
+      // A damaged record takes the time of the next.
+      for (; offset < end; ++offset) {
+        FP_ASSIGN_OR_RETURN(const std::optional<LogMessage> message, Read(offset));
+        if (message) return message->receipt_ns > time;
+      }
+      return true;
+    });
+  }
+
+  absl::StatusOr<Offset> FirstToKeep(const RetentionLimits& limits) {
+    const std::pair<Offset, Offset> held = bounds();
+    Offset first = held.first;
+    if (limits.age != 0) {
+      FP_ASSIGN_OR_RETURN(const std::optional<LogMessage> oldest, Read(first));
+      if (!oldest || limits.IsOverdue(oldest->receipt_ns)) {
+        FP_ASSIGN_OR_RETURN(first, FindFirstAfter(UnixNow() - limits.age, first, held.second));
+      }
+    }
+    if (limits.bytes == 0 || database_->BytesBetween(first, held.second) <= limits.bytes) return first;
+    return FindFirst(first, held.second, [&](Offset offset) {
+      return database_->BytesBetween(offset, held.second) <= limits.target_bytes();
+    });
   }
 
   absl::StatusOr<Offset> Write(std::span<const OutgoingRecord> records) {
@@ -171,69 +248,59 @@ class EmbeddedLog final : public Log {
     rocksdb::WriteBatch batch;
     Offset end = written_end_;
     for (const OutgoingRecord& record : records) {
-      const std::string key = RecordKey(end++);
+      const std::string key = log_keys::Record(end++);
       const rocksdb::Slice key_slice = key;
       const std::array<rocksdb::Slice, 2> value = {record.bytes, receipt};
-      FP_RETURN_IF_ERROR(ToStatus(batch.Put({&key_slice, 1}, {value.data(), value.size()})));
+      FP_CHECK(batch.Put({&key_slice, 1}, {value.data(), value.size()}).ok());
     }
-    FP_RETURN_IF_ERROR(ToStatus(batch.Put(kEndKey, BigEndian(end))));
-    FP_RETURN_IF_ERROR(ToStatus(db_->Write({}, &batch)));
+    FP_CHECK(batch.Put(log_keys::kEnd, BigEndian(end)).ok());
+    FP_RETURN_IF_ERROR(database_->Write(batch));
     return written_end_ = end;
+  }
+
+  absl::Status PutOffset(const char* key, Offset offset) {
+    rocksdb::WriteBatch batch;
+    FP_CHECK(batch.Put(key, BigEndian(offset)).ok());
+    const std::lock_guard lock(write_mutex_);
+    return database_->Write(batch);
+  }
+
+  absl::Status RemoveEntry(const std::string& name, rocksdb::WriteBatch& batch) {
+    FP_ASSIGN_OR_RETURN(const std::optional<std::string> key,
+                        database_->Get(database_->entries(), log_keys::EntryName(name)));
+    if (!key) return absl::OkStatus();
+    FP_CHECK(batch.Delete(database_->entries(), *key).ok());
+    FP_CHECK(batch.Delete(database_->entries(), log_keys::EntryName(name)).ok());
+    return absl::OkStatus();
   }
 
   // Readers see only what is durable, or a power cut could give one offset to two records.
   bool Await(Offset offset, Nanos timeout) {
-    std::unique_lock lock(durable_mutex_);
+    std::unique_lock lock(bounds_mutex_);
     return grown_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return offset < durable_end_; });
   }
 
-  const std::unique_ptr<rocksdb::DB> db_;
+  const std::unique_ptr<LogDatabase> database_;
+  Nanos next_trim_ = 0;
   std::mutex write_mutex_;
-  Offset written_end_;
-  std::mutex durable_mutex_;
+  Offset written_end_ = 0;
+  Offset entries_end_ = 0;
+  std::mutex bounds_mutex_;
   std::condition_variable grown_;
-  Offset durable_end_;
+  Offset oldest_ = 0;
+  Offset durable_end_ = 0;
 };
-
-rocksdb::Options MakeOptions() {
-  rocksdb::Options options;
-  options.create_if_missing = true;
-  options.compression = rocksdb::kLZ4Compression;
-  // Small buffers, so that a quiet server's memory levels off early. In a burst, those that wait are flushed as one.
-  options.write_buffer_size = size_t{1} << 20;
-  options.max_write_buffer_number = 16;
-  options.level0_file_num_compaction_trigger = 24;
-  options.level0_slowdown_writes_trigger = 160;
-  options.level0_stop_writes_trigger = 200;
-  options.max_open_files = 128;
-  options.keep_log_file_num = 2;
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.stats_dump_period_sec = 0;
-  // Every file holds the bookkeeping keys too, so all files overlap, and levelled compaction would rewrite them all.
-  options.compaction_style = rocksdb::kCompactionStyleUniversal;
-  rocksdb::BlockBasedTableOptions table;
-  table.checksum = rocksdb::kXXH3;
-  table.block_size = size_t{64} << 10;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  return options;
-}
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Log>> OpenEmbeddedLog(const std::filesystem::path& directory) {
-  FP_RETURN_IF_ERROR(MakeDirectories(directory));
-  rocksdb::DB* opened = nullptr;
-  FP_RETURN_IF_ERROR(ToStatus(rocksdb::DB::Open(MakeOptions(), directory, &opened)));
-  std::unique_ptr<rocksdb::DB> db(opened);
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> format, Get(*db, kFormatKey));
-  if (format && *format != kFormatVersion) {
-    return Error(Code::kFailedPrecondition,
-                 "the log in {} has format {}, and this fleetprof reads format {}; upgrade it", directory.string(),
-                 *format, kFormatVersion);
-  }
-  FP_RETURN_IF_ERROR(ToStatus(db->Put({}, kFormatKey, kFormatVersion)));
-  FP_ASSIGN_OR_RETURN(const std::optional<Offset> end, GetOffset(*db, kEndKey));
-  return std::make_unique<EmbeddedLog>(std::move(db), end.value_or(0));
+absl::StatusOr<std::unique_ptr<EmbeddedLog>> OpenEmbeddedLog(const std::filesystem::path& directory, bool read_only) {
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<LogDatabase> database, LogDatabase::Open(directory, read_only));
+  const bool was_cut_off = database->was_cut_off();
+  if (was_cut_off && read_only) return absl::DataLossError("embedded log: its write-ahead log is damaged");
+  auto log = std::make_unique<RocksLog>(std::move(database));
+  FP_RETURN_IF_ERROR(log->Load());
+  if (was_cut_off) FP_RETURN_IF_ERROR(log->RecordCutOff());
+  return log;
 }
 
 }  // namespace fleetprof

@@ -82,6 +82,16 @@ class ConnectedLog final : public KafkaLog {
     return SendOne(options_.ended_topic(), {partition, EndedPrefix() + name, entry.SerializeAsString()});
   }
 
+  absl::Status RemoveEnded(Partition partition, std::span<const std::string> names) override {
+    std::vector<std::string> keys;
+    keys.reserve(names.size());
+    std::vector<KafkaProducer::Message> tombstones;
+    tombstones.reserve(names.size());
+    for (const std::string& name : names)
+      tombstones.push_back({partition, keys.emplace_back(EndedPrefix() + name), {}});
+    return producer_.Send(options_.ended_topic(), tombstones);
+  }
+
   absl::StatusOr<Offset> ReadEnded(Partition partition, Offset from, const EndedVisitor& visit) override {
     // Someone may have added partitions to the segments alone.
     FP_ASSIGN_OR_RETURN(const auto client, producer_.client());

@@ -1,0 +1,167 @@
+#include "ingest/log/embedded/log_database.h"
+
+#include <rocksdb/compaction_filter.h>
+#include <rocksdb/table.h>
+
+#include "proto/support/files.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr char kLogFormatVersion[] = "1";
+constexpr char kEntriesFamily[] = "entries";
+
+rocksdb::Options MakeOptions() {
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.create_missing_column_families = true;
+  options.compression = rocksdb::kLZ4Compression;
+  // Small buffers, so that a quiet server's memory levels off early. In a burst, those that wait are flushed as one.
+  options.write_buffer_size = size_t{1} << 20;
+  options.max_write_buffer_number = 16;
+  // The entries' buffer fills slowly, and until it is flushed, no write-ahead log can go.
+  options.max_total_wal_size = size_t{16} << 20;
+  options.level0_file_num_compaction_trigger = 24;
+  options.level0_slowdown_writes_trigger = 160;
+  options.level0_stop_writes_trigger = 200;
+  // Trimming rewrites one file.
+  options.target_file_size_base = size_t{16} << 20;
+  options.max_open_files = 128;
+  options.keep_log_file_num = 2;
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.stats_dump_period_sec = 0;
+  // Space that is set aside ahead of writes would be missing on a small disk.
+  options.allow_fallocate = false;
+  rocksdb::BlockBasedTableOptions table;
+  table.checksum = rocksdb::kXXH3;
+  table.block_size = size_t{64} << 10;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+// Opening to write already changes files, and a newer format may have other families.
+absl::Status CheckLogFormat(const std::filesystem::path& directory) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(directory / "CURRENT", ignored)) return absl::OkStatus();
+  rocksdb::Options options = MakeOptions();
+  options.paranoid_checks = false;
+  rocksdb::DB* opened = nullptr;
+  FP_RETURN_IF_ERROR(LogDatabase::ToStatus(rocksdb::DB::OpenForReadOnly(options, directory, &opened)));
+  const std::unique_ptr<rocksdb::DB> db(opened);
+  std::string format;
+  const rocksdb::Status found = db->Get({}, log_keys::kFormat, &format);
+  if (found.IsNotFound() || format == kLogFormatVersion) return absl::OkStatus();
+  FP_RETURN_IF_ERROR(LogDatabase::ToStatus(found));
+  return Error(Code::kFailedPrecondition, "the log in {} has format {}, and this fleetprof reads format {}; upgrade it",
+               directory.string(), Printable(format), kLogFormatVersion);
+}
+
+}  // namespace
+
+// In place of a deleted range, whose file would overlap all others.
+class LogDatabase::TrimFilter final : public rocksdb::CompactionFilter {
+ public:
+  const char* Name() const override { return "fleetprof.trim"; }
+  bool Filter(int /*level*/, const rocksdb::Slice& key, const rocksdb::Slice& /*value*/, std::string* /*new_value*/,
+              bool* /*is_changed*/) const override {
+    return key.starts_with("r") && key.compare(log_keys::Record(oldest)) < 0;
+  }
+
+  std::atomic<Offset> oldest = 0;
+};
+
+absl::Status LogDatabase::ToStatus(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  return Error(status.IsCorruption() ? Code::kDataLoss : Code::kUnavailable, "embedded log: {}", status.ToString());
+}
+
+LogDatabase::LogDatabase(bool read_only)
+    : read_only_(read_only), watch_(std::make_shared<DamageWatch>()), filter_(std::make_unique<TrimFilter>()) {}
+
+absl::StatusOr<std::unique_ptr<LogDatabase>> LogDatabase::Open(const std::filesystem::path& directory, bool read_only) {
+  FP_RETURN_IF_ERROR(CheckLogFormat(directory));
+  if (!read_only) FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  std::unique_ptr<LogDatabase> self(new LogDatabase(read_only));
+  // RocksDB's default would drop acknowledged records after a damaged one, and say nothing.
+  rocksdb::Status opened = self->TryOpen(directory, rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords);
+  if (opened.IsCorruption()) {
+    self->was_cut_off_ = true;
+    opened = self->TryOpen(directory, rocksdb::WALRecoveryMode::kPointInTimeRecovery);
+  }
+  FP_RETURN_IF_ERROR(ToStatus(opened));
+  FP_ASSIGN_OR_RETURN(const std::optional<Offset> oldest, self->GetOffset(log_keys::kOldest));
+  self->filter_->oldest = oldest.value_or(0);
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> format, self->Get(self->records(), log_keys::kFormat));
+  if (!format && !read_only) FP_RETURN_IF_ERROR(ToStatus(self->db_->Put({}, log_keys::kFormat, kLogFormatVersion)));
+  return self;
+}
+
+rocksdb::Status LogDatabase::TryOpen(const std::filesystem::path& directory, rocksdb::WALRecoveryMode recovery) {
+  rocksdb::Options options = MakeOptions();
+  options.wal_recovery_mode = recovery;
+  options.listeners.push_back(watch_);
+  std::vector<rocksdb::ColumnFamilyDescriptor> families = {{rocksdb::kDefaultColumnFamilyName, options},
+                                                           {kEntriesFamily, options}};
+  families[0].options.compaction_filter = filter_.get();
+  rocksdb::DB* db = nullptr;
+  rocksdb::Status opened = read_only_ ? rocksdb::DB::OpenForReadOnly(options, directory, families, &families_, &db)
+                                      : rocksdb::DB::Open(options, directory, families, &families_, &db);
+  db_.reset(db);
+  return opened;
+}
+
+LogDatabase::~LogDatabase() {
+  if (!db_) return;
+  // Spares the next open a replay of the write-ahead log.
+  if (!read_only_) db_->Flush({}, families_).PermitUncheckedError();
+  for (rocksdb::ColumnFamilyHandle* family : families_) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+}
+
+absl::StatusOr<std::optional<std::string>> LogDatabase::Get(rocksdb::ColumnFamilyHandle* family,
+                                                            const std::string& key) const {
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  std::string value;
+  const rocksdb::Status status = db_->Get(options, family, key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  if (status.IsCorruption()) watch_->Note(status);
+  FP_RETURN_IF_ERROR(ToStatus(status));
+  return value;
+}
+
+absl::StatusOr<std::optional<Offset>> LogDatabase::GetOffset(const std::string& key) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, Get(records(), key));
+  if (!value) return std::nullopt;
+  return static_cast<Offset>(FromBigEndian(*value));
+}
+
+absl::Status LogDatabase::Write(rocksdb::WriteBatch& batch) {
+  watch_->GiveUpStuckMerges(*db_, families_);
+  return ToStatus(db_->Write({}, &batch));
+}
+
+uint64_t LogDatabase::BytesBetween(Offset begin, Offset end) const {
+  const std::string first = log_keys::Record(begin);
+  const std::string last = log_keys::Record(end);
+  const rocksdb::Range range(first, last);
+  uint64_t bytes = 0;
+  db_->GetApproximateSizes(records(), &range, 1, &bytes).PermitUncheckedError();
+  return bytes;
+}
+
+absl::Status LogDatabase::DropRecordsBefore(Offset offset) {
+  filter_->oldest = offset;
+  const std::string first = log_keys::Record(0);
+  const std::string last = log_keys::Record(offset - 1);
+  const rocksdb::Slice begin = first;
+  const rocksdb::Slice end = last;
+  // Whole files first, which needs no room on the disk.
+  FP_RETURN_IF_ERROR(ToStatus(rocksdb::DeleteFilesInRange(db_.get(), records(), &begin, &end)));
+  FP_RETURN_IF_ERROR(ToStatus(db_->Flush({}, families_)));
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  return ToStatus(db_->CompactRange(options, records(), &begin, &end));
+}
+
+}  // namespace fleetprof

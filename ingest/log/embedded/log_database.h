@@ -1,0 +1,72 @@
+// The RocksDB under the embedded log. docs/formats.md describes the keys.
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "proto/ids.h"
+#include "proto/support/big_endian.h"
+#include "proto/support/rocksdb_damage.h"
+
+namespace fleetprof {
+
+namespace log_keys {
+
+inline constexpr char kFormat[] = "!format";
+inline std::string Record(Offset offset) { return "r" + BigEndian(offset); }
+// These sort after the records, so that a new file overlaps only the last one, and old files are not rewritten.
+inline constexpr char kOldest[] = "~oldest";
+inline constexpr char kEnd[] = "~end";
+inline constexpr char kCommitted[] = "~committed";
+inline constexpr char kEntries[] = "~entries";
+
+// In the family of entries: an entry by its number, and the number by its name.
+inline constexpr char kEntryPrefix[] = "e";
+inline std::string Entry(Offset number) { return kEntryPrefix + BigEndian(number); }
+inline std::string EntryName(const std::string& name) { return "n" + name; }
+
+}  // namespace log_keys
+
+// Thread-safe.
+class LogDatabase {
+ public:
+  static absl::StatusOr<std::unique_ptr<LogDatabase>> Open(const std::filesystem::path& directory, bool read_only);
+  ~LogDatabase();
+
+  static absl::Status ToStatus(const rocksdb::Status& status);
+
+  rocksdb::DB& db() const { return *db_; }
+  rocksdb::ColumnFamilyHandle* records() const { return families_.front(); }
+  rocksdb::ColumnFamilyHandle* entries() const { return families_.back(); }
+  DamageWatch& watch() const { return *watch_; }
+  // Whether the write-ahead log was damaged, so that opening dropped what followed the damage.
+  bool was_cut_off() const { return was_cut_off_; }
+
+  absl::StatusOr<std::optional<std::string>> Get(rocksdb::ColumnFamilyHandle* family, const std::string& key) const;
+  absl::StatusOr<std::optional<Offset>> GetOffset(const std::string& key) const;
+  // Durable after Sync.
+  absl::Status Write(rocksdb::WriteBatch& batch);
+  absl::Status Sync() { return ToStatus(db_->SyncWAL()); }
+
+  // About what the records take in table files.
+  uint64_t BytesBetween(Offset begin, Offset end) const;
+  absl::Status DropRecordsBefore(Offset offset);
+
+ private:
+  class TrimFilter;
+  explicit LogDatabase(bool read_only);
+  rocksdb::Status TryOpen(const std::filesystem::path& directory, rocksdb::WALRecoveryMode recovery);
+
+  const bool read_only_;
+  const std::shared_ptr<DamageWatch> watch_;
+  const std::unique_ptr<TrimFilter> filter_;
+  std::unique_ptr<rocksdb::DB> db_;
+  std::vector<rocksdb::ColumnFamilyHandle*> families_;
+  bool was_cut_off_ = false;
+};
+
+}  // namespace fleetprof

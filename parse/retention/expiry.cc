@@ -1,0 +1,100 @@
+#include "parse/retention/expiry.h"
+
+#include "ingest/log/deletion_records.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr size_t kSessionsInARun = 2000;
+// A deletion does not count if its session had gone on meanwhile.
+constexpr Nanos kAskAgainAfter = 10 * kMinute;
+// A session that is stored elsewhere is its holder's to delete, unless that is gone.
+constexpr Nanos kHolderPatience = 15 * kMinute;
+
+}  // namespace
+
+absl::Status Expiry::Run(bool is_disk_full) {
+  std::erase_if(asked_, [](const auto& entry) { return SteadyNow() - entry.second > kAskAgainAfter; });
+  if (limits_.age != 0 && SteadyNow() >= next_look_at_rejected_) {
+    next_look_at_rejected_ = SteadyNow() + std::min(limits_.age / 10, 10 * kMinute);
+    FP_RETURN_IF_ERROR(store_.DropRejectedBefore(UnixNow() - limits_.age));
+  }
+  const uint64_t deletions = store_.deletions();
+  FP_ASSIGN_OR_RETURN(const int64_t excess_bytes, ExcessBytes());
+  FP_ASSIGN_OR_RETURN(const bool is_overdue, IsAnyOverdue());
+  if (excess_bytes == 0 && !is_overdue) return absl::OkStatus();
+  FP_ASSIGN_OR_RETURN(const Choice choice, Choose(excess_bytes));
+  // A session that went between the two would be made up for with a younger one.
+  if (excess_bytes != 0 && store_.deletions() != deletions) return absl::OkStatus();
+  if (choice.sessions.empty()) return absl::OkStatus();
+  FP_RETURN_IF_ERROR(Ask(choice, is_disk_full));
+  return store_.DropRejectedBefore(choice.until);
+}
+
+absl::StatusOr<int64_t> Expiry::ExcessBytes() const {
+  if (limits_.bytes == 0 || store_.database().TableBytes() <= limits_.bytes) return 0;
+  FP_ASSIGN_OR_RETURN(const Store::Space space, store_.MeasureSpace());
+  const uint64_t in_use = space.bytes - std::min(space.garbage_bytes, space.bytes);
+  return in_use > limits_.bytes ? in_use - limits_.target_bytes() : 0;
+}
+
+absl::StatusOr<bool> Expiry::IsAnyOverdue() const {
+  bool is_overdue = false;
+  if (limits_.age == 0) return false;
+  FP_RETURN_IF_ERROR(store_.catalog().SessionsByAge([&](const std::string& /*session*/, Nanos last_receipt_ns) {
+    is_overdue = limits_.IsOverdue(last_receipt_ns);
+    return false;
+  }));
+  return is_overdue;
+}
+
+absl::StatusOr<Expiry::Choice> Expiry::Choose(int64_t excess_bytes) const {
+  const Nanos too_old = limits_.age == 0 ? 0 : UnixNow() - limits_.age;
+  Choice choice;
+  absl::Status considered;
+  FP_RETURN_IF_ERROR(store_.catalog().SessionsByAge([&](const std::string& session, Nanos last_receipt_ns) {
+    if (excess_bytes <= 0 && last_receipt_ns >= too_old) return false;
+    choice.until = last_receipt_ns;
+    const absl::StatusOr<int64_t> freed = Consider(session, last_receipt_ns, excess_bytes > 0, choice);
+    considered = freed.status();
+    excess_bytes -= freed.value_or(0);
+    return considered.ok() && choice.sessions.size() < kSessionsInARun;
+  }));
+  FP_RETURN_IF_ERROR(considered);
+  return choice;
+}
+
+absl::StatusOr<int64_t> Expiry::Consider(const std::string& session, Nanos last_receipt_ns, bool for_space,
+                                         Choice& choice) const {
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, store_.catalog().PartsOf(session));
+  const OpenParts::Listing open = store_.open_parts().List(session);
+  const auto is_later = [&](const pb::CatalogEntry& entry) { return entry.part().last_receipt_ns() > last_receipt_ns; };
+  if (entries.empty() || !open.writers.empty() || !open.deferred.empty() || std::ranges::any_of(entries, is_later))
+    return 0;
+  const bool is_held =
+      std::ranges::any_of(entries, [](const pb::CatalogEntry& entry) { return entry.generation() != 0; });
+  if (!is_held && !for_space && !limits_.IsOverdue(SaturatingAdd(last_receipt_ns, kHolderPatience))) return 0;
+  std::vector<pb::PartInfo> parts;
+  int64_t bytes = 0;
+  for (const pb::CatalogEntry& entry : entries) {
+    parts.push_back(entry.part());
+    bytes += static_cast<int64_t>(DiskBytesOf(entry));
+  }
+  if (!asked_.contains(session)) choice.sessions.push_back(std::move(parts));
+  return bytes;
+}
+
+absl::Status Expiry::Ask(const Choice& choice, bool is_disk_full) {
+  FP_ASSIGN_OR_RETURN(const EndOffsets ends, log_.ReadEndOffsets());
+  std::vector<OutgoingRecord> records;
+  for (const std::vector<pb::PartInfo>& parts : choice.sessions)
+    AddDeletionRecords(parts, ends.size(), /*is_expiry=*/true, records);
+  FP_RETURN_IF_ERROR(log_.Append(records));
+  for (const std::vector<pb::PartInfo>& parts : choice.sessions) {
+    asked_[SessionKey(parts.front().session())] = SteadyNow();
+    for (size_t i = 0; is_disk_full && i < parts.size(); ++i) FP_RETURN_IF_ERROR(store_.ReleasePart(PartKey(parts[i])));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace fleetprof

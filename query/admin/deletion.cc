@@ -1,0 +1,128 @@
+#include "query/admin/deletion.h"
+
+#include <thread>
+
+#include "ingest/log/deletion_records.h"
+#include "query/admin/status.h"
+#include "query/cluster/planner.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr uint32_t kSessionsInAPage = 500;
+
+class Deleter {
+ public:
+  Deleter(const Cluster& cluster, LogWriter* log, const DeletionRequest& request)
+      : cluster_(cluster), log_(log), request_(request) {}
+
+  absl::StatusOr<Deleted> Run() {
+    FP_ASSIGN_OR_RETURN(const EndOffsets ends, cluster_.end_offsets());
+    if (log_ != nullptr && ends.empty())
+      return absl::FailedPreconditionError("this server cannot see the whole log; ask the query service");
+    partitions_ = ends.size();
+    pb::Selector any;
+    any.set_limit(1);
+    FP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(cluster_, any, request_.wait));
+    deleted_.coverage.as_of_ns = plan.coverage.as_of_ns;
+    std::ranges::copy_if(
+        plan.coverage.missing, std::back_inserter(deleted_.coverage.missing),
+        [](const Coverage::Missing& missing) { return !missing.is_for_good && missing.kind != "part"; });
+    nodes_ = plan.nodes;
+    for (const auto& [node, reason] : plan.silent) failures_[node] = reason;
+    for (const std::shared_ptr<Node>& node : nodes_) FP_RETURN_IF_ERROR(DeleteWhatItLists(node));
+    if (request_.is_dry_run || deleted_.sessions.empty()) return deleted_;
+    FP_RETURN_IF_ERROR(AwaitOwners());
+    pb::DeleteRequest last;
+    last.set_reclaims_space(true);
+    TellAll(last);
+    for (const auto& [node, reason] : failures_) {
+      deleted_.coverage.missing.push_back(
+          {"worker", fmt::format("{} has not finished, and does when it can: {}", node->name(), MessageOf(reason))});
+    }
+    return deleted_;
+  }
+
+ private:
+  absl::Status DeleteWhatItLists(const std::shared_ptr<Node>& node) {
+    pb::Selector page = request_.selector;
+    page.set_limit(kSessionsInAPage);
+    while (true) {
+      const absl::StatusOr<pb::PartList> list = node->Parts(page);
+      if (!list.ok()) deleted_.coverage.NoteFailure(*node, list.status());
+      if (!list.ok() || list->entries().empty()) return absl::OkStatus();
+      std::map<std::string, std::vector<pb::PartInfo>> sessions;
+      for (const pb::PartList::Entry& entry : list->entries())
+        sessions[SessionKey(entry.part().session())].push_back(entry.part());
+      for (const auto& [key, parts] : sessions) deleted_.sessions[key] = NameOnly(parts.front().session());
+      if (!request_.is_dry_run) FP_RETURN_IF_ERROR(Delete(sessions));
+      page.set_after_id(list->entries().rbegin()->part().session().id());
+      page.set_after_instance(list->entries().rbegin()->part().session().instance());
+    }
+  }
+
+  // The log first: it alone ends open parts, and reaches the workers that are away.
+  absl::Status Delete(const std::map<std::string, std::vector<pb::PartInfo>>& sessions) {
+    std::vector<OutgoingRecord> records;
+    pb::DeleteRequest direct;
+    for (const auto& [key, parts] : sessions) {
+      AddDeletionRecords(parts, partitions_, /*is_expiry=*/false, records);
+      pb::DeletionEntry& deletion = *direct.add_deletions();
+      *deletion.mutable_session() = NameOnly(parts.front().session());
+      for (const pb::PartInfo& part : parts) deletion.add_parts(PartKey(part));
+    }
+    if (log_ != nullptr) FP_RETURN_IF_ERROR(log_->Append(records));
+    TellAll(direct);
+    return log_ == nullptr && !failures_.empty() ? failures_.begin()->second : absl::OkStatus();
+  }
+
+  void TellAll(const pb::DeleteRequest& request) {
+    const auto told = InParallel(nodes_.size(), [&](size_t i) {
+      return failures_.contains(nodes_[i]) ? failures_.at(nodes_[i]) : nodes_[i]->Delete(request).status();
+    });
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      if (!told[i].ok()) failures_[nodes_[i]] = told[i];
+    }
+  }
+
+  // Of every replica, since each drops its own open parts.
+  absl::Status AwaitOwners() {
+    FP_ASSIGN_OR_RETURN(const EndOffsets ends, cluster_.end_offsets());
+    const Nanos deadline = SaturatingAdd(SteadyNow(), request_.wait);
+    const auto is_behind = [&](const pb::PartitionProgress& own) {
+      return ends.contains(own.partition()) && own.next_offset() < ends.at(own.partition());
+    };
+    for (const std::shared_ptr<Node>& node : nodes_) {
+      while (std::ranges::any_of(node->Progress({}).value_or(pb::Progress()).partitions(), is_behind)) {
+        if (SteadyNow() >= deadline) {
+          deleted_.coverage.missing.push_back(
+              {"worker", fmt::format("{} is behind the log; open sessions go once it has caught up", node->name())});
+          break;
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Cluster& cluster_;
+  LogWriter* const log_;
+  const DeletionRequest& request_;
+  size_t partitions_ = 0;
+  Nodes nodes_;
+  std::map<std::shared_ptr<Node>, absl::Status> failures_;
+  Deleted deleted_;
+};
+
+}  // namespace
+
+absl::StatusOr<Deleted> DeleteSessions(const Cluster& cluster, LogWriter* log, const DeletionRequest& request) {
+  const pb::Selector& selector = request.selector;
+  if (selector.session_id().empty() && selector.device().empty() && selector.labels().empty())
+    return absl::InvalidArgumentError("say what to delete: a session, a device or a label");
+  FP_ASSIGN_OR_RETURN(Deleted deleted, Deleter(cluster, log, request).Run());
+  if (deleted.sessions.empty() && deleted.coverage.complete()) return absl::NotFoundError("there is no such session");
+  return deleted;
+}
+
+}  // namespace fleetprof

@@ -1,0 +1,18 @@
+// Finds what is damaged in a store, and saves the rest.
+#pragma once
+
+#include <filesystem>
+
+#include "store/store.h"
+
+namespace fleetprof {
+
+// Reads and decodes every column of every finished part from the files, and verifies the files' checksums. The store
+// may be in use.
+pb::CheckReport CheckStore(Store& store);
+
+// Copies a store that is not in use to a new directory, without the columns of damaged parts. Those stay listed, so
+// that answers name them until they are replayed, imported again or deleted. Fails if the catalog itself is damaged.
+absl::Status CopyWithoutDamage(const Store& store, const std::filesystem::path& directory);
+
+}  // namespace fleetprof

@@ -1,0 +1,44 @@
+"""Writes the fixtures of a new format N: FLEETPROF_TEST_WRITE_FORMAT=N tests/run tests/e2e/write_formats.py"""
+
+import json
+import os
+import subprocess
+
+from agents import counting, read_journal
+from cluster import numbered
+from harness import ROOT, eventually, run
+from test_formats import FORMATS
+from test_routes_agree import TOTALS
+
+
+def test_write_them(start, machine, start_agent, tmp_path):
+    """A killed server with finished, open, imported and deleted sessions; and an agent's spool."""
+    folder, data, totals = FORMATS / os.environ["FLEETPROF_TEST_WRITE_FORMAT"], tmp_path / "d", {}
+    folder.mkdir(parents=True)
+    for workload in TOTALS:
+        command = [ROOT / "tests/tools/make-capture", workload, tmp_path / f"{workload}.htrace", "--mb=0.03"]
+        totals[workload] = json.loads(subprocess.check_output(command))
+    run("import", tmp_path / "sched.htrace", "--data", data)
+    server = start("serve", "--data", data)
+    server.append(*numbered("open", range(5)), *numbered("deleted", range(2)))
+    run("publish", tmp_path / "memory.htrace", "--label", "build=42", "--wait", *server.where)
+    run("delete", "--session", "deleted", *server.where)
+    server.stop()
+    server.start()
+    run("publish", tmp_path / "log.htrace", "--wait", *server.where)
+    server.kill()
+    # RocksDB's own notes name the directory.
+    for notes in data.glob("*/LOG*"):
+        notes.unlink()
+    run("backup", "--data", data, "--output", folder / "backup.tar")
+    subprocess.run(["gzip", "-9n", folder / "backup.tar"], check=True)
+
+    journal = tmp_path / "journal"
+    agent = start_agent("--url", server.url, *machine.flags, *counting("n", journal=journal))
+    eventually(lambda: len(read_journal(journal)) >= 5)
+    agent.stop()
+    (folder / "spool").mkdir()
+    for file in (tmp_path / "spool").glob("*.spool"):
+        (folder / "spool" / file.name).write_bytes(file.read_bytes())
+    totals["spooled"] = [value for _, value in read_journal(journal)]
+    (folder / "expected.json").write_text(json.dumps(totals, indent=1) + "\n")
