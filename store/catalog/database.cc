@@ -45,6 +45,8 @@ rocksdb::Options MakeOptions() {
   rocksdb::BlockBasedTableOptions table;
   // Debian's build computes CRC32C in software.
   table.checksum = rocksdb::kXXH3;
+  // A large column gets a block to itself, so that it is neither read nor lost with its neighbours.
+  table.block_size_deviation = 99;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -116,7 +118,13 @@ absl::Status Database::Write(const WriteBatch& batch) {
   return ToStatus(db_->Write({}, &native));
 }
 
-absl::Status Database::Sync() { return ToStatus(db_->SyncWAL()); }
+// SyncWAL fails an assertion in RocksDB 7.8 if a write has just failed, as on a full disk.
+absl::Status Database::Sync() {
+  rocksdb::WriteOptions options;
+  options.sync = true;
+  rocksdb::WriteBatch nothing;
+  return ToStatus(db_->Write(options, &nothing));
+}
 
 absl::Status Database::Scan(std::string_view prefix, std::string_view from, const Visitor& visit) const {
   // Without a bound, the search would go on through all the deleted keys that follow.

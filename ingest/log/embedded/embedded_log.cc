@@ -35,33 +35,39 @@ class RocksLog final : public EmbeddedLog {
   explicit RocksLog(std::unique_ptr<LogDatabase> database) : database_(std::move(database)) {}
 
   absl::Status Load() {
-    for (const auto& [key, offset] : {std::pair(log_keys::kOldest, &oldest_), std::pair(log_keys::kEnd, &written_end_),
+    for (const auto& [key, offset] : {std::pair(log_keys::kOldest, &oldest_), std::pair(log_keys::kEnd, &end_),
                                       std::pair(log_keys::kEntries, &entries_end_)}) {
       FP_ASSIGN_OR_RETURN(const std::optional<Offset> stored, database_->GetOffset(key));
       *offset = stored.value_or(0);
     }
-    durable_end_ = written_end_;
     return absl::OkStatus();
   }
 
   absl::Status RecordCutOff() {
-    LogWarning(
-        fmt::format("the embedded log was damaged, and has lost whatever it had from offset {} on", written_end_));
+    LogWarning(fmt::format("the embedded log was damaged, and has lost whatever it had from offset {} on", end_));
     pb::EndedEntry entry;
-    entry.mutable_lost()->set_begin(written_end_);
-    entry.mutable_lost()->set_end(written_end_);
+    entry.mutable_lost()->set_begin(end_);
+    entry.mutable_lost()->set_end(end_);
     entry.mutable_lost()->set_damaged_ns(UnixNow());
     return AppendEnded(kOnlyPartition, NameOfLoss(entry.lost()), entry);
   }
 
+  // Those that arrive during a sync share the next, which one of them makes.
   absl::Status Append(std::span<const OutgoingRecord> records) override {
-    FP_ASSIGN_OR_RETURN(const Offset end, Write(records));
-    // Outside the lock, so that writers that arrive together share a sync.
-    FP_RETURN_IF_ERROR(database_->Sync());
-    const std::lock_guard lock(bounds_mutex_);
-    durable_end_ = std::max(durable_end_, end);
-    grown_.notify_all();
-    return absl::OkStatus();
+    Appender own{records};
+    std::unique_lock lock(appenders_mutex_);
+    appenders_.push_back(&own);
+    appended_.wait(lock, [&] { return own.outcome || !is_appending_; });
+    if (own.outcome) return *own.outcome;
+    is_appending_ = true;
+    const std::vector<Appender*> group = std::exchange(appenders_, {});
+    lock.unlock();
+    absl::Status outcome = Write(group);
+    lock.lock();
+    for (Appender* appender : group) appender->outcome = outcome;
+    is_appending_ = false;
+    appended_.notify_all();
+    return outcome;
   }
 
   absl::StatusOr<std::unique_ptr<LogConsumer>> Join(LogConsumer::Listener& listener) override {
@@ -80,7 +86,7 @@ class RocksLog final : public EmbeddedLog {
   }
 
   absl::Status AppendEnded(Partition /*partition*/, const std::string& name, const pb::EndedEntry& entry) override {
-    std::unique_lock lock(write_mutex_);
+    const std::lock_guard lock(write_mutex_);
     rocksdb::WriteBatch batch;
     FP_RETURN_IF_ERROR(RemoveEntry(name, batch));
     FP_CHECK(batch.Put(database_->entries(), log_keys::Entry(entries_end_), entry.SerializeAsString()).ok());
@@ -88,17 +94,14 @@ class RocksLog final : public EmbeddedLog {
     FP_CHECK(batch.Put(log_keys::kEntries, BigEndian(entries_end_ + 1)).ok());
     FP_RETURN_IF_ERROR(database_->Write(batch));
     ++entries_end_;
-    lock.unlock();
-    return database_->Sync();
+    return absl::OkStatus();
   }
 
   absl::Status RemoveEnded(Partition /*partition*/, std::span<const std::string> names) override {
-    std::unique_lock lock(write_mutex_);
+    const std::lock_guard lock(write_mutex_);
     rocksdb::WriteBatch batch;
     for (const std::string& name : names) FP_RETURN_IF_ERROR(RemoveEntry(name, batch));
-    FP_RETURN_IF_ERROR(database_->Write(batch));
-    lock.unlock();
-    return database_->Sync();
+    return database_->Write(batch);
   }
 
   absl::StatusOr<Offset> ReadEnded(Partition /*partition*/, Offset from, const EndedVisitor& visit) override {
@@ -137,8 +140,7 @@ class RocksLog final : public EmbeddedLog {
     const Offset first = std::min(wanted, committed.value_or(0));
     if (first <= bounds().first) return absl::OkStatus();
     // This sync also makes the committed offset durable.
-    FP_RETURN_IF_ERROR(PutOffset(log_keys::kOldest, first));
-    FP_RETURN_IF_ERROR(database_->Sync());
+    FP_RETURN_IF_ERROR(PutOffset(log_keys::kOldest, first, /*is_durable=*/true));
     {
       const std::lock_guard lock(bounds_mutex_);
       oldest_ = first;
@@ -161,6 +163,11 @@ class RocksLog final : public EmbeddedLog {
   uint64_t SizeOnDisk() const override { return DirectorySize(database_->db().GetName()); }
 
  private:
+  struct Appender {
+    std::span<const OutgoingRecord> records;
+    std::optional<absl::Status> outcome;
+  };
+
   class Consumer final : public LogConsumer {
    public:
     Consumer(RocksLog& log, Listener& listener) : log_(log), listener_(listener) {}
@@ -187,7 +194,7 @@ class RocksLog final : public EmbeddedLog {
 
     // Not synced: if it is lost, some records are read again and dropped.
     absl::Status Commit(Partition /*partition*/, Offset offset) override {
-      return log_.PutOffset(log_keys::kCommitted, offset);
+      return log_.PutOffset(log_keys::kCommitted, offset, /*is_durable=*/false);
     }
 
    private:
@@ -200,7 +207,7 @@ class RocksLog final : public EmbeddedLog {
   // The oldest offset, and the end.
   std::pair<Offset, Offset> bounds() {
     const std::lock_guard lock(bounds_mutex_);
-    return {oldest_, durable_end_};
+    return {oldest_, end_};
   }
 
   // Nothing if it was trimmed, or is damaged.
@@ -242,27 +249,32 @@ class RocksLog final : public EmbeddedLog {
     });
   }
 
-  absl::StatusOr<Offset> Write(std::span<const OutgoingRecord> records) {
+  absl::Status Write(const std::vector<Appender*>& group) {
     const std::string receipt = BigEndian(UnixNow());
-    const std::lock_guard lock(write_mutex_);
     rocksdb::WriteBatch batch;
-    Offset end = written_end_;
-    for (const OutgoingRecord& record : records) {
-      const std::string key = log_keys::Record(end++);
-      const rocksdb::Slice key_slice = key;
-      const std::array<rocksdb::Slice, 2> value = {record.bytes, receipt};
-      FP_CHECK(batch.Put({&key_slice, 1}, {value.data(), value.size()}).ok());
+    Offset end = bounds().second;
+    for (const Appender* appender : group) {
+      for (const OutgoingRecord& record : appender->records) {
+        const std::string key = log_keys::Record(end++);
+        const rocksdb::Slice key_slice = key;
+        const std::array<rocksdb::Slice, 2> value = {record.bytes, receipt};
+        FP_CHECK(batch.Put({&key_slice, 1}, {value.data(), value.size()}).ok());
+      }
     }
     FP_CHECK(batch.Put(log_keys::kEnd, BigEndian(end)).ok());
+    const std::lock_guard write_lock(write_mutex_);
     FP_RETURN_IF_ERROR(database_->Write(batch));
-    return written_end_ = end;
+    const std::lock_guard lock(bounds_mutex_);
+    end_ = end;
+    grown_.notify_all();
+    return absl::OkStatus();
   }
 
-  absl::Status PutOffset(const char* key, Offset offset) {
+  absl::Status PutOffset(const char* key, Offset offset, bool is_durable) {
     rocksdb::WriteBatch batch;
     FP_CHECK(batch.Put(key, BigEndian(offset)).ok());
     const std::lock_guard lock(write_mutex_);
-    return database_->Write(batch);
+    return database_->Write(batch, is_durable);
   }
 
   absl::Status RemoveEntry(const std::string& name, rocksdb::WriteBatch& batch) {
@@ -274,21 +286,24 @@ class RocksLog final : public EmbeddedLog {
     return absl::OkStatus();
   }
 
-  // Readers see only what is durable, or a power cut could give one offset to two records.
   bool Await(Offset offset, Nanos timeout) {
     std::unique_lock lock(bounds_mutex_);
-    return grown_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return offset < durable_end_; });
+    return grown_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return offset < end_; });
   }
 
   const std::unique_ptr<LogDatabase> database_;
   Nanos next_trim_ = 0;
+  std::mutex appenders_mutex_;
+  std::condition_variable appended_;
+  std::vector<Appender*> appenders_;
+  bool is_appending_ = false;
   std::mutex write_mutex_;
-  Offset written_end_ = 0;
   Offset entries_end_ = 0;
   std::mutex bounds_mutex_;
   std::condition_variable grown_;
   Offset oldest_ = 0;
-  Offset durable_end_ = 0;
+  // Of what is durable, or a power cut could give one offset to two records.
+  Offset end_ = 0;
 };
 
 }  // namespace

@@ -136,9 +136,12 @@ absl::StatusOr<std::optional<Offset>> LogDatabase::GetOffset(const std::string& 
   return static_cast<Offset>(FromBigEndian(*value));
 }
 
-absl::Status LogDatabase::Write(rocksdb::WriteBatch& batch) {
+// SyncWAL would fail an assertion in RocksDB 7.8 if a write had just failed, as on a full disk.
+absl::Status LogDatabase::Write(rocksdb::WriteBatch& batch, bool is_durable) {
   watch_->GiveUpStuckMerges(*db_, families_);
-  return ToStatus(db_->Write({}, &batch));
+  rocksdb::WriteOptions options;
+  options.sync = is_durable;
+  return ToStatus(db_->Write(options, &batch));
 }
 
 uint64_t LogDatabase::BytesBetween(Offset begin, Offset end) const {

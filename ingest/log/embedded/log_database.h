@@ -48,9 +48,8 @@ class LogDatabase {
 
   absl::StatusOr<std::optional<std::string>> Get(rocksdb::ColumnFamilyHandle* family, const std::string& key) const;
   absl::StatusOr<std::optional<Offset>> GetOffset(const std::string& key) const;
-  // Durable after Sync.
-  absl::Status Write(rocksdb::WriteBatch& batch);
-  absl::Status Sync() { return ToStatus(db_->SyncWAL()); }
+  // A durable write makes all earlier ones durable too.
+  absl::Status Write(rocksdb::WriteBatch& batch, bool is_durable = true);
 
   // About what the records take in table files.
   uint64_t BytesBetween(Offset begin, Offset end) const;
