@@ -1,6 +1,7 @@
 #include "query/metrics/metrics.h"
 
 #include <prometheus/counter.h>
+#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
@@ -71,6 +72,18 @@ struct Metrics::Requests {
                                                         .Name("fleetprof_requests_total")
                                                         .Help("HTTP requests, by route and status.")
                                                         .Register(registry);
+  prometheus::Family<prometheus::Counter>& refusals =
+      prometheus::BuildCounter()
+          .Name("fleetprof_refusals_total")
+          .Help("Requests and connections that were refused or cut off, by reason.")
+          .Register(registry);
+  prometheus::Gauge& connections =
+      prometheus::BuildGauge().Name("fleetprof_connections").Help("Open HTTP connections.").Register(registry).Add({});
+  prometheus::Family<prometheus::Gauge>& in_flight =
+      prometheus::BuildGauge()
+          .Name("fleetprof_in_flight_bytes")
+          .Help("Memory of the bodies of requests, and of replies that wait for their client.")
+          .Register(registry);
 };
 
 Metrics::Metrics() : requests_(std::make_unique<Requests>()) {}
@@ -80,6 +93,16 @@ void Metrics::ObserveRequest(const std::string& route, int status, Nanos duratio
   const prometheus::Histogram::BucketBoundaries buckets = {0.001, 0.005, 0.02, 0.05, 0.2, 1, 5, 30};
   requests_->durations.Add({{"route", route}}, buckets).Observe(InSeconds(duration));
   requests_->totals.Add({{"route", route}, {"code", std::to_string(status)}}).Increment();
+}
+
+void Metrics::CountRefusals(std::string_view reason, int count) {
+  requests_->refusals.Add({{"reason", std::string(reason)}}).Increment(count);
+}
+
+void Metrics::SetTraffic(uint64_t connections, uint64_t body_bytes, uint64_t reply_bytes) {
+  requests_->connections.Set(static_cast<double>(connections));
+  requests_->in_flight.Add({{"kind", "request"}}).Set(static_cast<double>(body_bytes));
+  requests_->in_flight.Add({{"kind", "reply"}}).Set(static_cast<double>(reply_bytes));
 }
 
 std::string Metrics::Render(const std::optional<WorkerHealth>& worker, const std::optional<Answer<Fleet>>& fleet,

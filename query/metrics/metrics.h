@@ -34,7 +34,7 @@ struct MetricsOptions {
   std::vector<std::string> counters;
 };
 
-// Renders /metrics. Apart from request latencies, every value is taken from current state at the scrape, so nothing
+// Renders /metrics. Apart from those of requests, every value is taken from current state at the scrape, so nothing
 // outlives what it describes. Thread-safe.
 class Metrics {
  public:
@@ -45,6 +45,9 @@ class Metrics {
 
   // `route` must come from a small fixed set.
   void ObserveRequest(const std::string& route, int status, Nanos duration);
+  // So must `reason`. A count of 0 only makes the series appear.
+  void CountRefusals(std::string_view reason, int count);
+  void SetTraffic(uint64_t connections, uint64_t body_bytes, uint64_t reply_bytes);
 
   std::string Render(const std::optional<WorkerHealth>& worker, const std::optional<Answer<Fleet>>& fleet,
                      const MetricsOptions& options) const;
