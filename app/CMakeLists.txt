@@ -1,14 +1,16 @@
 file(GLOB flags CONFIGURE_DEPENDS flags/*.cc)
 fleetprof_library(fleetprof_flags SOURCES ${flags} USES fleetprof_agent PkgConfig::tomlplusplus)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cc server/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cc server/*.cc server/access/*.cc server/transport/*.cc)
 add_executable(fleetprof ${sources})
 target_link_libraries(fleetprof PRIVATE
   fleetprof_flags fleetprof_capture fleetprof_embedded_log fleetprof_kafka_log fleetprof_parse fleetprof_query
   fleetprof_replay fleetprof_web)
+find_package(OpenSSL 3 REQUIRED)
+target_link_libraries(fleetprof PRIVATE OpenSSL::SSL)
 fleetprof_unite(fleetprof)
-# Beast and CLI11 are slow enough to compile that an edit of a neighbour should not touch them.
-set_source_files_properties(flags/command_line.cc server/http_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# CLI11 is slow enough to compile that an edit of a neighbour should not touch it.
+set_source_files_properties(flags/command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(fleetprof-agent agent/main.cc)
 target_link_libraries(fleetprof-agent PRIVATE fleetprof_flags)
