@@ -23,16 +23,17 @@ absl::StatusOr<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaOpti
   properties.insert(properties.end(), options.properties.begin(), options.properties.end());
 
   std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
+  std::unique_ptr<KafkaClient> client(new KafkaClient(options, std::move(setup)));
   std::array<char, 512> error{};
   for (const auto& [key, value] : properties) {
     if (rd_kafka_conf_set(conf.get(), key.c_str(), value.c_str(), error.data(), error.size()) != RD_KAFKA_CONF_OK) {
-      return Error(Code::kInvalidArgument, "Kafka property {}: {}", key, error.data());
+      return Error(Code::kInvalidArgument, "Kafka property {}: {}", key, client->security_.Redact(error.data()));
     }
   }
-  std::unique_ptr<KafkaClient> client(new KafkaClient(options.brokers, std::move(setup)));
   client->Connect(conf.get());
   client->handle_.reset(rd_kafka_new(client->setup_.type, conf.get(), error.data(), error.size()));
-  if (!client->handle_) return Error(Code::kInvalidArgument, "cannot set up Kafka: {}", error.data());
+  if (!client->handle_)
+    return Error(Code::kInvalidArgument, "cannot set up Kafka: {}", client->security_.Redact(error.data()));
   static_cast<void>(conf.release());  // NOLINT(bugprone-unused-return-value): the instance owns it now.
   if (client->setup_.type == RD_KAFKA_CONSUMER) rd_kafka_poll_set_consumer(client->get());
   return client;
@@ -42,11 +43,8 @@ void KafkaClient::Connect(rd_kafka_conf_t* conf) {
   rd_kafka_conf_set_opaque(conf, this);
   rd_kafka_conf_set_log_cb(conf, [](const rd_kafka_t* kafka, int level, const char* /*facility*/, const char* text) {
     constexpr int kDebugLevel = 7;  // Reached only with -X debug=...
-    if (level == kDebugLevel) return LogInfo(text);
     auto& self = *static_cast<KafkaClient*>(rd_kafka_opaque(kafka));
-    const std::lock_guard lock(self.mutex_);
-    self.complaint_ = text;
-    self.complaint_time_ = SteadyNow();
+    level == kDebugLevel ? LogInfo(self.security_.Redact(text)) : self.NoteComplaint(self.security_.Redact(text));
   });
   if (setup_.on_rebalance) {
     rd_kafka_conf_set_rebalance_cb(
@@ -61,12 +59,22 @@ void KafkaClient::Connect(rd_kafka_conf_t* conf) {
   }
 }
 
+void KafkaClient::NoteComplaint(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  std::string advice = security_.AdviceFor(text);
+  // "All brokers are down" follows the complaint that says why.
+  if (advice.empty() && !advice_.empty() && SteadyNow() - complaint_time_ < kSecond) return;
+  complaint_ = text;
+  complaint_time_ = SteadyNow();
+  advice_ = std::move(advice);
+}
+
 absl::Status KafkaClient::Check(std::string_view action, rd_kafka_resp_err_t error) const {
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   const bool recent = !complaint_.empty() && SteadyNow() - complaint_time_ < kMinute;
-  return Error(Code::kUnavailable, "Kafka at {}: cannot {}: {}{}", brokers_, action, rd_kafka_err2str(error),
-               recent ? " (" + complaint_ + ")" : "");
+  return Error(Code::kUnavailable, "Kafka at {}: cannot {}: {}{}{}", brokers_, action, rd_kafka_err2str(error),
+               recent ? " (" + complaint_ + ")" : "", recent && !advice_.empty() ? "; " + advice_ : "");
 }
 
 absl::StatusOr<int32_t> KafkaClient::CountPartitions(const std::string& topic) const {

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "ingest/log/kafka/options.h"
+#include "ingest/log/kafka/security.h"
 #include "proto/ids.h"
 #include "proto/time.h"
 
@@ -65,15 +66,20 @@ class KafkaClient {
   absl::StatusOr<std::pair<Offset, Offset>> Watermarks(const std::string& topic, Partition partition) const;
 
  private:
-  KafkaClient(std::string brokers, Setup setup) : brokers_(std::move(brokers)), setup_(std::move(setup)) {}
+  KafkaClient(const KafkaOptions& options, Setup setup)
+      : brokers_(options.brokers), security_(options), setup_(std::move(setup)) {}
+  void NoteComplaint(const std::string& text);
   void Connect(rd_kafka_conf_t* conf);
   absl::Status ResolveOffsetsOnce(rd_kafka_topic_partition_list_t& list) const;
 
   const std::string brokers_;
+  const KafkaSecurity security_;
   const Setup setup_;
   mutable std::mutex mutex_;
   std::string complaint_;
   int64_t complaint_time_ = 0;
+  // Empty unless the complaint is about security.
+  std::string advice_;
   std::unique_ptr<rd_kafka_t, Destroyer<rd_kafka_destroy>> handle_;
 };
 
