@@ -100,7 +100,7 @@ absl::StatusOr<SqlConnection::Statement> SqlConnection::Prepare(std::string_view
     if (statement) only = std::move(statement);
   }
   if (!only) return absl::InvalidArgumentError("the query is empty");
-  if (sqlite3_stmt_readonly(only.get()) == 0) return Forbidden();
+  if (sqlite3_stmt_readonly(only.get()) == 0 || sqlite3_column_count(only.get()) == 0) return Forbidden();
   return only;
 }
 
@@ -143,8 +143,8 @@ int SqlConnection::Authorise(void* self, int action, const char* first, const ch
     case SQLITE_SELECT:
     case SQLITE_READ:
     case SQLITE_RECURSIVE: return SQLITE_OK;
-    // Debian's build has this function, which deals in pointers.
-    case SQLITE_FUNCTION: return is(second, "fts3_tokenizer") ? SQLITE_DENY : SQLITE_OK;
+    // Debian's build has both. One deals in pointers; the other is off only by a default that a build can change.
+    case SQLITE_FUNCTION: return is(second, "fts3_tokenizer") || is(second, "load_extension") ? SQLITE_DENY : SQLITE_OK;
     case SQLITE_PRAGMA:
       return is(first, "table_info") || is(first, "table_xinfo") || is(first, "table_list") ? SQLITE_OK : SQLITE_DENY;
     // Asked, though never done, whenever a virtual table is first used.
