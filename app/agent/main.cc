@@ -6,6 +6,7 @@
 
 #include "app/flags/agent_flags.h"
 #include "app/flags/command_line.h"
+#include "app/flags/credential_flags.h"
 #include "app/flags/kafka_flags.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
@@ -40,7 +41,7 @@ absl::StatusOr<std::string> ChooseDestination(const Arguments& arguments, agent:
     FP_ASSIGN_OR_RETURN(options.output, arguments.Required("output"));
     return options.output.string();
   }
-  Destination destination{arguments.Text("url"), arguments.Text("ca-file")};
+  Destination destination{arguments.Text("url"), arguments.Text("ca-file"), arguments.Text("token-file")};
   if (where == "brokers") {
     FP_ASSIGN_OR_RETURN(destination.kafka, ReadKafkaOptions(arguments));
   }
@@ -75,14 +76,13 @@ absl::StatusOr<Exit> RunAgent(const Arguments& arguments) {
 
 Program Describe() {
   const Flags own = {{"url", "URL", "Send to this server, by HTTP or HTTPS.", BaseUrl(kDefaultAddress)},
-                     {"ca-file", "FILE", "For HTTPS: trust these authorities, not the system's."},
                      {"output", "FILE", "Record an .htrace file instead of sending."},
                      {"spool", "DIR", "Where records wait until they are acknowledged.", DefaultSpool()},
                      {"duration", "TIME", "Stop after this long."},
                      {"list-sources", "", "Show each source, and why it is on or off.", "", Flag::Kind::kSwitch}};
   return {"fleetprof-agent",
           "Profiles this machine, and sends the data to a fleetprof server or to Kafka.",
-          {{"agent", "", Join({own, KafkaFlags(), AgentFlags()}), RunAgent}}};
+          {{"agent", "", Join({own, CredentialFlags(), KafkaFlags(), AgentFlags()}), RunAgent}}};
 }
 
 }  // namespace

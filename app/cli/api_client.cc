@@ -5,7 +5,10 @@
 #include <thread>
 
 #include "app/flags/terminal.h"
+#include "app/server/access/local_access.h"
 #include "app/server/route_support.h"
+#include "ingest/delivery/backoff.h"
+#include "ingest/log/http/http_log.h"
 
 namespace fleetprof {
 
@@ -25,7 +28,7 @@ class LocalStream final : public ReplyStream {
 };
 
 std::string SessionTarget(const pb::SessionHeader& session, std::string_view wait) {
-  return fmt::format("/api/v1/sessions/{}?wait={}", UrlEncode(SessionName(session)), wait);
+  return fmt::format("/api/v1/receipt?session={}&wait={}", UrlEncode(SessionName(session)), wait);
 }
 
 std::optional<pb::PartInfo> WholeSession(const Json& session) {
@@ -44,14 +47,19 @@ std::optional<pb::PartInfo> WholeSession(const Json& session) {
 }  // namespace
 
 Flags ApiClient::WhereFlags() {
-  return {{"data", "DIR", "Read this data directory."}, {"url", "URL", "Ask this server.", BaseUrl(kDefaultAddress)}};
+  return Join(
+      {{{"data", "DIR", "Read this data directory."}, {"url", "URL", "Ask this server.", BaseUrl(kDefaultAddress)}},
+       CredentialFlags()});
 }
 
 absl::StatusOr<ApiClient> ApiClient::Connect(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"data", "url"}));
-  if (where == "url") return ApiClient(arguments.Text("url"));
+  if (where == "url") {
+    FP_ASSIGN_OR_RETURN(HttpCredentials credentials, ReadCredentials(arguments));
+    return ApiClient(arguments.Text("url"), std::move(credentials));
+  }
   FP_ASSIGN_OR_RETURN(DataDirectory::Claim claim, DataDirectory::Acquire(arguments.Text("data"), /*create=*/false));
-  if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&claim)) return ApiClient(held->url);
+  if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&claim)) return ConnectToHolder(arguments, *held);
 
   // The sessions that a stopped server had open exist only in its log, so a worker must decode them again.
   ServiceSpec spec{.directory = std::get<0>(std::move(claim))};
@@ -63,16 +71,60 @@ absl::StatusOr<ApiClient> ApiClient::Connect(const Arguments& arguments) {
   return ApiClient(std::move(service));
 }
 
+absl::StatusOr<ApiClient> ApiClient::ConnectToHolder(const Arguments& arguments,
+                                                     const DataDirectory::HeldByServer& server) {
+  HttpCredentials credentials = LocalAccess::Read(arguments.Text("data"));
+  if (!credentials.token) {
+    FP_ASSIGN_OR_RETURN(const HttpCredentials given, ReadCredentials(arguments));
+    credentials.token = given.token;
+  }
+  return ApiClient(server.url, std::move(credentials));
+}
+
 Flags ApiClient::ClusterFlags() {
-  return Join({{{"url", "URL", "Ask this server or query service.", BaseUrl(kDefaultAddress)}}, KafkaFlags()});
+  return Join({{{"url", "URL", "Ask this server or query service.", BaseUrl(kDefaultAddress)}},
+               CredentialFlags(),
+               KafkaFlags()});
 }
 
 absl::StatusOr<ApiClient> ApiClient::ConnectToCluster(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"url", "brokers"}));
-  if (where == "url") return ApiClient(arguments.Text("url"));
+  FP_ASSIGN_OR_RETURN(const HttpCredentials credentials, ReadCredentials(arguments));
+  if (where == "url") return ApiClient(arguments.Text("url"), credentials);
   FP_ASSIGN_OR_RETURN(const KafkaOptions kafka, ReadKafkaOptions(arguments));
-  FP_ASSIGN_OR_RETURN(std::unique_ptr<Service> service, Service::Start({.kafka = kafka, .queries_cluster = true}));
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<Service> service,
+                      Service::Start({.kafka = kafka, .queries_cluster = true, .credentials = credentials}));
   return ApiClient(std::move(service));
+}
+
+std::unique_ptr<LogWriter> ApiClient::OpenLog() const {
+  FP_CHECK(!service_);
+  return std::make_unique<HttpLogWriter>(url_, credentials_);
+}
+
+Caller ApiClient::FindCaller() {
+  Caller caller;
+  if (!credentials_.token) return caller;
+  // Whatever is wrong with the server, sending to it will say.
+  const HttpReply reply = Send("/api/v1/token", "", "", kMinute).value_or(HttpReply());
+  const Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
+  if (answer.contains("device") && answer["device"].is_string()) caller.device = answer["device"];
+  return caller;
+}
+
+absl::StatusOr<HttpReply> ApiClient::Send(const std::string& target, std::string_view content_type,
+                                          const std::string& body, Nanos timeout, HttpOptions options) const {
+  constexpr Nanos kOverloadPatience = 30 * kSecond;
+  options.credentials = credentials_;
+  const Nanos deadline = SteadyNow() + kOverloadPatience;
+  for (Backoff backoff(200 * kMillisecond, 4 * kSecond);;) {
+    FP_ASSIGN_OR_RETURN(HttpReply reply, content_type.empty()
+                                             ? HttpGet(url_ + target, timeout, options)
+                                             : HttpPost(url_ + target, content_type, body, timeout, options));
+    // Only a 429 promises that nothing was done.
+    if (reply.status != 429 || SteadyNow() + reply.retry_after > deadline) return reply;
+    std::this_thread::sleep_for(std::chrono::nanoseconds(reply.retry_after + backoff.Next()));
+  }
 }
 
 absl::Status ApiClient::CallInternal(const std::string& name, const google::protobuf::MessageLite& request,
@@ -83,12 +135,11 @@ absl::Status ApiClient::CallInternal(const std::string& name, const google::prot
     http.accepts_only_protobuf = true;
     reply = service_->router().Handle(http);
   } else {
-    FP_ASSIGN_OR_RETURN(reply,
-                        HttpPost(url_ + kNodePath + name, kProtobufType, request.SerializeAsString(), 120 * kMinute));
+    FP_ASSIGN_OR_RETURN(reply, Send(kNodePath + name, kProtobufType, request.SerializeAsString(), 120 * kMinute));
   }
   FP_RETURN_IF_ERROR(StatusOfReply(reply));
   if (response.ParseFromString(reply.body)) return absl::OkStatus();
-  return Error(Code::kUnknown, "{} is not a fleetprof server of this version", url_);
+  return Error(Code::kUnknown, "{} is not a fleetprof server of this version", ShownUrl(url_));
 }
 
 absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::string& body) {
@@ -97,8 +148,7 @@ absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::strin
   if (service_) {
     reply = service_->router().Handle(HttpRequest::Make(body.empty() ? "GET" : "POST", target, body));
   } else {
-    FP_ASSIGN_OR_RETURN(
-        reply, body.empty() ? HttpGet(url_ + target, kTimeout) : HttpPost(url_ + target, kJsonType, body, kTimeout));
+    FP_ASSIGN_OR_RETURN(reply, Send(target, body.empty() ? "" : kJsonType, body, kTimeout));
   }
   Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
   if (reply.status == 200 && answer.contains("complete")) return answer;
@@ -109,7 +159,8 @@ absl::Status ApiClient::FailureOf(const HttpReply& reply) const {
   const Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
   const Json::json_pointer message("/error/message");
   if (!answer.contains(message))
-    return Error(Code::kUnknown, "{} is not a fleetprof server: it answered with status {}", url_, reply.status);
+    return Error(Code::kUnknown, "{} is not a fleetprof server: it answered with status {}", ShownUrl(url_),
+                 reply.status);
   return StatusOfReply({.status = reply.status, .body = answer[message]});
 }
 
@@ -131,9 +182,7 @@ absl::StatusOr<Json> ApiClient::Download(const std::string& target, const std::s
     reply = service_->router().Handle(request);
     if (reply.status == 200) FP_RETURN_IF_ERROR(sink(reply.body));
   } else {
-    const HttpOptions options{.on_body = sink};
-    FP_ASSIGN_OR_RETURN(reply, body.empty() ? HttpGet(url_ + target, kTimeout, options)
-                                            : HttpPost(url_ + target, kJsonType, body, kTimeout, options));
+    FP_ASSIGN_OR_RETURN(reply, Send(target, body.empty() ? "" : kJsonType, body, kTimeout, {.on_body = sink}));
   }
   if (reply.status != 200) return FailureOf(reply);
   for (const auto& [name, value] : reply.headers) {

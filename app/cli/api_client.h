@@ -6,6 +6,7 @@
 #include <string>
 
 #include "app/cli/shared_flags.h"
+#include "app/flags/credential_flags.h"
 #include "app/server/service.h"
 
 namespace fleetprof {
@@ -13,17 +14,26 @@ namespace fleetprof {
 // Calls the JSON routes, of a server or of a service in this process, so that commands treat both alike.
 class ApiClient {
  public:
-  explicit ApiClient(const std::string& url) : url_(BaseUrl(url)) {}
+  ApiClient(const std::string& url, HttpCredentials credentials)
+      : url_(BaseUrl(url)), credentials_(std::move(credentials)) {}
   explicit ApiClient(std::unique_ptr<Service> service) : service_(std::move(service)) {}
 
-  // --data and --url.
+  // --data and --url, and the credentials.
   static Flags WhereFlags();
   // A --data directory that a server holds is reached through that server.
   static absl::StatusOr<ApiClient> Connect(const Arguments& arguments);
+  // To the server that holds --data. Whoever may read its token there needs no other.
+  static absl::StatusOr<ApiClient> ConnectToHolder(const Arguments& arguments,
+                                                   const DataDirectory::HeldByServer& server);
 
   // --url, or --brokers to act as a query service itself.
   static Flags ClusterFlags();
   static absl::StatusOr<ApiClient> ConnectToCluster(const Arguments& arguments);
+
+  // Appends to the log of the server, which may not be a service in this process.
+  std::unique_ptr<LogWriter> OpenLog() const;
+  // What the server takes this client's token for. If it does not say, nothing is set.
+  Caller FindCaller();
 
   // For a route under kNodePath.
   absl::Status CallInternal(const std::string& name, const google::protobuf::MessageLite& request,
@@ -44,9 +54,13 @@ class ApiClient {
   absl::StatusOr<pb::PartInfo> AwaitSession(const pb::SessionHeader& session, Nanos timeout);
 
  private:
+  // A GET if `content_type` is empty. It tries again for a while if the server is overloaded.
+  absl::StatusOr<HttpReply> Send(const std::string& target, std::string_view content_type, const std::string& body,
+                                 Nanos timeout, HttpOptions options = {}) const;
   absl::Status FailureOf(const HttpReply& reply) const;
 
   std::string url_;
+  HttpCredentials credentials_;
   std::unique_ptr<Service> service_;
 };
 

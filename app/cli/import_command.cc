@@ -1,7 +1,6 @@
 #include "app/cli/api_client.h"
 #include "app/cli/capture_input.h"
 #include "app/flags/terminal.h"
-#include "ingest/log/http/http_log.h"
 #include "parse/worker/importer.h"
 
 namespace fleetprof {
@@ -12,15 +11,14 @@ constexpr Nanos kForwardPatience = 60 * kMinute;
 // Opens the directory at the first capture, so that a wrong path leaves nothing behind.
 class Importer {
  public:
-  Importer(std::string path, StoreOptions options, size_t threads)
-      : path_(std::move(path)), options_(options), pipeline_(threads) {}
+  Importer(const Arguments& arguments, std::string path, StoreOptions options, size_t threads)
+      : arguments_(arguments), path_(std::move(path)), options_(options), pipeline_(threads) {}
 
   absl::StatusOr<Exit> Import(const Capture& capture, const pb::SessionHeader& header) {
     if (!claim_) {
       FP_ASSIGN_OR_RETURN(claim_, DataDirectory::Acquire(path_, /*create=*/true));
     }
-    if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&*claim_))
-      return Forward(capture, header, held->url);
+    if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&*claim_)) return Forward(capture, header, *held);
     if (!store_) {
       FP_ASSIGN_OR_RETURN(store_, Store::Open(std::get<0>(*claim_)->store(), options_));
     }
@@ -40,12 +38,12 @@ class Importer {
     return ReportCapture("imported", header, report, part);
   }
 
-  static absl::StatusOr<Exit> Forward(const Capture& capture, const pb::SessionHeader& header, const std::string& url) {
-    ApiClient api(url);
+  absl::StatusOr<Exit> Forward(const Capture& capture, const pb::SessionHeader& header,
+                               const DataDirectory::HeldByServer& server) {
+    FP_ASSIGN_OR_RETURN(ApiClient api, ApiClient::ConnectToHolder(arguments_, server));
     if (const std::optional<pb::PartInfo> stored = api.FindWholeSession(header))
       return ReportAlreadyStored(header, *stored);
-    HttpLogWriter log(url);
-    FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, log));
+    FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, *api.OpenLog()));
     const absl::StatusOr<pb::PartInfo> stored = api.AwaitSession(header, kForwardPatience);
     // A worker of a cluster holds the directory, and the session goes to whichever owns its partition.
     if (absl::IsNotFound(stored.status())) return ReportCapture("published", header, report, std::nullopt);
@@ -53,6 +51,7 @@ class Importer {
     return ReportCapture("imported", header, report, *stored);
   }
 
+  const Arguments& arguments_;
   const std::string path_;
   const StoreOptions options_;
   std::optional<DataDirectory::Claim> claim_;
@@ -64,7 +63,7 @@ absl::StatusOr<Exit> Import(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const std::string path, arguments.Required("data"));
   FP_ASSIGN_OR_RETURN(const StoreOptions options, ReadStoreOptions(arguments));
   FP_ASSIGN_OR_RETURN(const int64_t threads, ReadThreads(arguments));
-  Importer importer(path, options, threads);
+  Importer importer(arguments, path, options, threads);
   return ForEachCapture(arguments, std::bind_front(&Importer::Import, &importer));
 }
 
@@ -74,6 +73,7 @@ Command ImportCommand() {
   return {"import", "Decode captures straight into a data directory.",
           Join({CaptureFlags(),
                 {{"data", "DIR", "The data directory. If a server holds it, the captures are sent to that server."}},
+                CredentialFlags(),
                 DecodeFlags()}),
           Import};
 }

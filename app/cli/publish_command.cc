@@ -2,7 +2,6 @@
 #include "app/cli/capture_input.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
-#include "ingest/log/http/http_log.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -16,8 +15,10 @@ class Publisher {
     FP_ASSIGN_OR_RETURN(wait_timeout_, arguments_.Duration("wait-timeout"));
     FP_ASSIGN_OR_RETURN(const std::string where, arguments_.OneOf({"url", "brokers"}));
     if (where == "url") {
-      log_ = std::make_unique<HttpLogWriter>(arguments_.Text("url"));
-      api_ = std::make_unique<ApiClient>(arguments_.Text("url"));
+      FP_ASSIGN_OR_RETURN(HttpCredentials credentials, ReadCredentials(arguments_));
+      api_ = std::make_unique<ApiClient>(arguments_.Text("url"), std::move(credentials));
+      log_ = api_->OpenLog();
+      caller_ = api_->FindCaller();
       return absl::OkStatus();
     }
     FP_ASSIGN_OR_RETURN(const KafkaOptions kafka, ReadKafkaOptions(arguments_));
@@ -29,7 +30,9 @@ class Publisher {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Exit> Publish(const Capture& capture, const pb::SessionHeader& header) {
+  absl::StatusOr<Exit> Publish(const Capture& capture, pb::SessionHeader header) {
+    // As the server will, so that the session is reported by the name that it gets.
+    FP_RETURN_IF_ERROR(caller_.Confine(header));
     if (const auto stored = api_ ? api_->FindWholeSession(header) : std::nullopt)
       return ReportAlreadyStored(header, *stored);
     FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, *log_));
@@ -41,7 +44,8 @@ class Publisher {
     FP_ASSIGN_OR_RETURN(const std::vector<CapturePaths> captures, FindCaptures(arguments_.All("PATH")));
     if (captures.size() != 1 || captures[0].files.size() != 1) return UsageError("--follow takes one file");
     // Its content is not known yet, and timing decides what each record holds.
-    FP_ASSIGN_OR_RETURN(const pb::SessionHeader header, MakeHeader(arguments_, captures[0].name, RandomHex(16)));
+    FP_ASSIGN_OR_RETURN(pb::SessionHeader header, MakeHeader(arguments_, captures[0].name, RandomHex(16)));
+    FP_RETURN_IF_ERROR(caller_.Confine(header));
     std::optional<ProgressLine> progress(std::in_place, "following " + header.id(), 0);
     uint64_t sent = 0;
     const auto emit = [&](std::string bytes) {
@@ -73,6 +77,7 @@ class Publisher {
   Nanos wait_timeout_ = 0;
   std::unique_ptr<LogWriter> log_;
   std::unique_ptr<ApiClient> api_;
+  Caller caller_;
 };
 
 absl::StatusOr<Exit> Publish(const Arguments& arguments) {
@@ -91,6 +96,7 @@ Command PublishCommand() {
       "publish", "Append captures to the segment log, through a server or straight to Kafka.",
       Join({CaptureFlags(),
             {{"url", "URL", "A server that appends to its log.", BaseUrl(kDefaultAddress)}},
+            CredentialFlags(),
             KafkaFlags(),
             {{"wait", "", "Return only once the data can be queried.", "", Flag::Kind::kSwitch},
              {"wait-timeout", "TIME", "How long --wait waits while the workers make progress.", "10m"},

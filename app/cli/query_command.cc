@@ -13,7 +13,10 @@ absl::StatusOr<Exit> RunQueryService(const Arguments& arguments) {
 
 Command QueryCommand() {
   return {"query", "Run the query service of a Kafka cluster. It keeps no state, and finds the workers by itself.",
-          Join({{{"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}}, KafkaFlags(), MetricsFlags()}),
+          Join({{{"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}},
+                AccessFlags(),
+                KafkaFlags(),
+                MetricsFlags()}),
           RunQueryService};
 }
 

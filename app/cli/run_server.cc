@@ -8,27 +8,50 @@
 #include <cstdlib>
 #include <thread>
 
+#include "app/flags/credential_flags.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
-#include "app/server/http_server.h"
+#include "app/server/access/access.h"
+#include "app/server/routes.h"
+#include "app/server/transport/http_server.h"
 #include "ingest/machine/names.h"
 
 namespace fleetprof {
 namespace {
 
-std::string AdvertisedUrl(const Arguments& arguments, const HttpServer& server) {
-  if (arguments.Has("advertise")) return BaseUrl(arguments.Text("advertise"));
+std::string AdvertisedUrl(const Arguments& arguments, const HttpServer& server, const std::string& scheme) {
+  if (const std::string given = arguments.Text("advertise"); !given.empty())
+    return BaseUrl(given.find("://") == std::string::npos ? scheme + given : given);
   std::array<char, 256> host{};
-  if (!server.is_wildcard() || gethostname(host.data(), host.size() - 1) != 0) return server.url();
-  return fmt::format("http://{}:{}", host.data(), server.port());
+  if (!server.is_wildcard() || gethostname(host.data(), host.size() - 1) != 0) return scheme + server.address();
+  return fmt::format("{}{}:{}", scheme, host.data(), server.port());
 }
 
-// Each connection takes a descriptor, and the usual soft limit is 1,024.
-void RaiseDescriptorLimit() {
+// Each connection takes a descriptor, and the usual soft limit is 1,024. Clients must leave the store its share.
+void FitDescriptorLimit(ServerLimits& limits) {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+  const size_t most = limit.rlim_max / 3 * 2;
+  if (limits.connections <= most) return;
+  limits.connections = most;
+  LogWarning(fmt::format("taking only {} connections, since ulimit -n is {}", most, limit.rlim_max));
+}
+
+// Refuses an address that others can reach unless there are tokens, and warns of what is left open.
+absl::Status CheckExposure(const Arguments& arguments, const AccessOptions& options) {
+  if (options.tokens_file.empty() && !arguments.Switch("no-auth")) {
+    return UsageError(fmt::format(
+        "other machines can reach {}, so give --tokens FILE; or --no-auth to let all of them read, write and delete",
+        arguments.Text("listen")));
+  }
+  if (options.tokens_file.empty()) {
+    LogWarning("there is no access control: whoever reaches this address can read, write and delete all data");
+  } else if (options.certificate_file.empty()) {
+    LogWarning("without --tls-cert and --tls-key, tokens cross the network in the clear");
+  }
+  return absl::OkStatus();
 }
 
 // Leaving a Kafka group can take minutes while Kafka is down, and a query may run for one. Ending at any moment is
@@ -49,7 +72,8 @@ Flags WorkerFlags() {
                 {"advertise", "URL", "Where the query service reaches this worker, if not at --listen."},
                 {"seal-after", "TIME", "Ends a session that has been silent for this long.",
                  fmt::format("{}m", SealPolicy().silence / kMinute)}},
-               DecodeFlags()});
+               DecodeFlags(),
+               AccessFlags()});
 }
 
 Flags MetricsFlags() {
@@ -90,27 +114,39 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   StopSignals signals;
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  RaiseDescriptorLimit();
+  FP_ASSIGN_OR_RETURN(AccessOptions options, ReadAccessOptions(arguments));
+  FP_ASSIGN_OR_RETURN(ServerLimits limits, ReadServerLimits(arguments));
+  FP_ASSIGN_OR_RETURN(spec.credentials, ReadCredentials(arguments));
+  FP_ASSIGN_OR_RETURN(spec.open_sessions.per_device, arguments.Int("max-open-sessions", 1, 1'000'000));
+  spec.open_sessions.silence = spec.worker.seals.silence;
+  if (spec.directory) options.directory = arguments.Text("data");
+  FitDescriptorLimit(limits);
   // Requests go round many threads, and with glibc's eight heaps a core, each would keep the largest answer's memory.
   mallopt(M_ARENA_MAX, static_cast<int>(std::max(2U, std::thread::hardware_concurrency())));
-  // Declared first, so that it outlives the server that calls it; started second, so that a taken port fails early.
+  // Declared first, so that they outlive the server; started second, so that a taken port fails early.
   std::unique_ptr<Service> service;
+  std::unique_ptr<Access> access;
   absl::StatusOr<std::unique_ptr<HttpServer>> listening = HttpServer::Listen(arguments.Text("listen"));
   if (absl::IsInvalidArgument(listening.status())) return UsageError(Within("--listen", listening.status()));
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, std::move(listening));
-  spec.advertised_url = AdvertisedUrl(arguments, *server);
+  options.is_loopback = server->is_loopback();
+  if (!options.is_loopback) FP_RETURN_IF_ERROR(CheckExposure(arguments, options));
+  absl::StatusOr<std::unique_ptr<Access>> opened = Access::Open(options);
+  FP_RETURN_IF_ERROR(UsageError(opened.status()));
+  access = *std::move(opened);
+  const std::string scheme = access->tls() == nullptr ? "http://" : "https://";
+  spec.advertised_url = AdvertisedUrl(arguments, *server, scheme);
   FP_ASSIGN_OR_RETURN(service, Service::Start(std::move(spec)));
-  server->Serve(service->router());
-  FP_RETURN_IF_ERROR(service->AnnounceLocally(server->url()));
+  AddAccessRoutes(service->router());
+  server->Serve(service->router(), access->gate(), access->tls(), limits);
+  FP_RETURN_IF_ERROR(service->AnnounceLocally(scheme + server->address()));
   std::unique_ptr<agent::Agent> running_agent;
   if (own_agent) {
     own_agent->log = service->log();
     AnnounceDeviceName(own_agent->session.header.device());
     FP_ASSIGN_OR_RETURN(running_agent, agent::Agent::Start(*std::move(own_agent)));
   }
-  if (!server->is_loopback())
-    LogWarning("there is no access control: whoever reaches this address can read and write all data");
-  FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}\n", server->url())));
+  FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}{}\n", scheme, server->address())));
   signals.Wait();
   LogInfo("stopping");
   ExitAfterGrace();

@@ -8,6 +8,8 @@
 #include "app/flags/command_line.h"
 #include "app/flags/config.h"
 #include "app/flags/terminal.h"
+#include "ingest/log/http/http_client.h"
+#include "proto/support/text.h"
 #include "proto/version.h"
 
 namespace fleetprof {
@@ -59,6 +61,17 @@ absl::StatusOr<Exit> Run(const Command& command, const Parser& parser, const std
   return command.run(arguments);
 }
 
+// Arguments that no flag took may be secrets: the value of a misspelt -X, or a URL with a password.
+std::string WithoutValues(std::string_view complaint) {
+  std::string shown;
+  while (!complaint.empty()) {
+    const std::string word = ShownUrl(std::string(TakeUntil(complaint, ' ')));
+    const size_t equals = word.find('=');
+    shown += (equals == std::string::npos ? word : word.substr(0, equals) + "=...") + (complaint.empty() ? "" : " ");
+  }
+  return shown;
+}
+
 Exit Main(int argc, char** argv, const Program& program) {
   const std::vector<Command>& commands = program.commands;
   CLI::App root(program.help, program.name);
@@ -70,6 +83,9 @@ Exit Main(int argc, char** argv, const Program& program) {
   if (commands.size() != 1) root.require_subcommand(0, 1);
   try {
     root.parse(argc, argv);
+  } catch (const CLI::ExtrasError& error) {
+    root.exit(CLI::ParseError(WithoutValues(error.what()), CLI::ExitCodes::ExtrasError));
+    return Exit::kUsage;
   } catch (const CLI::ParseError& error) {
     return root.exit(error) == 0 ? Exit::kSuccess : Exit::kUsage;
   }

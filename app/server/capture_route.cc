@@ -6,12 +6,15 @@
 namespace fleetprof {
 namespace {
 
-absl::StatusOr<HttpReply> PostCapture(const QueryService& queries, LogWriter& log, const HttpRequest& request) {
+absl::StatusOr<HttpReply> PostCapture(Router& router, const QueryService& queries, LogWriter& log,
+                                      const HttpRequest& request) {
   const std::string file = request.Find("file").value_or("capture");
   pb::SessionHeader header;
   header.set_id(request.Find("session").value_or(SessionIdOfFile(file)));
-  header.set_device(request.Find("device").value_or("unknown"));
+  header.set_device(request.Find("device").value_or(kUnknownDevice));
   FP_RETURN_IF_ERROR(ParseLabels(request.All("label"), *header.mutable_labels()));
+  if (const absl::Status confined = request.caller.Confine(header); !confined.ok())
+    return router.Refuse({refusals::kOtherDevice, MessageOf(confined)}, /*as_plain_text=*/false);
   const absl::StatusOr<Capture> capture = Capture::Open({.files = {request.upload_path}});
   if (!capture.ok()) {
     const std::string why = MessageOf(capture.status());
@@ -23,14 +26,16 @@ absl::StatusOr<HttpReply> PostCapture(const QueryService& queries, LogWriter& lo
   Scope same{.wait = 0};
   same.selector.set_session_id(header.id());
   same.selector.set_instance(header.instance());
+  same.selector.set_device(request.caller.device);
   Coverage coverage{.as_of_ns = UnixNow()};
   if (const absl::StatusOr<Plan> stored = queries.Sessions(same); stored.ok()) {
     header = stored->sessions.front().header();
     coverage.warnings.push_back(
         fmt::format("{} was already stored, and keeps its device, {}, and its labels", header.id(), header.device()));
   }
+  RetryableLog retryable(log, router);
   // Even then, since its last records may be missing. Workers drop those that they have.
-  FP_ASSIGN_OR_RETURN(const CaptureReport report, SendCapture(*capture, header, log, [](uint64_t /*done*/) {}));
+  FP_ASSIGN_OR_RETURN(const CaptureReport report, SendCapture(*capture, header, retryable, [](uint64_t /*done*/) {}));
   return AnswerReply(coverage, [&](JsonWriter& json) {
     json.Key("session").Text(SessionName(header)).Key("device").Text(header.device());
     json.Key("segments").Int(report.segments).Key("bytes").Int(report.bytes).Key("damage").Array([&] {
@@ -45,7 +50,7 @@ void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log
   router.Add({.method = "POST",
               .path = "/api/v1/captures",
               .parameters = {"file", "session", "device", "label"},
-              .handle = std::bind_front(PostCapture, std::cref(queries), std::ref(log)),
+              .handle = std::bind_front(PostCapture, std::ref(router), std::cref(queries), std::ref(log)),
               .lane = Lane::kWork,
               .takes_upload = true});
 }

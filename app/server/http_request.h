@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "app/server/access/caller.h"
 #include "ingest/log/http/http_client.h"
 
 namespace fleetprof {
@@ -41,6 +42,7 @@ struct HttpRequest {
   ReplyStream* stream = nullptr;
   // Once the client has gone, or the server stops.
   std::stop_token cancelled;
+  Caller caller;
 
   // `target` is the path and query as they are sent.
   static HttpRequest Make(std::string method, std::string_view target, std::string body);

@@ -3,14 +3,61 @@
 #include "ingest/log/compression.h"
 #include "proto/record_view.h"
 #include "proto/support/text.h"
+#include "proto/support/wire.h"
+#include "query/export/session_json.h"
 
 namespace fleetprof {
 namespace {
 
 constexpr std::string_view kRejectedPath = "/api/v1/rejected/";
 
-// All or nothing: a producer that is told no can correct its batch and send it again.
-absl::StatusOr<HttpReply> AppendRecords(LogWriter& log, const HttpRequest& request) {
+// Not a pb::RecordBatch, which would spend 40 bytes on each of millions of empty records before one is looked at.
+absl::Status ForEachRecord(std::string_view batch, const std::function<absl::Status(std::string_view)>& visit) {
+  size_t count = 0;
+  absl::Status visited;
+  const absl::Status read = ReadWire([&] {
+    for (Wire wire(batch); visited.ok() && wire.Next();) {
+      if (wire.field() != pb::RecordBatch::kRecordsFieldNumber) {
+        wire.Skip();
+      } else if (visited = visit(wire.Bytes()); visited.ok()) {
+        ++count;
+      }
+    }
+  });
+  FP_RETURN_IF_ERROR(Within(fmt::format("record {} of the batch", count), visited));
+  if (read.ok() && count != 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "the body must be a protobuf RecordBatch with at least one record; to send a capture, use fleetprof publish");
+}
+
+struct CheckedBatch {
+  std::vector<OutgoingRecord> records;
+  OpenSessions::Changes changes;
+};
+
+absl::StatusOr<std::string> WithHeader(std::string_view bytes, const pb::SessionHeader& header) {
+  const google::protobuf::LogSilencer quiet;
+  pb::Record record;
+  if (!record.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    return absl::InvalidArgumentError("the record is malformed");
+  *record.mutable_session() = header;
+  std::string rewritten = record.SerializeAsString();
+  // It has grown.
+  FP_RETURN_IF_ERROR(ParseRecord(rewritten).status());
+  return rewritten;
+}
+
+absl::Status CheckRecord(std::string_view bytes, const Caller& caller, CheckedBatch& batch) {
+  FP_ASSIGN_OR_RETURN(RecordView record, ParseRecord(bytes));
+  if (record.is_control()) return absl::InvalidArgumentError("it is a seal or a deletion, which only fleetprof writes");
+  FP_RETURN_IF_ERROR(caller.Confine(record.session));
+  FP_ASSIGN_OR_RETURN(std::string kept, caller.device.empty() ? std::string(bytes) : WithHeader(bytes, record.session));
+  batch.changes.Add(record.session, record.close);
+  batch.records.push_back({record.session.id(), std::move(kept)});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CheckedBatch> ReadBatch(const HttpRequest& request) {
   std::string unpacked;
   if (request.content_encoding == "zstd") {
     absl::StatusOr<std::string> body = DecompressRecords(request.body, kMaxBodyBytes);
@@ -19,25 +66,37 @@ absl::StatusOr<HttpReply> AppendRecords(LogWriter& log, const HttpRequest& reque
   } else if (!request.content_encoding.empty()) {
     return Error(Code::kInvalidArgument, "the Content-Encoding is '{}'; use zstd or none", request.content_encoding);
   }
-  pb::RecordBatch batch;
-  if (!batch.ParseFromString(request.content_encoding.empty() ? request.body : unpacked) || batch.records().empty()) {
-    return absl::InvalidArgumentError(
-        "the body must be a protobuf RecordBatch with at least one record; to send a capture, use fleetprof publish");
-  }
-  std::vector<OutgoingRecord> records;
-  for (std::string& bytes : *batch.mutable_records()) {
-    const absl::StatusOr<RecordView> record = ParseRecord(bytes);
-    FP_RETURN_IF_ERROR(Within(fmt::format("record {} of the batch", records.size()), record.status()));
-    if (record->is_control()) {
-      return Error(Code::kInvalidArgument,
-                   "record {} of the batch is a seal or a deletion, which only fleetprof writes", records.size());
-    }
-    records.push_back({record->session.id(), std::move(bytes)});
-  }
-  FP_RETURN_IF_ERROR(log.Append(records));
+  CheckedBatch batch;
+  FP_RETURN_IF_ERROR(ForEachRecord(request.content_encoding.empty() ? request.body : unpacked,
+                                   [&](std::string_view bytes) { return CheckRecord(bytes, request.caller, batch); }));
+  return batch;
+}
+
+// All or nothing: a producer that is told no can correct its batch and send it again.
+absl::StatusOr<HttpReply> AppendRecords(Router& router, LogWriter& log, OpenSessions& open,
+                                        const HttpRequest& request) {
+  const absl::StatusOr<CheckedBatch> batch = ReadBatch(request);
+  if (absl::IsPermissionDenied(batch.status())) router.Count(refusals::kOtherDevice);
+  if (absl::IsResourceExhausted(batch.status())) router.Count(refusals::kBodyTooLarge);
+  FP_RETURN_IF_ERROR(batch.status());
+  if (const std::optional<Refusal> refusal = open.Admit(batch->changes))
+    return router.Refuse(*refusal, request.accepts_only_protobuf);
+  FP_RETURN_IF_ERROR(RetryableLog(log, router).Append(batch->records));
   JsonWriter json;
-  json.Object([&] { json.Key("accepted").Int(records.size()); });
+  json.Object([&] { json.Key("accepted").Int(batch->records.size()); });
   return HttpReply{200, kJsonType, json.Take()};
+}
+
+// How far one session is stored, for a producer that may not read. It must know the instance, so it cannot browse.
+absl::StatusOr<HttpReply> GetReceipt(const QueryService& queries, const HttpRequest& request) {
+  FP_ASSIGN_OR_RETURN(Scope scope, ReadScope(request));
+  if (scope.selector.instance().empty()) return absl::InvalidArgumentError("give session=ID@INSTANCE");
+  scope.selector.set_session_id(request.caller.OwnSessionId(scope.selector.session_id()));
+  scope.selector.set_device(request.caller.device);
+  // So that producers cannot tie up the threads.
+  scope.wait = std::min(scope.wait, 2 * kSecond);
+  FP_ASSIGN_OR_RETURN(const Plan plan, queries.Sessions(scope));
+  return AnswerReply(plan.coverage, [&](JsonWriter& json) { WriteSession(plan.sessions.front(), json); });
 }
 
 // From "PARTITION/OFFSET".
@@ -97,9 +156,13 @@ absl::StatusOr<HttpReply> GetRejected(const QueryService& queries, const HttpReq
 
 }  // namespace
 
-void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log) {
-  if (log != nullptr)
-    router.Add({"POST", "/api/v1/records", {}, std::bind_front(AppendRecords, std::ref(*log)), Lane::kQuick});
+void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit) {
+  const auto append = [&router, log, open = std::make_shared<OpenSessions>(limit)](const HttpRequest& request) {
+    return AppendRecords(router, *log, *open, request);
+  };
+  if (log != nullptr) router.Add({"POST", "/api/v1/records", {}, append, Lane::kIngest});
+  router.Add(
+      {"GET", "/api/v1/receipt", {"session", "wait"}, std::bind_front(GetReceipt, std::cref(queries)), Lane::kWork});
   router.Add(
       {"GET", "/api/v1/rejected", {"limit", "after", "wait"}, std::bind_front(ListRejected, std::cref(queries))});
   router.Add({"GET",

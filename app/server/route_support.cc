@@ -81,6 +81,13 @@ absl::StatusOr<HttpReply> StreamedReply::Finish() {
   return std::move(reply_);
 }
 
+absl::Status RetryableLog::Append(std::span<const OutgoingRecord> records) {
+  absl::Status appended = log_.Append(records);
+  if (!absl::IsUnavailable(appended) && !absl::IsResourceExhausted(appended)) return appended;
+  router_.Count(refusals::kLogUnavailable);
+  return absl::UnavailableError(appended.message());
+}
+
 HttpReply DownloadReply(const std::string& file_name, std::string content_type, const Coverage* coverage) {
   std::string name = file_name;
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "app/server/router.h"
+#include "ingest/log/log.h"
 #include "proto/support/json_writer.h"
 #include "query/cluster/query_service.h"
 
@@ -38,6 +39,19 @@ class StreamedReply {
   HttpReply reply_;
   std::optional<Nanos> deadline_;
   bool has_begun_ = false;
+};
+
+// A route's way to the log. A log that is full or down fails with kUnavailable, so that producers try again, and is
+// counted as a refusal. Both references must outlive it.
+class RetryableLog final : public LogWriter {
+ public:
+  RetryableLog(LogWriter& log, Router& router) : log_(log), router_(router) {}
+
+  absl::Status Append(std::span<const OutgoingRecord> records) override;
+
+ private:
+  LogWriter& log_;
+  Router& router_;
 };
 
 // Makes a browser save the reply. A file has no place for the coverage, so its start goes into this header, as JSON.

@@ -26,6 +26,18 @@ absl::StatusOr<HttpReply> Dispatch(const Route& route, const HttpRequest& reques
   return route.handle(request);
 }
 
+HttpReply FailureReply(int status, const absl::Status& failure, bool as_plain_text) {
+  HttpReply reply{status, "text/plain; charset=utf-8", MessageOf(failure)};
+  if (!as_plain_text) {
+    JsonWriter json;
+    json.Object([&] { WriteError(failure, json); });
+    reply = {status, kJsonType, json.Take()};
+  }
+  if (status == 429 || status == 503) reply.headers.emplace_back("Retry-After", "1");
+  if (status == 401) reply.headers.emplace_back("WWW-Authenticate", R"(Bearer realm="fleetprof")");
+  return reply;
+}
+
 }  // namespace
 
 void WriteError(const absl::Status& failure, JsonWriter& json) {
@@ -35,11 +47,16 @@ void WriteError(const absl::Status& failure, JsonWriter& json) {
 }
 
 HttpReply ErrorReply(const absl::Status& failure, bool as_plain_text) {
-  const int status = HttpStatusOf(failure.code());
-  if (as_plain_text) return {status, "text/plain; charset=utf-8", MessageOf(failure)};
-  JsonWriter json;
-  json.Object([&] { WriteError(failure, json); });
-  return {status, kJsonType, json.Take()};
+  return FailureReply(HttpStatusOf(failure.code()), failure, as_plain_text);
+}
+
+Router::Router() {
+  for (const RefusalReason& reason : refusals::kAll) metrics_.CountRefusals(reason.name, 0);
+}
+
+HttpReply Router::Refuse(const Refusal& refusal, bool as_plain_text) {
+  Count(refusal.reason);
+  return FailureReply(refusal.reason.status, {refusal.reason.code, refusal.message}, as_plain_text);
 }
 
 const Route* Router::Find(const std::string& path) const {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "app/server/access/refusals.h"
 #include "app/server/http_request.h"
 #include "ingest/log/http/http_client.h"
 #include "proto/support/json_writer.h"
@@ -18,6 +19,8 @@ enum class Lane : uint8_t {
   kRows,
   // Other work that takes a while.
   kWork,
+  // Appends, which wait for the log.
+  kIngest,
   kQuick,
 };
 
@@ -39,13 +42,19 @@ HttpReply ErrorReply(const absl::Status& failure, bool as_plain_text = false);
 // Add every route before the first request; after that it is thread-safe.
 class Router {
  public:
+  Router();
+
   void Add(Route route) { routes_.push_back(std::move(route)); }
   // Null if there is none.
   const Route* Find(const std::string& path) const;
   HttpReply Handle(const HttpRequest& request);
+  // Counts it, and makes its reply.
+  HttpReply Refuse(const Refusal& refusal, bool as_plain_text);
+  void Count(const RefusalReason& reason) { metrics_.CountRefusals(reason.name, 1); }
 
   const std::vector<Route>& routes() const { return routes_; }
   const Metrics& metrics() const { return metrics_; }
+  Metrics& metrics() { return metrics_; }
 
  private:
   std::vector<Route> routes_;

@@ -1,13 +1,10 @@
 #include "ingest/delivery/destination.h"
 
-#include <unistd.h>
-
 #include <mutex>
 
 #include "ingest/log/http/http_log.h"
 #include "ingest/log/kafka/client.h"
 #include "ingest/log/kafka/kafka_log.h"
-#include "proto/support/files.h"
 
 namespace fleetprof {
 namespace {
@@ -41,9 +38,8 @@ absl::StatusOr<std::shared_ptr<LogWriter>> OpenDestination(const Destination& de
   }
   InitialiseHttp();
   FP_RETURN_IF_ERROR(CheckUrl(destination.url));
-  if (!destination.ca_file.empty() && access(destination.ca_file.c_str(), R_OK) != 0)
-    return ErrnoError("read", destination.ca_file);
-  return std::make_shared<HttpLogWriter>(destination.url, /*patience=*/0, HttpOptions{.ca_file = destination.ca_file});
+  FP_ASSIGN_OR_RETURN(HttpCredentials credentials, HttpCredentials::Read(destination.token_file, destination.ca_file));
+  return std::make_shared<HttpLogWriter>(destination.url, std::move(credentials), /*patience=*/0);
 }
 
 }  // namespace fleetprof

@@ -14,6 +14,7 @@ struct Destination {
   std::string url;
   // For HTTPS; empty for the system's authorities.
   std::string ca_file;
+  std::string token_file;
   std::optional<KafkaOptions> kafka;
 };
 

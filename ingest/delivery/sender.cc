@@ -3,6 +3,7 @@
 #include <condition_variable>
 
 #include "ingest/delivery/backoff.h"
+#include "ingest/log/http/http_client.h"
 
 namespace fleetprof {
 namespace {
@@ -45,6 +46,8 @@ struct Sender::State {
     const bool attempted = batch && !batch->records.empty();
     const absl::Status sent = attempted ? log->Append(batch->records) : absl::OkStatus();
     if (batch) sent.ok() ? spool->Acknowledge(*batch) : spool->KeepSynced();
+    // Such as a session from before the device was renamed, which its token does not cover.
+    if (absl::IsPermissionDenied(sent) && &lane == &backlog) spool->Postpone(*batch);
     lock.lock();
     if (attempted) Note(lane, sent);
     if (!batch) lane.failure = absl::OkStatus();
@@ -54,13 +57,15 @@ struct Sender::State {
 
   void Note(Lane& lane, const absl::Status& sent) {
     const bool recovered = sent.ok() && !lane.failure.ok();
-    if (!sent.ok() && lane.failure.ok() && current.failure.ok()) LogWarning(MessageOf(sent) + "; records are spooled");
+    // An outage that turns into a refusal needs someone's attention anew.
+    const bool is_news = lane.failure.ok() ? current.failure.ok() : lane.failure.code() != sent.code();
+    if (!sent.ok() && is_news) LogWarning(MessageOf(sent) + "; records are spooled");
     lane.failure = sent;
     if (sent.ok() || &lane == &current) connected = sent.ok();
     if (sent.ok()) {
       lane.backoff.Reset();
     } else {
-      lane.not_before = SteadyNow() + lane.backoff.Next();
+      lane.not_before = SteadyNow() + RetryAfterOf(sent) + lane.backoff.Next();
       ++failures;
     }
     if (!recovered || &lane != &current) return;

@@ -147,8 +147,9 @@ std::string Spool::ReadWaiting(const Files::value_type& entry) const {
 
 std::optional<Spool::Batch> Spool::Peek(Lane lane, size_t max_bytes) {
   std::unique_lock lock(mutex_);
-  const auto file = std::ranges::find_if(files_, [&](const auto& entry) { return IsIn(lane, entry.second); });
-  if (file == files_.end()) return std::nullopt;
+  const auto file = std::ranges::min_element(
+      files_, {}, [&](const auto& entry) { return std::pair(!IsIn(lane, entry.second), entry.second.postponements); });
+  if (file == files_.end() || !IsIn(lane, file->second)) return std::nullopt;
   const std::string waiting = ReadWaiting(*file);
   Batch batch{.file = file->first, .end = file->second.size};
   lock.unlock();
@@ -185,6 +186,13 @@ void Spool::Acknowledge(const Batch& batch) {
   file->second.acknowledged = batch.end;
   if (batch.end == file->second.size) Remove(file);
   if (files_.empty()) synced_ = false;
+}
+
+void Spool::Postpone(const Batch& batch) {
+  const std::lock_guard lock(mutex_);
+  const auto refused = files_.find(batch.file);
+  if (refused == files_.end()) return;
+  for (auto& [number, file] : files_) file.postponements += file.session_id == refused->second.session_id ? 1 : 0;
 }
 
 void Spool::Drop(Files::iterator file) {

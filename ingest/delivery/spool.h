@@ -41,6 +41,8 @@ class Spool {
   // The lane's oldest records, up to about `max_bytes`; the same again until they are acknowledged.
   std::optional<Batch> Peek(Lane lane, size_t max_bytes);
   void Acknowledge(const Batch& batch);
+  // Lets the lane's other sessions go before the batch's, so that one that the log refuses does not hold them up.
+  void Postpone(const Batch& batch);
 
   // From now until the spool is next empty, records also survive a power cut. Others are about to be acknowledged, and
   // are not worth the wear.
@@ -65,6 +67,7 @@ class Spool {
     uint64_t acknowledged = 0;
     // Set if the file lives in memory.
     std::optional<std::string> content;
+    uint64_t postponements = 0;
   };
   using Files = std::map<uint64_t, File>;
 

@@ -18,6 +18,10 @@ std::string OrVariable(const std::string& given, const char* variable) {
 
 Destination DestinationOf(const Options& options) {
   Destination destination{OrVariable(options.url, "FLEETPROF_URL"), OrVariable(options.ca_file, "FLEETPROF_CA_FILE")};
+  // A program that was built before this member came does not have it.
+  const bool has_token_file =
+      reinterpret_cast<const char*>(&options.token_file) < reinterpret_cast<const char*>(&options) + options.size;
+  destination.token_file = OrVariable(has_token_file ? options.token_file : "", "FLEETPROF_TOKEN_FILE");
   if (destination.url.empty()) destination.url = kDefaultAddress;
   const std::string brokers = OrVariable(options.brokers, "FLEETPROF_BROKERS");
   if (options.url.empty() && !brokers.empty()) {

@@ -30,7 +30,7 @@ absl::Status KafkaCluster::Refresh() {
   for (const pb::WorkerAnnouncement& worker : workers) {
     const auto same = std::ranges::find(before, worker.SerializeAsString(),
                                         [](const auto& node) { return node->worker().SerializeAsString(); });
-    nodes_->push_back(same != before.end() ? *same : MakeRemoteNode(worker));
+    nodes_->push_back(same != before.end() ? *same : MakeRemoteNode(worker, credentials_));
   }
   return absl::OkStatus();
 }

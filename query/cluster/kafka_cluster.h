@@ -12,7 +12,8 @@ namespace fleetprof {
 // lets only some requests wait for a time-out. Thread-safe. The log must outlive it.
 class KafkaCluster {
  public:
-  explicit KafkaCluster(KafkaLog& log) : log_(log) {}
+  // The credentials are for the calls to workers.
+  KafkaCluster(KafkaLog& log, HttpCredentials credentials) : log_(log), credentials_(std::move(credentials)) {}
 
   // All that are announced, alive or not.
   absl::StatusOr<Nodes> FindNodes();
@@ -27,6 +28,7 @@ class KafkaCluster {
   absl::Status Refresh();
 
   KafkaLog& log_;
+  const HttpCredentials credentials_;
   std::mutex refresh_mutex_;
   std::mutex mutex_;
   absl::Status failure_;

@@ -19,7 +19,8 @@ constexpr Nanos kChoreTimeout = 60 * kMinute;
 
 class RemoteNode final : public Node {
  public:
-  explicit RemoteNode(pb::WorkerAnnouncement worker) : worker_(std::move(worker)) {}
+  RemoteNode(pb::WorkerAnnouncement worker, HttpCredentials credentials)
+      : worker_(std::move(worker)), credentials_(std::move(credentials)) {}
 
   std::string name() const override { return "the worker at " + worker_.url(); }
   const pb::WorkerAnnouncement& worker() const override { return worker_; }
@@ -112,11 +113,15 @@ class RemoteNode final : public Node {
       return answers;
     };
     if (timeout > kProbeTimeout) options.keep_waiting = is_alive;
+    options.credentials = credentials_;
     absl::StatusOr<HttpReply> reply =
         HttpPost(worker_.url() + kNodePath + method, kProtobufType, request.SerializeAsString(), timeout, options);
     FP_RETURN_IF_ERROR(Watchdog{.cancelled = cancelled}.Check());
     const absl::Status status = reply.ok() ? StatusOfReply(*reply) : reply.status();
     if (absl::IsUnknown(status)) return absl::UnavailableError(status.message());
+    // Passed on as it is, this would blame the token of whoever asked us.
+    if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status))
+      return Error(Code::kUnavailable, "it refuses the --token-file of its caller: {}", MessageOf(status));
     // Not by us, so the worker is stopping.
     if (reply.ok() && absl::IsCancelled(status)) return absl::UnavailableError("it is stopping");
     FP_RETURN_IF_ERROR(status);
@@ -133,13 +138,14 @@ class RemoteNode final : public Node {
   }
 
   const pb::WorkerAnnouncement worker_;
+  const HttpCredentials credentials_;
   std::atomic<Nanos> suspect_until_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker) {
-  return std::make_shared<RemoteNode>(std::move(worker));
+std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker, HttpCredentials credentials) {
+  return std::make_shared<RemoteNode>(std::move(worker), std::move(credentials));
 }
 
 }  // namespace fleetprof

@@ -1,7 +1,9 @@
 #include "ingest/log/http/http_client.h"
 
+#include <absl/strings/cord.h>
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -14,15 +16,25 @@ namespace {
 using CurlLong = long;  // NOLINT(google-runtime-int): libcurl's varargs take exactly this type.
 
 constexpr CurlLong kConnectTimeoutMs = 3000;
+// So that a wrong header cannot silence a fleet.
+constexpr curl_off_t kLongestRetryAfterSeconds = 300;
+constexpr char kRetryAfterPayload[] = "fleetprof/retry-after";
 
-constexpr std::array<std::pair<Code, int>, 8> kHttpStatuses = {{
+// A code is sent as the first of its statuses.
+constexpr std::array<std::pair<Code, int>, 14> kHttpStatuses = {{
     {Code::kInvalidArgument, 400},
+    {Code::kUnauthenticated, 401},
+    {Code::kPermissionDenied, 403},
     {Code::kNotFound, 404},
     {Code::kUnimplemented, 405},
     {Code::kFailedPrecondition, 409},
     {Code::kResourceExhausted, 413},
+    {Code::kResourceExhausted, 431},
     {Code::kCancelled, 499},
     {Code::kUnavailable, 503},
+    {Code::kUnavailable, 408},
+    {Code::kUnavailable, 429},
+    {Code::kUnavailable, 502},
     {Code::kDeadlineExceeded, 504},
 }};
 
@@ -57,12 +69,39 @@ CURL* ThreadHandle() {
   return handle.get();
 }
 
-absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos timeout, const HttpOptions& options) {
-  Transfer transfer{curl, options};
-  if (!options.ca_file.empty()) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, options.ca_file.c_str());
+void SetCredentials(CURL* curl, const HttpCredentials& credentials) {
+  if (credentials.token) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, credentials.token->Current().c_str());
+  }
+  if (!credentials.ca_file.empty()) {
+    curl_easy_setopt(curl, CURLOPT_CAINFO, credentials.ca_file.c_str());
     curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
   }
+  // The key takes the place of the other checks only if this libcurl can check it.
+  if (!credentials.server_key_file.empty() &&
+      curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, credentials.server_key_file.c_str()) == CURLE_OK) {
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, CurlLong{0});
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, CurlLong{0});
+  }
+}
+
+absl::Status NoAnswer(const std::string& url, CURLcode result, const char* detail) {
+  const char* const why = detail[0] != '\0' ? detail : curl_easy_strerror(result);
+  if (result == CURLE_ABORTED_BY_CALLBACK) return Error(Code::kUnavailable, "{} has stopped answering", ShownUrl(url));
+  if (result == CURLE_PEER_FAILED_VERIFICATION) {
+    return Error(Code::kUnavailable,
+                 "{} is not trusted: {}; its certificate must name that host, and be from an authority of the system "
+                 "or of --ca-file",
+                 ShownUrl(url), why);
+  }
+  return Error(Code::kUnavailable, "no answer from {}: {}{}", ShownUrl(url), why,
+               result == CURLE_SSL_CONNECT_ERROR ? "; does it speak HTTPS?" : "");
+}
+
+absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos timeout, const HttpOptions& options) {
+  Transfer transfer{curl, options};
+  SetCredentials(curl, options.credentials);
   if (options.keep_waiting) {
     const curl_xferinfo_callback ask = [](void* asked, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
       return static_cast<const HttpOptions*>(asked)->keep_waiting() ? 0 : 1;
@@ -83,12 +122,11 @@ absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos time
   const CURLcode result = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
   FP_RETURN_IF_ERROR(transfer.refusal);
-  if (result == CURLE_ABORTED_BY_CALLBACK) return Error(Code::kUnavailable, "{} has stopped answering", ShownUrl(url));
-  if (result != CURLE_OK) {
-    return Error(Code::kUnavailable, "no answer from {}: {}", ShownUrl(url),
-                 error[0] != '\0' ? error.data() : curl_easy_strerror(result));
-  }
+  if (result != CURLE_OK) return NoAnswer(url, result, error.data());
   transfer.reply.status = transfer.status();
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+  transfer.reply.retry_after = std::clamp<curl_off_t>(seconds, 0, kLongestRetryAfterSeconds) * kSecond;
   for (curl_header* header = nullptr; options.on_body;) {
     header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header);
     if (header == nullptr) break;
@@ -143,10 +181,11 @@ absl::Status CheckUrl(const std::string& url) {
 }
 
 std::string ShownUrl(const std::string& url) {
-  std::string shown = url.substr(0, url.find('?'));
-  const size_t host = shown.find("://") == std::string::npos ? 0 : shown.find("://") + 3;
-  const size_t at = shown.rfind('@', shown.find('/', host));
-  return at == std::string::npos || at < host ? shown : shown.erase(host, at + 1 - host);
+  std::string shown = url;
+  const size_t host = url.find("://") == std::string::npos ? 0 : url.find("://") + 3;
+  // Up to the last @, since a password that was not escaped may hold any of a URL's separators.
+  if (const size_t at = url.rfind('@'); at != std::string::npos && at >= host) shown.erase(host, at + 1 - host);
+  return shown.substr(0, shown.find('?'));
 }
 
 std::string UrlEncode(std::string_view text) {
@@ -168,9 +207,19 @@ absl::Status StatusOfReply(const HttpReply& reply) {
   if (reply.status == 200) return absl::OkStatus();
   const std::string message = Printable(Trim(reply.body).substr(0, 1000));
   for (const auto& [code, status] : kHttpStatuses) {
-    if (status == reply.status && !message.empty()) return {code, message};
+    if (status != reply.status) continue;
+    if (!message.empty()) return {code, message};
+    if (code == Code::kUnavailable) return Error(code, "HTTP status {}", status);
   }
   return Error(Code::kUnknown, "HTTP status {}: {}", reply.status, message);
+}
+
+void SetRetryAfter(absl::Status& failure, Nanos pause) {
+  if (pause != 0) failure.SetPayload(kRetryAfterPayload, absl::Cord(std::to_string(pause)));
+}
+
+Nanos RetryAfterOf(const absl::Status& failure) {
+  return ParseInt(std::string(failure.GetPayload(kRetryAfterPayload).value_or(absl::Cord()))).value_or(0);
 }
 
 }  // namespace fleetprof

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "ingest/log/http/credentials.h"
 #include "proto/support/status.h"
 #include "proto/time.h"
 
@@ -20,11 +21,12 @@ struct HttpReply {
   std::string body;
   // Further names and values for a server to send.
   std::vector<std::pair<std::string, std::string>> headers;
+  // How long a server has asked its client to wait; 0 if it has not.
+  Nanos retry_after = 0;
 };
 
 struct HttpOptions {
-  // For HTTPS; empty for the system's authorities.
-  std::string ca_file;
+  HttpCredentials credentials;
   // Sends the body with zstd.
   bool compress = false;
   // Called at least once a second while there is no reply; false gives up.
@@ -53,7 +55,12 @@ std::string UrlEncode(std::string_view text);
 
 // How failures travel over HTTP. A client that accepts only protobuf is sent the bare message, and others JSON.
 int HttpStatusOf(Code code);
-// OK for status 200; otherwise the failure, with the body as its message.
+// OK for status 200; otherwise the failure, with the body as its message. Whatever may pass, such as overload, is
+// kUnavailable.
 absl::Status StatusOfReply(const HttpReply& reply);
+
+// A failure carries the reply's `retry_after` to whoever tries again.
+void SetRetryAfter(absl::Status& failure, Nanos pause);
+Nanos RetryAfterOf(const absl::Status& failure);
 
 }  // namespace fleetprof

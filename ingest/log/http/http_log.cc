@@ -4,10 +4,10 @@
 
 namespace fleetprof {
 
-HttpLogWriter::HttpLogWriter(const std::string& url, Nanos patience, HttpOptions options)
-    : url_(BaseUrl(url) + "/api/v1/records"), patience_(patience), options_(std::move(options)) {
-  options_.compress = true;
-}
+HttpLogWriter::HttpLogWriter(const std::string& url, HttpCredentials credentials, Nanos patience)
+    : url_(BaseUrl(url) + "/api/v1/records"),
+      patience_(patience),
+      options_{.credentials = std::move(credentials), .compress = true} {}
 
 absl::Status HttpLogWriter::Append(std::span<const OutgoingRecord> records) {
   pb::RecordBatch batch;
@@ -20,8 +20,10 @@ absl::Status HttpLogWriter::Append(std::span<const OutgoingRecord> records) {
     const absl::StatusOr<HttpReply> reply = HttpPost(url_, kProtobufType, body, timeout, options_);
     if (reply.ok()) answered_ = true;
     absl::Status status = reply.ok() ? Within(ShownUrl(url_), StatusOfReply(*reply)) : reply.status();
-    if (!absl::IsUnavailable(status) || !answered_ || SteadyNow() > deadline) return status;
-    std::this_thread::sleep_for(std::chrono::nanoseconds(pause));
+    const Nanos asked = reply.ok() ? reply->retry_after : 0;
+    SetRetryAfter(status, asked);
+    if (!absl::IsUnavailable(status) || !answered_ || SteadyNow() + asked > deadline) return status;
+    std::this_thread::sleep_for(std::chrono::nanoseconds(asked + pause));
   }
 }
 

@@ -64,6 +64,16 @@ TEST_F(SpoolTest, KeepsRecordsUntilTheyAreAcknowledged) {
   EXPECT_TRUE(std::filesystem::is_empty(path()));
 }
 
+TEST_F(SpoolTest, APostponedSessionGoesAfterTheOthersAndKeepsItsOrder) {
+  const auto spool = Open();
+  // Each fills a file.
+  for (const uint64_t sequence : {0, 1}) spool->Append(NumberedRecord("refused", sequence, 100'000));
+  spool->Append(NumberedRecord("old", 5));
+  spool->Append(NumberedRecord("new", 7));
+  spool->Postpone(*spool->Peek(Spool::Lane::kBacklog, 1));
+  EXPECT_THAT(DrainLane(*spool, Spool::Lane::kBacklog), ElementsAre(5, 0, 1));
+}
+
 TEST_F(SpoolTest, AFileTornAtAnyByteGivesEachWholeRecord) {
   const std::vector<size_t> ends = WriteThree();
   const std::string whole = Unwrap(ReadFile(first_file()));

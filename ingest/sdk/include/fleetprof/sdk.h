@@ -135,7 +135,7 @@ struct Options {
   // An .htrace file, which must not exist. It has no place for the device, name and labels.
   std::string file;
 
-  // For HTTPS: authorities to trust in place of the system's.
+  // For HTTPS: authorities to trust in place of the system's; by default FLEETPROF_CA_FILE.
   std::string ca_file;
   std::string topic_prefix = "fleetprof";
   // For librdkafka.
@@ -157,6 +157,8 @@ struct Options {
   int64_t session_length_ms = int64_t{15} * 60 * 1000;
   // The number of the type BOOL: 27 up to MindSpore 0.5, and 30 from 0.6 to 1.5.
   uint32_t ascend_type_base = 27;
+  // Holds the token to show to the server; by default FLEETPROF_TOKEN_FILE.
+  std::string token_file;
 };
 
 // Sends what the process records, from a thread of its own. One can run at a time. A child of fork() has none running,

@@ -3,7 +3,10 @@
 #include <memory>
 #include <string>
 
+#include "app/server/access/gate.h"
 #include "app/server/router.h"
+#include "app/server/transport/server_limits.h"
+#include "app/server/transport/tls_identity.h"
 
 namespace fleetprof {
 
@@ -15,11 +18,11 @@ class HttpServer {
   // Lets running routes finish, and drops all connections.
   ~HttpServer();
 
-  // Returns at once. The router must outlive the server.
-  void Serve(Router& router);
+  // Returns at once. `tls` is null for plain HTTP. It, the router and the gate must outlive the server.
+  void Serve(Router& router, const Gate& gate, const TlsIdentity* tls, ServerLimits limits);
 
-  // For clients on this machine.
-  std::string url() const;
+  // HOST:PORT, for clients on this machine.
+  std::string address() const;
   int port() const;
   bool is_loopback() const;
   bool is_wildcard() const;
