@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
 absl::Status Service::OpenLog() {
   if (spec_.kafka) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<KafkaLog> log, KafkaLog::Open(*spec_.kafka));
-    kafka_ = std::make_unique<KafkaCluster>(*log);
+    kafka_ = std::make_unique<KafkaCluster>(*log, spec_.credentials);
     producers_log_ = log_ = std::move(log);
     if (spec_.directory)
       FP_RETURN_IF_ERROR(spec_.directory->BindToLog(DataDirectory::kKafkaLogName + spec_.kafka->group()));
@@ -102,7 +102,7 @@ void Service::AddRoutes() {
   AddProfileRoute(router_, *queries_);
   AddExportRoute(router_, *queries_);
   if (log_) AddCaptureRoute(router_, *queries_, *producers_log_);
-  AddRecordRoutes(router_, *queries_, producers_log_.get());
+  AddRecordRoutes(router_, *queries_, producers_log_.get(), spec_.open_sessions);
   AddAdminRoutes(router_, cluster_, log_.get());
   AddDataRoutes(router_, cluster_, log_.get(), store_ ? std::bind_front(&Service::Backup, this) : BackupSource());
   AddWebRoutes(router_);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "app/server/access/open_sessions.h"
 #include "app/server/data_directory.h"
 #include "app/server/router.h"
 #include "parse/retention/janitor.h"
@@ -30,6 +31,9 @@ struct ServiceSpec {
   // Set for a server with a store. A command that only opens its directory for a while must not apply limits of its
   // own.
   std::optional<RetentionOptions> retention;
+  // For the calls to other workers.
+  HttpCredentials credentials;
+  OpenSessionLimit open_sessions;
 };
 
 // Wires a log, a worker, a store and a query service to the routes.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "ingest/log/http/credentials.h"
 #include "proto/admin.pb.h"
 #include "proto/cluster.pb.h"
 #include "query/sql/sql_engine.h"
@@ -70,6 +71,6 @@ std::shared_ptr<Node> MakeLocalNode(Store& store, const SqlEngine& sql, std::opt
 // Each method is a POST of its request to kNodePath plus its name in lower case. It remembers that the worker has
 // stopped answering, so keep it.
 inline constexpr char kNodePath[] = "/internal/v1/";
-std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker);
+std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker, HttpCredentials credentials);
 
 }  // namespace fleetprof
