@@ -2,6 +2,7 @@
 
 import {encodeQuery} from './address.js';
 import {noteServerTime} from './clock.js';
+import {replaceToken, tokenFor} from './token.js';
 
 const PAGE_SIZE = 10000;
 const UNREACHABLE = 'The server cannot be reached.';
@@ -42,16 +43,47 @@ function refusal(status, body) {
  * @typedef {{query?: Query, json?: object, signal?: AbortSignal}} Request
  * @param {string} path
  * @param {Request} request With `json`, it is a POST.
+ * @param {string | undefined} token
  */
-async function send(path, {query = {}, json, signal}) {
-  const post = json && {method: 'POST', headers: {'Content-Type': 'application/json'}, body: JSON.stringify(json)};
+async function sendOnce(path, {query = {}, json, signal}, token) {
+  const headers = new Headers(json && {'Content-Type': 'application/json'});
+  if (token) headers.set('Authorization', `Bearer ${token}`);
+  const post = json && {method: 'POST', body: JSON.stringify(json)};
   try {
-    const reply = await fetch(urlOf(path, query), {signal, cache: 'no-store', ...post});
+    const reply = await fetch(urlOf(path, query), {signal, cache: 'no-store', headers, ...post});
     if (!reply.ok) throw refusal(reply.status, await reply.text());
     return {headers: reply.headers, body: await reply.blob()};
   } catch (error) {
     throw error instanceof TypeError ? new ApiError(0, UNREACHABLE) : error;
   }
+}
+
+/**
+ * Asks the user for another token for as long as the server refuses it.
+ * @template T
+ * @param {import('./token.js').Role} role
+ * @param {boolean} isByUser
+ * @param {(token: string | undefined) => Promise<T>} attempt
+ */
+async function withToken(role, isByUser, attempt) {
+  for (;;) {
+    const token = tokenFor(role);
+    try {
+      return await attempt(token);
+    } catch (error) {
+      const isRefused = error instanceof ApiError && (error.status === 401 || (error.status === 403 && token));
+      if (!isRefused || !await replaceToken(role, token, error.status, isByUser)) throw error;
+    }
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {Request} request
+ * @param {boolean} [isByUser] Whether a click has asked for just this.
+ */
+function send(path, request, isByUser = false) {
+  return withToken('read', isByUser, (token) => sendOnce(path, request, token));
 }
 
 /**
@@ -169,7 +201,7 @@ export function runSql(statement, selectors, signal) {
  * @param {string} fallbackName
  */
 async function fetchFile(path, request, fallbackName) {
-  const {headers, body} = await send(path, request);
+  const {headers, body} = await send(path, request, true);
   return new File([body], /filename="([^"]+)"/.exec(headers.get('Content-Disposition') ?? '')?.[1] ?? fallbackName);
 }
 
@@ -190,6 +222,18 @@ export function fetchExport(path, query) {
 }
 
 /**
+ * Asked first, since a browser may report a refusal in the middle of an upload as a broken connection.
+ * @param {AbortSignal} signal
+ */
+function findIngestToken(signal) {
+  return withToken('ingest', true, async (token) => {
+    const {roles} = JSON.parse(await (await sendOnce('token', {signal}, token)).body.text());
+    if (!roles.includes('ingest')) throw new ApiError(403, 'This needs a token with the role ingest.');
+    return token;
+  });
+}
+
+/**
  * With XMLHttpRequest, since fetch tells nothing of an upload's progress.
  * @param {File} file
  * @param {Query} query
@@ -197,12 +241,14 @@ export function fetchExport(path, query) {
  * @param {AbortSignal} signal
  * @returns {Promise<{session: string, damage: unknown[]}>}
  */
-export function uploadCapture(file, query, onProgress, signal) {
+export async function uploadCapture(file, query, onProgress, signal) {
+  const token = await findIngestToken(signal);
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const request = new XMLHttpRequest();
     request.open('POST', urlOf('captures', {...query, file: file.name}));
     request.setRequestHeader('Content-Type', 'application/octet-stream');
+    if (token) request.setRequestHeader('Authorization', `Bearer ${token}`);
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onload = () => {
       if (request.status === 200) resolve(request.responseText);

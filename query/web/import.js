@@ -1,7 +1,7 @@
 // Imports captures that are dropped on the page, or chosen in a dialog.
 
 import {linkTo} from './address.js';
-import {getSession, uploadCapture} from './api.js';
+import {ApiError, getSession, uploadCapture} from './api.js';
 import {field} from './controls.js';
 import {openDialog} from './dialog.js';
 import {fill, h} from './dom.js';
@@ -33,7 +33,8 @@ async function importFile(file, query, status, signal) {
             h('a', {href}, 'Open the session')));
     return href;
   } catch (error) {
-    fill(status, notice('bad', h('strong', {}, messageOf(error)), ` fleetprof reads ${FILES_READ}.`));
+    const isAboutAccess = error instanceof ApiError && [401, 403, 429, 503].includes(error.status);
+    fill(status, notice('bad', h('strong', {}, messageOf(error)), !isAboutAccess && ` fleetprof reads ${FILES_READ}.`));
     return null;
   }
 }

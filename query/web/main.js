@@ -15,6 +15,7 @@ import {sessionView} from './session_view.js';
 import {sqlView} from './sql_view.js';
 import {emptyState} from './states.js';
 import {themeButton} from './theme.js';
+import {tokenButton} from './token.js';
 
 const VIEWS = new Map(
     [['', fleetView], ['device', deviceView], ['session', sessionView], ['flame', flameView], ['sql', sqlView]]);
@@ -98,7 +99,7 @@ document.body.replaceChildren(
     h('header', {class: 'top-bar'},
         h('a', {class: 'brand', href: linkTo('')}, h('img', {src: 'static/icon.svg', alt: ''}),
             h('span', {}, 'fleetprof')),
-        sections, button([icon('upload'), h('span', {}, 'Import')], chooseCaptures), themeButton()),
+        sections, button([icon('upload'), h('span', {}, 'Import')], chooseCaptures), tokenButton, themeButton()),
     main);
 acceptDroppedCaptures();
 window.addEventListener('hashchange', followAddress);

@@ -7,8 +7,11 @@ import {asSentence} from './format.js';
 
 const ADVICE_BY_STATUS = new Map([
   [0, 'Check that fleetprof is running, and your connection to it.'],
+  [401, 'Enter a token with the key at the top.'],
+  [403, 'Enter another token with the key at the top.'],
   [404, 'Check the address.'],
   [413, 'Choose a shorter time or fewer devices.'],
+  [429, 'The server is overloaded. This may pass.'],
   [503, 'This may pass. If it does not, “fleetprof status” shows what needs attention.'],
   [504, 'Choose a shorter time or fewer devices.'],
 ]);
