@@ -1,5 +1,17 @@
 file(GLOB flags CONFIGURE_DEPENDS flags/*.cc)
 fleetprof_library(fleetprof_flags SOURCES ${flags} USES fleetprof_agent PkgConfig::tomlplusplus)
+# CLI11 is slow enough to compile that an edit of a neighbour should not touch it.
+set_source_files_properties(flags/command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_executable(fleetprof-agent agent/main.cc)
+target_link_libraries(fleetprof-agent PRIVATE fleetprof_flags)
+# Saves 1 MB of memory, and lets a plugin bring a protobuf of its own.
+set_target_properties(fleetprof-agent PROPERTIES STATIC_PROTOBUF ON)
+target_link_options(fleetprof-agent PRIVATE LINKER:--gc-sections)
+
+if(FLEETPROF_PORTABLE)
+  return()
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc server/*.cc server/access/*.cc server/transport/*.cc)
 add_executable(fleetprof ${sources})
@@ -9,14 +21,6 @@ target_link_libraries(fleetprof PRIVATE
 find_package(OpenSSL 3 REQUIRED)
 target_link_libraries(fleetprof PRIVATE OpenSSL::SSL)
 fleetprof_unite(fleetprof)
-# CLI11 is slow enough to compile that an edit of a neighbour should not touch it.
-set_source_files_properties(flags/command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
-add_executable(fleetprof-agent agent/main.cc)
-target_link_libraries(fleetprof-agent PRIVATE fleetprof_flags)
-# Saves 1 MB of memory, and lets a plugin bring a protobuf of its own.
-set_target_properties(fleetprof-agent PROPERTIES STATIC_PROTOBUF ON)
-target_link_options(fleetprof-agent PRIVATE LINKER:--gc-sections)
 
 install(TARGETS fleetprof COMPONENT server)
 install(TARGETS fleetprof-agent COMPONENT agent)

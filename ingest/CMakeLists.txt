@@ -1,7 +1,4 @@
 # Each log is a target of its own, so that a producer links only the ones it uses.
-file(GLOB embedded CONFIGURE_DEPENDS log/embedded/*.cc)
-fleetprof_library(fleetprof_embedded_log SOURCES ${embedded} USES fleetprof_proto PkgConfig::rocksdb)
-
 file(GLOB kafka CONFIGURE_DEPENDS log/kafka/*.cc)
 fleetprof_library(fleetprof_kafka_log SOURCES ${kafka} USES fleetprof_proto PkgConfig::rdkafka)
 
@@ -12,13 +9,7 @@ fleetprof_library(fleetprof_http_log SOURCES ${http} USES fleetprof_compression 
 
 fleetprof_library(fleetprof_record_packer SOURCES log/record_packer.cc USES fleetprof_proto)
 
-fleetprof_library(fleetprof_part_scanner SOURCES log/part_scanner.cc USES fleetprof_proto)
-
 fleetprof_library(fleetprof_profile_encoder SOURCES profile/profile_encoder.cc USES fleetprof_proto fleetprof_profile_messages)
-
-file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
-fleetprof_library(fleetprof_capture SOURCES ${capture}
-  USES fleetprof_record_packer fleetprof_profile_encoder PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
 
 file(GLOB machine CONFIGURE_DEPENDS machine/*.cc)
 fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)
@@ -26,14 +17,28 @@ fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)
 file(GLOB delivery CONFIGURE_DEPENDS delivery/*.cc)
 fleetprof_library(fleetprof_delivery SOURCES ${delivery} USES fleetprof_record_packer fleetprof_http_log fleetprof_kafka_log)
 
-file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
-fleetprof_library(fleetprof_replay SOURCES ${replay} USES fleetprof_part_scanner fleetprof_delivery)
-
 find_library(FLEETPROF_LIBIBERTY iberty REQUIRED)
 file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)
 fleetprof_library(fleetprof_agent SOURCES ${agent}
   USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages fleetprof_profile_encoder
        PkgConfig::libelf ${FLEETPROF_LIBIBERTY} ${CMAKE_DL_LIBS})
+
+# The agent needs nothing below.
+if(FLEETPROF_PORTABLE)
+  return()
+endif()
+
+file(GLOB embedded CONFIGURE_DEPENDS log/embedded/*.cc)
+fleetprof_library(fleetprof_embedded_log SOURCES ${embedded} USES fleetprof_proto PkgConfig::rocksdb)
+
+fleetprof_library(fleetprof_part_scanner SOURCES log/part_scanner.cc USES fleetprof_proto)
+
+file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
+fleetprof_library(fleetprof_capture SOURCES ${capture}
+  USES fleetprof_record_packer fleetprof_profile_encoder PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
+
+file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
+fleetprof_library(fleetprof_replay SOURCES ${replay} USES fleetprof_part_scanner fleetprof_delivery)
 
 add_library(file_counter MODULE agent/example/file_counter.c)
 target_include_directories(file_counter PRIVATE agent/include)
