@@ -6,7 +6,8 @@ import random
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, blob, number, record, segment, unavailable
+import pytest
+from harness import ROOT, blob, number, record, segment
 
 KIB = 1 << 10
 
@@ -59,7 +60,7 @@ def small_disk(directory, mib):
     command = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"]), "sh", "-c", script, directory]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if holder.stdout.readline() != b"mounted\n":
-            unavailable("this user cannot mount a tmpfs")
+            pytest.skip("the kernel does not let this user mount a tmpfs")
         yield Path(f"/proc/{holder.pid}/root{directory}")
 
 
