@@ -8,7 +8,7 @@
 #include <rocksdb/write_batch.h>
 
 #include "proto/support/files.h"
-#include "proto/support/rocksdb_damage.h"
+#include "proto/support/rocksdb_faults.h"
 #include "store/catalog/keys.h"
 
 namespace fleetprof {
@@ -37,8 +37,7 @@ rocksdb::Options MakeOptions() {
   options.level0_slowdown_writes_trigger = 160;
   options.level0_stop_writes_trigger = 200;
   options.max_open_files = 256;
-  options.keep_log_file_num = 2;
-  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.info_log = std::make_shared<SilentLogger>();
   options.stats_dump_period_sec = 0;
   // Space that is set aside ahead of writes would be missing on a small disk.
   options.allow_fallocate = false;

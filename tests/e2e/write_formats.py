@@ -27,9 +27,6 @@ def test_write_them(start, machine, start_agent, tmp_path):
     server.start()
     run("publish", tmp_path / "log.htrace", "--wait", *server.where)
     server.kill()
-    # RocksDB's own notes name the directory.
-    for notes in data.glob("*/LOG*"):
-        notes.unlink()
     run("backup", "--data", data, "--output", folder / "backup.tar")
     subprocess.run(["gzip", "-9n", folder / "backup.tar"], check=True)
 

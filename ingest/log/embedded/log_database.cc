@@ -28,8 +28,7 @@ rocksdb::Options MakeOptions() {
   // Trimming rewrites one file.
   options.target_file_size_base = size_t{16} << 20;
   options.max_open_files = 128;
-  options.keep_log_file_num = 2;
-  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.info_log = std::make_shared<SilentLogger>();
   options.stats_dump_period_sec = 0;
   // Space that is set aside ahead of writes would be missing on a small disk.
   options.allow_fallocate = false;

@@ -10,7 +10,7 @@
 
 #include "proto/ids.h"
 #include "proto/support/big_endian.h"
-#include "proto/support/rocksdb_damage.h"
+#include "proto/support/rocksdb_faults.h"
 
 namespace fleetprof {
 

@@ -1,4 +1,5 @@
-// How the store and the embedded log meet damaged files. Only they include it, so that nothing else links RocksDB.
+// How the store and the embedded log meet damaged files and full disks. Only they include it, so that nothing else
+// links RocksDB.
 #pragma once
 
 #include <rocksdb/convenience.h>
@@ -15,6 +16,15 @@
 #include "proto/support/status.h"
 
 namespace fleetprof {
+
+// In place of the file LOG, whose writer in RocksDB 7.8 fails an assertion on a full disk. Failures reach us as
+// statuses.
+class SilentLogger final : public rocksdb::Logger {
+ public:
+  SilentLogger() : Logger(rocksdb::InfoLogLevel::FATAL_LEVEL) {}
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
 
 // RocksDB refuses all writes once a merge meets a damaged block. This listener lets them go on. Thread-safe.
 class DamageWatch final : public rocksdb::EventListener {
