@@ -75,6 +75,8 @@ absl::StatusOr<Exit> RunCheck(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const Json answer, FindDamage(arguments, has_store_damage));
   FP_ASSIGN_OR_RETURN(const bool is_sound, PrintFindings(answer));
   if (has_store_damage && arguments.Switch("repair")) FP_RETURN_IF_ERROR(Repair(arguments.Text("data")));
+  if (!is_sound && !has_store_damage && arguments.Switch("repair"))
+    PrintWarning("the store is sound, and a log cannot be repaired");
   const Exit exit = ReportCoverage(answer);
   return is_sound ? exit : Exit::kPartial;
 }

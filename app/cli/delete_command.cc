@@ -25,13 +25,14 @@ absl::StatusOr<Exit> DeleteChosen(const Arguments& arguments) {
   std::string target = fmt::format("/api/v1/delete?wait={}&dry_run={}", UrlEncode(arguments.Text("catch-up")),
                                    arguments.Switch("dry-run"));
   // A config file or a variable that names a device is meant for other commands.
-  bool has_choice = false;
+  bool has_choice = arguments.IsOnCommandLine("missing") && arguments.Switch("missing");
+  if (has_choice) target += "&missing=true";
   for (const char* name : {"session", "device", "label"}) {
     if (!arguments.IsOnCommandLine(name)) continue;
     has_choice = true;
     for (const std::string& value : arguments.All(name)) target += fmt::format("&{}={}", name, UrlEncode(value));
   }
-  if (!has_choice) return UsageError("say what to delete, with --session, --device or --label");
+  if (!has_choice) return UsageError("say what to delete, with --session, --device, --label or --missing");
   FP_ASSIGN_OR_RETURN(ApiClient client, ConnectToChange(arguments));
   const absl::StatusOr<nlohmann::ordered_json> answer = CallAtLength(client, target, "{}");
   FP_RETURN_IF_ERROR(AsUsageErrorIfWrong(answer.status()));
@@ -52,6 +53,7 @@ Command DeleteCommand() {
           Join({{{"session", "ID", "Every instance of this id, or with ID@INSTANCE one."},
                  {"device", "NAME", "All that this device has sent so far."},
                  {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
+                 {"missing", "", "Only those that no store holds whole any more.", "", Flag::Kind::kSwitch},
                  {"dry-run", "", "Only list them.", "", Flag::Kind::kSwitch},
                  {"catch-up", "TIME", "How long the workers may take to read the log, before and after.", "30s"}},
                 ApiClient::WhereFlags()}),

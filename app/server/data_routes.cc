@@ -12,9 +12,13 @@ absl::StatusOr<HttpReply> PostDelete(const Cluster& cluster, LogWriter* log, con
     return absl::InvalidArgumentError("delete takes one session or device at a time");
   if (request.Find("session").value_or("").ends_with('@'))
     return absl::InvalidArgumentError("the session's instance is empty");
-  const std::string dry_run = request.Find("dry_run").value_or("false");
-  if (dry_run != "true" && dry_run != "false") return absl::InvalidArgumentError("dry_run is true or false");
-  const DeletionRequest wanted{scope.selector, request.Find("wait") ? scope.wait : kDefaultWait, dry_run == "true"};
+  DeletionRequest wanted{scope.selector, request.Find("wait") ? scope.wait : kDefaultWait};
+  for (const auto& [name, value] :
+       {std::pair("dry_run", &wanted.is_dry_run), std::pair("missing", &wanted.only_missing)}) {
+    const std::string text = request.Find(name).value_or("false");
+    if (text != "true" && text != "false") return Error(Code::kInvalidArgument, "{} is true or false", name);
+    *value = text == "true";
+  }
   FP_ASSIGN_OR_RETURN(const Deleted deleted, DeleteSessions(cluster, log, wanted));
   return AnswerReply(deleted.coverage, [&](JsonWriter& json) {
     json.Key("sessions").Array([&] {
@@ -78,7 +82,7 @@ absl::StatusOr<HttpReply> GetBackup(const BackupSource& source, const HttpReques
 void AddDataRoutes(Router& router, const Cluster& cluster, LogWriter* log, BackupSource backup) {
   router.Add({"POST",
               "/api/v1/delete",
-              {"session", "device", "label", "dry_run", "wait"},
+              {"session", "device", "label", "missing", "dry_run", "wait"},
               std::bind_front(PostDelete, std::cref(cluster), log)});
   router.Add({"GET", "/api/v1/check", {}, std::bind_front(GetCheck, std::cref(cluster))});
   router.Add({"GET", "/api/v1/backup", {}, std::bind_front(GetBackup, std::move(backup))});

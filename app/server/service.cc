@@ -37,7 +37,13 @@ absl::Status Service::OpenLog() {
       FP_RETURN_IF_ERROR(spec_.directory->BindToLog(DataDirectory::kKafkaLogName + spec_.kafka->group()));
   } else if (spec_.embedded_log) {
     FP_RETURN_IF_ERROR(spec_.directory->BindToLog("its embedded log"));
-    FP_ASSIGN_OR_RETURN(std::unique_ptr<EmbeddedLog> log, OpenEmbeddedLog(spec_.directory->log()));
+    absl::StatusOr<std::unique_ptr<EmbeddedLog>> opened = OpenEmbeddedLog(spec_.directory->log());
+    if (absl::IsDataLoss(opened.status())) {
+      return Within(
+          fmt::format("move {} away, which loses the sessions that were open", spec_.directory->log().string()),
+          opened.status());
+    }
+    FP_ASSIGN_OR_RETURN(std::unique_ptr<EmbeddedLog> log, std::move(opened));
     embedded_log_ = log.get();
     log_ = std::move(log);
     producers_log_ = std::make_shared<GuardedLog>(log_, disk_);

@@ -60,6 +60,8 @@ struct LogMessage {
   // When the log took it, on the log's clock. Not monotonic.
   Nanos receipt_ns = 0;
   std::string bytes;
+  // Only its place is known.
+  bool is_unreadable = false;
 };
 
 // A member of one replica's group, which shares the partitions with the other members. For one thread. After any
@@ -95,8 +97,9 @@ inline std::string NameOfLoss(const pb::LostRange& lost) {
   if (lost.remade_after_ns() != 0) return fmt::format("/remade/{}", lost.remade_after_ns());
   return fmt::format("/lost/{}/{}", lost.topic_ns(), lost.begin());
 }
+inline constexpr char kDeletionNames[] = "/deleted/";
 inline std::string NameOfDeletion(const pb::DeletionEntry& deletion) {
-  return fmt::format("/deleted/{}/{}", deletion.receipt_ns(), deletion.offset());
+  return fmt::format("{}{}/{}", kDeletionNames, deletion.receipt_ns(), deletion.offset());
 }
 
 // How much to keep, of sessions or of records; 0 is no limit. Each is applied with some slack, so that much goes at
@@ -129,7 +132,8 @@ class Log : public LogWriter, public LogReader {
   // In the order given.
   virtual absl::Status RemoveEnded(Partition partition, std::span<const std::string> names) = 0;
   using EndedVisitor = std::function<absl::Status(const pb::EndedEntry&)>;
-  // `from` is 0, or what the last call returned; then at least the entries that are new since are visited.
+  // `from` is 0, or what the last call returned; then at least the entries that are new since are visited. So are
+  // the other replicas' deletions.
   virtual absl::StatusOr<Offset> ReadEnded(Partition partition, Offset from, const EndedVisitor& visit) = 0;
 };
 

@@ -10,6 +10,8 @@ constexpr size_t kSessionsInARun = 2000;
 constexpr Nanos kAskAgainAfter = 10 * kMinute;
 // A session that is stored elsewhere is its holder's to delete, unless that is gone.
 constexpr Nanos kHolderPatience = 15 * kMinute;
+// Adding up a large catalog takes seconds, and gets one part in this many of the time.
+constexpr int kRestAfterSum = 10;
 
 }  // namespace
 
@@ -31,11 +33,18 @@ absl::Status Expiry::Run(bool is_disk_full) {
   return store_.DropRejectedBefore(choice.until);
 }
 
-absl::StatusOr<int64_t> Expiry::ExcessBytes() const {
-  if (limits_.bytes == 0 || store_.database().TableBytes() <= limits_.bytes) return 0;
-  FP_ASSIGN_OR_RETURN(const Store::Space space, store_.MeasureSpace());
-  const uint64_t in_use = space.bytes - std::min(space.garbage_bytes, space.bytes);
-  return in_use > limits_.bytes ? in_use - limits_.target_bytes() : 0;
+// The files also hold open and deferred parts, rebuilds and garbage, and no finished session is to go for those.
+absl::StatusOr<int64_t> Expiry::ExcessBytes() {
+  const Nanos start = SteadyNow();
+  const uint64_t in_files = store_.database().TableBytes();
+  if (limits_.bytes == 0 || in_files <= limits_.bytes || start < next_sum_) return 0;
+  uint64_t finished = 0;
+  FP_RETURN_IF_ERROR(store_.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
+    finished += DiskBytesOf(entry);
+    return true;
+  }));
+  next_sum_ = start + (kRestAfterSum * (SteadyNow() - start));
+  return finished > limits_.bytes ? std::min(finished, in_files) - limits_.target_bytes() : 0;
 }
 
 absl::StatusOr<bool> Expiry::IsAnyOverdue() const {

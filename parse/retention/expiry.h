@@ -24,7 +24,7 @@ class Expiry {
     Nanos until = 0;
   };
 
-  absl::StatusOr<int64_t> ExcessBytes() const;
+  absl::StatusOr<int64_t> ExcessBytes();
   absl::StatusOr<bool> IsAnyOverdue() const;
   absl::StatusOr<Choice> Choose(int64_t excess_bytes) const;
   // Adds the session if it is due. Returns how much space its deletion frees, also if that is under way.
@@ -38,6 +38,7 @@ class Expiry {
   // When each session's deletion was appended, on the steady clock.
   std::map<std::string, Nanos> asked_;
   Nanos next_look_at_rejected_ = 0;
+  Nanos next_sum_ = 0;
 };
 
 }  // namespace fleetprof

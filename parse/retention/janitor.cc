@@ -54,7 +54,8 @@ absl::Status Janitor::ReclaimIfWorthIt(bool is_disk_full) {
   const bool is_pressed = is_disk_full || (options_.sessions.bytes != 0 && space.bytes > options_.sessions.bytes);
   const bool is_due =
       space.garbage_bytes >= space.bytes / kGarbageShare || SteadyNow() - last_reclaim_ > kLongestUnreclaimed;
-  if (!space.is_reclaimable || !(is_pressed || is_due)) return absl::OkStatus();
+  if (!space.is_reclaimable) return absl::OkStatus();
+  if (!is_pressed && !is_due) return outcomes_["freeing space"];
   absl::Status reclaimed = store_.ReclaimSpace();
   last_reclaim_ = SteadyNow();
   if (!reclaimed.ok()) reclaim_not_before_ = SteadyNow() + kPauseAfterFailedReclaim;

@@ -151,6 +151,11 @@ void Membership::OnRevoked() {
 absl::Status Membership::OnMessage(LogMessage message) {
   const auto owned = readers_.find(message.partition);
   if (owned == readers_.end()) return absl::OkStatus();
+  if (message.is_unreadable) {
+    const auto lose = std::bind_front(&PartitionReader::Lose, owned->second.get(), message.offset);
+    setup_.pipeline.Push(message.partition, {.apply = [this, lose] { failure_.Attempt(lose); }});
+    return absl::OkStatus();
+  }
   const RecordPlace place{message.partition, message.offset, message.receipt_ns};
   const auto apply = [this, place, &reader = *owned->second](absl::StatusOr<DecodedRecord>& record,
                                                              const SharedBytes& bytes) {

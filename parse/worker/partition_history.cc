@@ -92,21 +92,14 @@ absl::StatusOr<bool> PartitionHistory::IsReplaced(const pb::Mark& mark) const {
          (!page.messages().empty() && page.messages(0).receipt_ns() != mark.receipt_ns());
 }
 
-Nanos PartitionHistory::topic_ns() const {
-  const std::lock_guard lock(mutex_);
-  Nanos latest = 0;
-  for (const auto& [name, lost] : losses_) latest = std::max(latest, lost.remade_after_ns());
-  return latest;
-}
-
 absl::Status PartitionHistory::RecordLoss(Offset begin, Offset end) {
   pb::LostRange lost;
   lost.set_begin(begin);
   lost.set_end(end);
-  lost.set_topic_ns(topic_ns());
   {
     // An earlier owner may have got this far without committing.
     const std::lock_guard lock(mutex_);
+    for (const auto& [name, earlier] : losses_) lost.set_topic_ns(std::max(lost.topic_ns(), earlier.remade_after_ns()));
     const auto known = losses_.find(NameOfLoss(lost));
     if (known != losses_.end() && known->second.end() >= end) return absl::OkStatus();
   }

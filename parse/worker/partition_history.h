@@ -30,9 +30,6 @@ class PartitionHistory {
   // Does nothing while the log still has the last mark.
   absl::Status Mark(Offset offset, Nanos receipt_ns);
 
-  // Tells the topic from earlier ones of its name.
-  Nanos topic_ns() const;
-
   // `end` is excluded.
   absl::Status RecordLoss(Offset begin, Offset end);
   // Those that no operator has acknowledged.

@@ -56,6 +56,12 @@ absl::Status PartitionReader::Apply(const RecordPlace& place, absl::StatusOr<Dec
   return absl::OkStatus();
 }
 
+absl::Status PartitionReader::Lose(Offset offset) {
+  FP_RETURN_IF_ERROR(history_.RecordLoss(next_, offset + 1));
+  Advance(offset + 1, progress().receipt_ns());
+  return absl::OkStatus();
+}
+
 absl::Status PartitionReader::Accept(const RecordPlace& place, DecodedRecord& record, pb::WorkerCounters& counters) {
   const std::string key = SessionKey(record.view.session);
   const uint64_t sequence = record.view.sequence;
@@ -103,9 +109,10 @@ absl::StatusOr<bool> PartitionReader::IsDeleted(const RecordPlace& place, const 
                               return entry.logged() && entry.part().first_offset() < place.offset;
                             });
   return std::ranges::any_of(deletions, [&](const pb::DeletionEntry& deletion) {
+    // The time too, since a log that was made anew or cut off uses its offsets again.
+    const bool is_earlier = place.offset < deletion.offset() && place.receipt_ns <= deletion.receipt_ns();
     return deletion.receipt_ns() != 0 && deletion.partition() == partition_ &&
-           deletion.topic_ns() == history_.topic_ns() &&
-           (place.offset < deletion.offset() || (!deletion.is_expiry() && !is_sent_anew));
+           (is_earlier || (!deletion.is_expiry() && !is_sent_anew));
   });
 }
 
@@ -119,11 +126,13 @@ absl::Status PartitionReader::ApplyDeletion(const RecordPlace& place, const pb::
   deletion.set_partition(partition_);
   deletion.set_offset(place.offset);
   deletion.set_receipt_ns(place.receipt_ns);
-  deletion.set_topic_ns(history_.topic_ns());
   deletion.set_is_expiry(request.is_expiry());
   // Entries are written in log order. So unless this one's is known, the catalog has no part that began after it.
   FP_ASSIGN_OR_RETURN(const std::vector<pb::DeletionEntry> known, store_.catalog().DeletionsOf(key));
-  if (std::ranges::count(known, NameOfDeletion(deletion), NameOfDeletion) == 0) {
+  const auto is_this_one = [&](const pb::DeletionEntry& other) {
+    return !other.is_of_other_replica() && NameOfDeletion(other) == NameOfDeletion(deletion);
+  };
+  if (std::ranges::none_of(known, is_this_one)) {
     std::set<std::string> parts(request.parts().begin(), request.parts().end());
     const size_t named = parts.size();
     if (open != open_.end()) parts.insert(PartKey(open->second.part->info()));
@@ -136,8 +145,12 @@ absl::Status PartitionReader::ApplyDeletion(const RecordPlace& place, const pb::
     deletion.mutable_parts()->Add(parts.begin(), parts.end());
     FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, NameOfDeletion(deletion), entry));
     FP_RETURN_IF_ERROR(store_.ApplyDeletion(deletion));
-    if (!request.is_expiry()) counters.set_deleted_sessions(counters.deleted_sessions() + 1);
-    if (request.is_expiry() && !ended.empty()) counters.set_expired_sessions(counters.expired_sessions() + 1);
+    // Several workers may ask for the same parts.
+    const bool is_repeated = std::ranges::any_of(known, [&](const pb::DeletionEntry& other) {
+      return other.receipt_ns() != 0 && !other.is_of_other_replica() && std::ranges::equal(other.parts(), parts);
+    });
+    if (!is_repeated && !request.is_expiry()) counters.set_deleted_sessions(counters.deleted_sessions() + 1);
+    if (!is_repeated && request.is_expiry()) counters.set_expired_sessions(counters.expired_sessions() + 1);
   }
   if (open != open_.end()) Close(open);
   return absl::OkStatus();

@@ -33,6 +33,8 @@ class PartitionReader {
   absl::Status Start(std::optional<Offset> committed, Offset oldest);
   absl::Status Apply(const RecordPlace& place, absl::StatusOr<DecodedRecord>& record, const std::string& bytes,
                      pb::WorkerCounters& counters);
+  // In place of Apply, for a record that the log cannot read.
+  absl::Status Lose(Offset offset);
   // Appends a seal for each part that is due one. They take effect when they are read back.
   absl::Status SealStaleParts(const SealPolicy& policy);
   // The same for those that start before `offset`. Returns whether there are any.

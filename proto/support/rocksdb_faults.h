@@ -26,6 +26,12 @@ class SilentLogger final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// Writes are only slowed down for merges, since one that meets damage would hold them up for ever.
+inline void NeverStopForMerges(rocksdb::Options& options) {
+  options.level0_stop_writes_trigger = 1 << 24;
+  options.hard_pending_compaction_bytes_limit = 0;
+}
+
 // RocksDB refuses all writes once a merge meets a damaged block. This listener lets them go on. Thread-safe.
 class DamageWatch final : public rocksdb::EventListener {
  public:
@@ -52,7 +58,7 @@ class DamageWatch final : public rocksdb::EventListener {
     return damage_;
   }
 
-  // Call before each write. Such a merge would be tried for ever, and writes would in the end wait for it.
+  // Call before each write. Such a merge would be tried for ever, and writes would be slowed for it.
   void GiveUpStuckMerges(rocksdb::DB& db, std::span<rocksdb::ColumnFamilyHandle* const> families) {
     if (stuck_families_ == 0) return;
     const uint32_t stuck = stuck_families_.exchange(0);

@@ -1,5 +1,6 @@
 #include "query/admin/deletion.h"
 
+#include <set>
 #include <thread>
 
 #include "ingest/log/deletion_records.h"
@@ -28,6 +29,7 @@ class Deleter {
     std::ranges::copy_if(
         plan.coverage.missing, std::back_inserter(deleted_.coverage.missing),
         [](const Coverage::Missing& missing) { return !missing.is_for_good && missing.kind != "part"; });
+    if (request_.only_missing) FP_RETURN_IF_ERROR(FindMissing());
     nodes_ = plan.nodes;
     for (const auto& [node, reason] : plan.silent) failures_[node] = reason;
     for (const std::shared_ptr<Node>& node : nodes_) FP_RETURN_IF_ERROR(DeleteWhatItLists(node));
@@ -37,13 +39,45 @@ class Deleter {
     last.set_reclaims_space(true);
     TellAll(last);
     for (const auto& [node, reason] : failures_) {
-      deleted_.coverage.missing.push_back(
-          {"worker", fmt::format("{} has not finished, and does when it can: {}", node->name(), MessageOf(reason))});
+      deleted_.coverage.missing.push_back({"worker", fmt::format("{} has not finished; it follows when it can, but run "
+                                                                 "this again then for sessions that only it knows: {}",
+                                                                 node->name(), MessageOf(reason))});
     }
     return deleted_;
   }
 
  private:
+  // Twice, since a part that is being moved may seem missing once.
+  absl::Status FindMissing() {
+    FP_ASSIGN_OR_RETURN(const std::set<std::string> before, ListMissing());
+    FP_ASSIGN_OR_RETURN(missing_, ListMissing());
+    std::erase_if(missing_, [&](const std::string& session) { return !before.contains(session); });
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::set<std::string>> ListMissing() const {
+    const auto is_missing = [](const PlannedPart& part) {
+      return part.holders.empty() && part.info.state() != pb::PartInfo::OPEN;
+    };
+    std::set<std::string> found;
+    pb::Selector page = request_.selector;
+    page.set_limit(kSessionsInAPage);
+    while (true) {
+      FP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(cluster_, page, request_.wait));
+      if (!plan.silent.empty()) {
+        return Error(Code::kFailedPrecondition,
+                     "{} is not answering, and may hold them; start it, or drain it with --forget",
+                     plan.silent.front().first->name());
+      }
+      if (plan.sessions.empty()) return found;
+      for (const PlannedSession& session : plan.sessions) {
+        if (std::ranges::any_of(session.parts, is_missing)) found.insert(SessionKey(session.header()));
+      }
+      page.set_after_id(plan.sessions.back().header().id());
+      page.set_after_instance(plan.sessions.back().header().instance());
+    }
+  }
+
   absl::Status DeleteWhatItLists(const std::shared_ptr<Node>& node) {
     pb::Selector page = request_.selector;
     page.set_limit(kSessionsInAPage);
@@ -54,8 +88,10 @@ class Deleter {
       std::map<std::string, std::vector<pb::PartInfo>> sessions;
       for (const pb::PartList::Entry& entry : list->entries())
         sessions[SessionKey(entry.part().session())].push_back(entry.part());
+      std::erase_if(sessions,
+                    [&](const auto& entry) { return request_.only_missing && !missing_.contains(entry.first); });
       for (const auto& [key, parts] : sessions) deleted_.sessions[key] = NameOnly(parts.front().session());
-      if (!request_.is_dry_run) FP_RETURN_IF_ERROR(Delete(sessions));
+      if (!request_.is_dry_run && !sessions.empty()) FP_RETURN_IF_ERROR(Delete(sessions));
       page.set_after_id(list->entries().rbegin()->part().session().id());
       page.set_after_instance(list->entries().rbegin()->part().session().instance());
     }
@@ -110,6 +146,7 @@ class Deleter {
   const DeletionRequest& request_;
   size_t partitions_ = 0;
   Nodes nodes_;
+  std::set<std::string> missing_;
   std::map<std::shared_ptr<Node>, absl::Status> failures_;
   Deleted deleted_;
 };
@@ -118,8 +155,8 @@ class Deleter {
 
 absl::StatusOr<Deleted> DeleteSessions(const Cluster& cluster, LogWriter* log, const DeletionRequest& request) {
   const pb::Selector& selector = request.selector;
-  if (selector.session_id().empty() && selector.device().empty() && selector.labels().empty())
-    return absl::InvalidArgumentError("say what to delete: a session, a device or a label");
+  if (selector.session_id().empty() && selector.device().empty() && selector.labels().empty() && !request.only_missing)
+    return absl::InvalidArgumentError("say what to delete: a session, a device, a label, or what is missing");
   FP_ASSIGN_OR_RETURN(Deleted deleted, Deleter(cluster, log, request).Run());
   if (deleted.sessions.empty() && deleted.coverage.complete()) return absl::NotFoundError("there is no such session");
   return deleted;

@@ -12,6 +12,8 @@ struct DeletionRequest {
   // For the workers to read the log, before and after.
   Nanos wait = 0;
   bool is_dry_run = false;
+  // Only sessions with an ended part that no store holds. Every worker must answer.
+  bool only_missing = false;
 };
 
 struct Deleted {

@@ -344,9 +344,11 @@ void NoteSessionLosses(Plan& plan) {
             {"part", fmt::format("session {} is not decoded until it ends, or its worker has memory to spare", name)});
       } else if (part.holders.empty()) {
         coverage.missing.push_back(
-            {"part", fmt::format("no worker that answers holds offsets {} to {} of session {}, in partition {}; "
-                                 "`fleetprof replay` rebuilds it while the log has them",
-                                 info.first_offset(), info.last_offset(), name, info.partition())});
+            {"part",
+             fmt::format(
+                 "no worker that answers holds offsets {} to {} of session {}, in partition {}; "
+                 "`fleetprof replay` rebuilds it while the log has them, and `fleetprof delete --missing` gives it up",
+                 info.first_offset(), info.last_offset(), name, info.partition())});
       }
       if (!info.damage().empty()) {
         coverage.warnings.push_back(fmt::format("the capture of session {} was damaged at byte {}: {}", name,

@@ -18,6 +18,8 @@ constexpr char kBulkFamily[] = "bulk";
 
 absl::Status ToStatus(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
+  if (status.IsCompactionTooLarge())
+    return absl::UnavailableError("store: too little space is free to merge its files");
   return Error(status.IsCorruption() ? Code::kDataLoss : Code::kUnavailable, "store: {}", status.ToString());
 }
 
@@ -35,7 +37,7 @@ rocksdb::Options MakeOptions() {
   // Many of their files are merged at a time, since each merge rewrites the level below.
   options.level0_file_num_compaction_trigger = 32;
   options.level0_slowdown_writes_trigger = 160;
-  options.level0_stop_writes_trigger = 200;
+  NeverStopForMerges(options);
   options.max_open_files = 256;
   options.info_log = std::make_shared<SilentLogger>();
   options.stats_dump_period_sec = 0;

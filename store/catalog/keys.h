@@ -44,7 +44,8 @@ inline std::string PartByAge(const pb::PartInfo& part) {
 inline std::string Deletions(const std::string& session_key) { return "k" + session_key; }
 inline std::string Deletion(const pb::DeletionEntry& deletion) {
   return Deletions(SessionKey(deletion.session())) + BigEndian(deletion.receipt_ns()) +
-         BigEndian(deletion.partition(), 4) + BigEndian(deletion.offset());
+         BigEndian(deletion.partition(), 4) + BigEndian(deletion.offset()) +
+         (deletion.is_of_other_replica() ? "o" : "");
 }
 // The index by time of those that retention made. The value is the deletion's key.
 inline constexpr char kExpiries[] = "e";

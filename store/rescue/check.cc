@@ -49,12 +49,9 @@ absl::Status PutOne(Database& database, std::string key, std::string value) {
 }
 
 absl::Status CopyPart(const Store& store, pb::CatalogEntry entry, Database& copy) {
-  if (entry.generation() != 0) {
-    absl::Status verified = VerifyGeneration(store, entry.generation());
-    if (verified.ok()) verified = ReadGeneration(store, entry.generation(), std::bind_front(PutOne, std::ref(copy)));
-    if (!absl::IsDataLoss(verified)) FP_RETURN_IF_ERROR(verified);
-    if (!verified.ok()) entry.set_generation(0);
-  }
+  if (entry.generation() != 0 && !VerifyGeneration(store, entry.generation()).ok()) entry.set_generation(0);
+  if (entry.generation() != 0)
+    FP_RETURN_IF_ERROR(ReadGeneration(store, entry.generation(), std::bind_front(PutOne, std::ref(copy))));
   WriteBatch batch;
   Catalog::Put(entry, batch);
   return copy.Write(batch);
@@ -106,7 +103,7 @@ absl::Status CopyWithoutDamage(const Store& store, const std::filesystem::path& 
     const std::string start(1, prefix);
     const absl::Status rest = CopyKeys(store.database(), start, *copy);
     // The bytes of rejected records are not worth giving up for.
-    if (!absl::IsDataLoss(rest) || !keys::IsBulk(start)) FP_RETURN_IF_ERROR(Within("the catalog", rest));
+    if (!keys::IsBulk(start)) FP_RETURN_IF_ERROR(Within("the catalog", rest));
   }
   return copy->Sync();
 }

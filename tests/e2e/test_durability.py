@@ -3,6 +3,7 @@
 import collections
 import http.client
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -259,16 +260,41 @@ def test_a_server_with_a_damaged_file_goes_on_taking_data_and_replay_mends_the_s
     assert holds_noise(server, damaged) and size_of(tmp_path / "d/store") > 40 * MIB
 
 
-def test_damage_to_the_embedded_log_is_named_and_the_server_goes_on(start, tmp_path):
+def test_a_store_that_has_lost_a_file_is_repaired_and_what_it_held_is_given_up(imported):
+    place = Place("--data", imported)
+    (imported.parent / "kept.htrace").write_bytes(capture([noisy_segment("kept", n, 1) for n in range(2)]))
+    run("import", imported.parent / "kept.htrace", *place.where)
+    assert "no such session" in run("delete", "--missing", *place.where, code=1).stderr
+    max((imported / "store").glob("*.sst"), key=lambda path: path.stat().st_size).unlink()
+    run("check", "--repair", *place.where, code=3)
+    assert len(run("delete", "--missing", *place.where).stdout.splitlines()) == len(SESSIONS)
+    assert [each["id"] for each in place.sessions()] == ["kept"] and holds_noise(place, "kept", kib=1)
+
+
+@pytest.mark.parametrize("harm", ["a flipped byte", "an end that is cut off"])
+def test_damage_to_the_write_ahead_log_is_named_and_the_server_goes_on(start, tmp_path, harm):
     server = start("serve", "--data", tmp_path / "d")
     for session in ("first", "second", "third"):
         server.append(*noisy(session, kib=10, close=False))
+    run("delete", "--session", "third", *server.where)
     server.kill()
     written = max((tmp_path / "d/log").glob("*.log"), key=lambda path: path.stat().st_size)
-    flip(written, written.read_bytes().index(noise("second", 0, 10)[:40].encode()))
+    place = written.read_bytes().index(noise("second", 0, 10)[:40].encode())
+    flip(written, place) if harm == "a flipped byte" else os.truncate(written, place)
     assert "write-ahead log is damaged" in run("check", "--data", tmp_path / "d", code=3).stdout
     server.start()
     assert "has lost whatever it had from offset 2 on" in run("sessions", *server.where, code=3).stderr
     run("acknowledge", *server.where)
-    server.append(*noisy("fourth", kib=10))
-    assert holds_noise(server, "first", kib=10) and holds_noise(server, "fourth", kib=10)
+    # At offsets that lay before its deletion.
+    server.append(*noisy("third", kib=10))
+    assert holds_noise(server, "first", kib=10) and holds_noise(server, "third", kib=10)
+
+
+def test_a_damaged_record_at_the_end_of_the_log_is_a_loss(start, tmp_path):
+    server = start("serve", "--data", tmp_path / "d")
+    server.append(*noisy("sound"), *noisy("open", records=1, kib=400, close=False))
+    server.stop()
+    largest = max((tmp_path / "d/log").glob("*.sst"), key=lambda path: path.stat().st_size)
+    flip(largest, largest.stat().st_size * 3 // 4)
+    listed = run("sessions", "--data", tmp_path / "d", code=3)
+    assert "lost offsets 2 to 2" in listed.stderr and "sound" in listed.stdout

@@ -53,6 +53,19 @@ def test_the_oldest_sessions_and_records_make_room_for_new_ones(start, tmp_path)
     assert holds_noise(server, kept[0], kib=400)
 
 
+def test_no_session_goes_for_the_space_of_a_replay_or_of_an_open_session(start, tmp_path):
+    server = start("serve", "--data", tmp_path / "d", "--retain-mb", 10)
+    server.append(*noisy("small"), *noisy("large", records=16, kib=400))
+    server.append(*noisy("open", records=16, kib=400, close=False))
+    run("replay", "--session", "large", *server.where)
+    time.sleep(3)
+    assert size_of(tmp_path / "d/store") > 10 * MIB and [each["id"] for each in server.sessions()] == [
+        "large",
+        "open",
+        "small",
+    ]
+
+
 def test_only_a_server_applies_limits_and_they_need_a_unit(start, tmp_path):
     assert "needs a unit, as in 30d" in run("serve", "--data", tmp_path / "d", "--retain", 30, code=2).stderr
     (tmp_path / "old.htrace").write_bytes(capture([noisy_segment("old", 0, 1)]))
@@ -163,6 +176,20 @@ def test_delete_reaches_every_replica_also_workers_that_are_away_or_own_nothing(
         worker.stop()
     run("replay", "--all", "--to-file", f"{tmp_path}/files/", *cluster.flags)
     assert [path.name for path in (tmp_path / "files").iterdir()] == ["s2@1.htrace"]
+
+
+def test_a_replica_that_never_sees_the_deletion_record_learns_from_another(make_cluster):
+    cluster = make_cluster(1)
+    cluster.add_worker("a")
+    away = cluster.add_worker("b", "--replica", "b")
+    expected = cluster.fill(sessions=2)
+    cluster.settle(2)
+    away.stop()
+    assert "may hold them" in cluster.run("delete", "--missing", code=1).stderr
+    cluster.run("delete", "--session", "s1", code=3)
+    expire(cluster.brokers, cluster.segments, {0: TO_THE_END})
+    away.start()
+    assert ids(away) == ["s0"] and cluster.loads() == ({"s0": expected["s0"]}, [])
 
 
 def entries(cluster):

@@ -19,6 +19,7 @@ constexpr Partition kOnlyPartition = 0;
 constexpr size_t kReceiptBytes = 8;
 // Each trim rewrites a file.
 constexpr Nanos kLeastTrimInterval = 3 * kSecond;
+constexpr Nanos kPauseAfterFailedTrim = 15 * kSecond;
 
 // The first offset from `low` to `high` for which `holds` is true, which it then stays; or `high`.
 absl::StatusOr<Offset> FindFirst(Offset low, Offset high, const std::function<absl::StatusOr<bool>(Offset)>& holds) {
@@ -43,13 +44,17 @@ class RocksLog final : public EmbeddedLog {
     return absl::OkStatus();
   }
 
+  bool WasCutOff() const { return database_->had_damaged_tail() || database_->NotedEnd() > end_; }
+
   absl::Status RecordCutOff() {
     LogWarning(fmt::format("the embedded log was damaged, and has lost whatever it had from offset {} on", end_));
     pb::EndedEntry entry;
     entry.mutable_lost()->set_begin(end_);
     entry.mutable_lost()->set_end(end_);
     entry.mutable_lost()->set_damaged_ns(UnixNow());
-    return AppendEnded(kOnlyPartition, NameOfLoss(entry.lost()), entry);
+    FP_RETURN_IF_ERROR(AppendEnded(kOnlyPartition, NameOfLoss(entry.lost()), entry));
+    database_->NoteEnd(end_);
+    return absl::OkStatus();
   }
 
   // Those that arrive during a sync share the next, which one of them makes.
@@ -134,19 +139,22 @@ class RocksLog final : public EmbeddedLog {
   }
 
   absl::Status Trim(const RetentionLimits& limits) override {
-    if (SteadyNow() < next_trim_) return absl::OkStatus();
+    if (SteadyNow() < next_trim_) return freed_;
     FP_ASSIGN_OR_RETURN(const Offset wanted, FirstToKeep(limits));
     FP_ASSIGN_OR_RETURN(const std::optional<Offset> committed, database_->GetOffset(log_keys::kCommitted));
     const Offset first = std::min(wanted, committed.value_or(0));
-    if (first <= bounds().first) return absl::OkStatus();
-    // This sync also makes the committed offset durable.
-    FP_RETURN_IF_ERROR(PutOffset(log_keys::kOldest, first, /*is_durable=*/true));
-    {
+    if (first > bounds().first) {
+      // This sync also makes the committed offset durable.
+      FP_RETURN_IF_ERROR(PutOffset(log_keys::kOldest, first, /*is_durable=*/true));
       const std::lock_guard lock(bounds_mutex_);
       oldest_ = first;
     }
-    next_trim_ = SteadyNow() + kLeastTrimInterval;
-    return database_->DropRecordsBefore(first);
+    const Offset oldest = bounds().first;
+    if (freed_until_ == oldest) return absl::OkStatus();
+    freed_ = database_->DropRecordsBefore(oldest);
+    next_trim_ = SteadyNow() + (freed_.ok() ? kLeastTrimInterval : kPauseAfterFailedTrim);
+    if (freed_.ok()) freed_until_ = oldest;
+    return freed_;
   }
 
   absl::Status Checkpoint(const std::filesystem::path& directory,
@@ -183,8 +191,9 @@ class RocksLog final : public EmbeddedLog {
         return absl::OkStatus();
       }
       if (is_paused_ || !log_.Await(*next_, timeout)) return absl::OkStatus();
-      FP_ASSIGN_OR_RETURN(std::optional<LogMessage> message, log_.Read((*next_)++));
-      return message ? listener_.OnMessage(*std::move(message)) : absl::OkStatus();
+      FP_ASSIGN_OR_RETURN(std::optional<LogMessage> message, log_.Read(*next_));
+      const Offset offset = (*next_)++;
+      return listener_.OnMessage(message ? *std::move(message) : LogMessage{.offset = offset, .is_unreadable = true});
     }
 
     absl::Status SetPaused(bool paused) override {
@@ -264,6 +273,7 @@ class RocksLog final : public EmbeddedLog {
     FP_CHECK(batch.Put(log_keys::kEnd, BigEndian(end)).ok());
     const std::lock_guard write_lock(write_mutex_);
     FP_RETURN_IF_ERROR(database_->Write(batch));
+    database_->NoteEnd(end);
     const std::lock_guard lock(bounds_mutex_);
     end_ = end;
     grown_.notify_all();
@@ -293,6 +303,9 @@ class RocksLog final : public EmbeddedLog {
 
   const std::unique_ptr<LogDatabase> database_;
   Nanos next_trim_ = 0;
+  // From 0, since a kill may have cut the last trim short.
+  Offset freed_until_ = 0;
+  absl::Status freed_;
   std::mutex appenders_mutex_;
   std::condition_variable appended_;
   std::vector<Appender*> appenders_;
@@ -310,11 +323,10 @@ class RocksLog final : public EmbeddedLog {
 
 absl::StatusOr<std::unique_ptr<EmbeddedLog>> OpenEmbeddedLog(const std::filesystem::path& directory, bool read_only) {
   FP_ASSIGN_OR_RETURN(std::unique_ptr<LogDatabase> database, LogDatabase::Open(directory, read_only));
-  const bool was_cut_off = database->was_cut_off();
-  if (was_cut_off && read_only) return absl::DataLossError("embedded log: its write-ahead log is damaged");
   auto log = std::make_unique<RocksLog>(std::move(database));
   FP_RETURN_IF_ERROR(log->Load());
-  if (was_cut_off) FP_RETURN_IF_ERROR(log->RecordCutOff());
+  if (log->WasCutOff() && read_only) return absl::DataLossError("embedded log: its write-ahead log is damaged");
+  if (log->WasCutOff()) FP_RETURN_IF_ERROR(log->RecordCutOff());
   return log;
 }
 

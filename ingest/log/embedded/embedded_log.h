@@ -8,7 +8,7 @@
 namespace fleetprof {
 
 // A log of one partition and one replica, in a RocksDB of its own, for a service of one process. It must have one
-// consumer at a time. A record that cannot be read is passed over, as if the log had dropped it.
+// consumer at a time. Pages leave out a record that cannot be read.
 class EmbeddedLog : public Log {
  public:
   // Drops the oldest records that are over a limit and frees their space, but none from the committed offset on. One

@@ -1,5 +1,6 @@
 #include "ingest/log/embedded/log_database.h"
 
+#include <fcntl.h>
 #include <rocksdb/compaction_filter.h>
 #include <rocksdb/table.h>
 
@@ -24,7 +25,7 @@ rocksdb::Options MakeOptions() {
   options.max_total_wal_size = size_t{16} << 20;
   options.level0_file_num_compaction_trigger = 24;
   options.level0_slowdown_writes_trigger = 160;
-  options.level0_stop_writes_trigger = 200;
+  NeverStopForMerges(options);
   // Trimming rewrites one file.
   options.target_file_size_base = size_t{16} << 20;
   options.max_open_files = 128;
@@ -85,10 +86,12 @@ absl::StatusOr<std::unique_ptr<LogDatabase>> LogDatabase::Open(const std::filesy
   // RocksDB's default would drop acknowledged records after a damaged one, and say nothing.
   rocksdb::Status opened = self->TryOpen(directory, rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords);
   if (opened.IsCorruption()) {
-    self->was_cut_off_ = true;
+    self->had_damaged_tail_ = true;
     opened = self->TryOpen(directory, rocksdb::WALRecoveryMode::kPointInTimeRecovery);
   }
   FP_RETURN_IF_ERROR(ToStatus(opened));
+  self->end_note_ =
+      Descriptor(open((directory / "end").c_str(), O_CLOEXEC | (read_only ? O_RDONLY : O_RDWR | O_CREAT), 0644));
   FP_ASSIGN_OR_RETURN(const std::optional<Offset> oldest, self->GetOffset(log_keys::kOldest));
   self->filter_->oldest = oldest.value_or(0);
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> format, self->Get(self->records(), log_keys::kFormat));
@@ -141,6 +144,15 @@ absl::Status LogDatabase::Write(rocksdb::WriteBatch& batch, bool is_durable) {
   rocksdb::WriteOptions options;
   options.sync = is_durable;
   return ToStatus(db_->Write(options, &batch));
+}
+
+void LogDatabase::NoteEnd(Offset end) const { end_note_.WriteAt(0, BigEndian(end) + BigEndian(~end)); }
+
+Offset LogDatabase::NotedEnd() const {
+  std::string note(2 * sizeof(Offset), '\0');
+  if (pread(end_note_.get(), note.data(), note.size(), 0) != std::ssize(note)) return 0;
+  const uint64_t end = FromBigEndian(note.substr(0, sizeof(Offset)));
+  return FromBigEndian(note.substr(sizeof(Offset))) == ~end ? static_cast<Offset>(end) : 0;
 }
 
 uint64_t LogDatabase::BytesBetween(Offset begin, Offset end) const {

@@ -10,6 +10,7 @@
 
 #include "proto/ids.h"
 #include "proto/support/big_endian.h"
+#include "proto/support/descriptor.h"
 #include "proto/support/rocksdb_faults.h"
 
 namespace fleetprof {
@@ -44,7 +45,11 @@ class LogDatabase {
   rocksdb::ColumnFamilyHandle* entries() const { return families_.back(); }
   DamageWatch& watch() const { return *watch_; }
   // Whether the write-ahead log was damaged, so that opening dropped what followed the damage.
-  bool was_cut_off() const { return was_cut_off_; }
+  bool had_damaged_tail() const { return had_damaged_tail_; }
+  // RocksDB takes some damage for a write that never ended, so the end is kept in a file of its own too. That is not
+  // synced, and may be behind.
+  void NoteEnd(Offset end) const;
+  Offset NotedEnd() const;
 
   absl::StatusOr<std::optional<std::string>> Get(rocksdb::ColumnFamilyHandle* family, const std::string& key) const;
   absl::StatusOr<std::optional<Offset>> GetOffset(const std::string& key) const;
@@ -65,7 +70,8 @@ class LogDatabase {
   const std::unique_ptr<TrimFilter> filter_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
-  bool was_cut_off_ = false;
+  bool had_damaged_tail_ = false;
+  Descriptor end_note_;
 };
 
 }  // namespace fleetprof

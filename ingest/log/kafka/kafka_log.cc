@@ -102,10 +102,13 @@ class ConnectedLog final : public KafkaLog {
     }
     const std::string prefix = EndedPrefix();
     const auto parse = [&](const rd_kafka_message_t& message) -> absl::StatusOr<bool> {
-      if (!KeyOf(message).starts_with(prefix) || message.len == 0) return true;
+      const std::string_view key = KeyOf(message);
+      const bool is_own = key.starts_with(prefix);
+      if (message.len == 0 || !(is_own || key.substr(key.find('\0') + 1).starts_with(kDeletionNames))) return true;
       pb::EndedEntry entry;
       if (!entry.ParseFromArray(message.payload, static_cast<int>(message.len)))
         return Error(Code::kDataLoss, "partition {} of {} has a damaged entry", partition, options_.ended_topic());
+      if (!is_own) entry.mutable_deletion()->set_is_of_other_replica(true);
       FP_RETURN_IF_ERROR(visit(entry));
       return true;
     };
