@@ -17,7 +17,7 @@ PartitionList ListOfOne(const std::string& topic, Partition partition, Offset of
 absl::StatusOr<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaOptions& options, Setup setup) {
   std::vector<std::pair<std::string, std::string>> properties = {
       {"bootstrap.servers", options.brokers}, {"client.id", "fleetprof"},           {"socket.nagle.disable", "true"},
-      {"allow.auto.create.topics", "false"},  {"reconnect.backoff.max.ms", "2000"}, {"log_level", "3"},
+      {"allow.auto.create.topics", "false"},  {"reconnect.backoff.max.ms", "2000"}, {"log_level", "6"},
   };
   properties.insert(properties.end(), setup.properties.begin(), setup.properties.end());
   properties.insert(properties.end(), options.properties.begin(), options.properties.end());
@@ -44,7 +44,8 @@ void KafkaClient::Connect(rd_kafka_conf_t* conf) {
   rd_kafka_conf_set_log_cb(conf, [](const rd_kafka_t* kafka, int level, const char* /*facility*/, const char* text) {
     constexpr int kDebugLevel = 7;  // Reached only with -X debug=...
     auto& self = *static_cast<KafkaClient*>(rd_kafka_opaque(kafka));
-    level == kDebugLevel ? LogInfo(self.security_.Redact(text)) : self.NoteComplaint(self.security_.Redact(text));
+    level == kDebugLevel ? LogInfo(self.security_.Redact(text))
+                         : self.NoteComplaint(level, self.security_.Redact(text));
   });
   if (setup_.on_rebalance) {
     rd_kafka_conf_set_rebalance_cb(
@@ -59,11 +60,14 @@ void KafkaClient::Connect(rd_kafka_conf_t* conf) {
   }
 }
 
-void KafkaClient::NoteComplaint(const std::string& text) {
+void KafkaClient::NoteComplaint(int level, const std::string& text) {
+  constexpr int kErrorLevel = 3;
   const std::lock_guard lock(mutex_);
   std::string advice = security_.AdviceFor(text);
-  // "All brokers are down" follows the complaint that says why.
-  if (advice.empty() && !advice_.empty() && SteadyNow() - complaint_time_ < kSecond) return;
+  // A wrong security.protocol is not logged as an error, and "brokers are down" follows the complaint that says why.
+  const bool says_less =
+      !advice_.empty() && SteadyNow() - complaint_time_ < kMinute && text.ends_with("brokers are down");
+  if (advice.empty() && (level > kErrorLevel || says_less)) return;
   complaint_ = text;
   complaint_time_ = SteadyNow();
   advice_ = std::move(advice);

@@ -68,7 +68,7 @@ class KafkaClient {
  private:
   KafkaClient(const KafkaOptions& options, Setup setup)
       : brokers_(options.brokers), security_(options), setup_(std::move(setup)) {}
-  void NoteComplaint(const std::string& text);
+  void NoteComplaint(int level, const std::string& text);
   void Connect(rd_kafka_conf_t* conf);
   absl::Status ResolveOffsetsOnce(rd_kafka_topic_partition_list_t& list) const;
 
