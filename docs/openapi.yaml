@@ -4,9 +4,11 @@ info:
   title: fleetprof
   version: '1'
   description: >-
-    The routes of `serve` and `query`. A `worker` has them too, but answers from its own store alone. There is no access
-    control. api.md has the limits and examples.
+    The routes of `serve` and `query`. A `worker` has them too, but answers from its own store alone. api.md has
+    examples. security.md has the role that each route needs on a server with tokens, and the limits; a refusal is a
+    `Failure`.
 servers: [{url: 'http://localhost:9470'}]
+security: [{}, {token: []}]
 paths:
   /api/v1:
     get:
@@ -107,7 +109,7 @@ paths:
           description: The answer.
           content:
             application/json:
-              schema:
+              schema: &session
                 type: object
                 additionalProperties: false
                 required:
@@ -543,6 +545,39 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /api/v1/receipt:
+    get:
+      operationId: getReceipt
+      summary: 'One session, for the producer that has sent it and may not read'
+      parameters:
+        - {name: session, in: query, required: true, description: '`ID@INSTANCE`.', schema: {type: string}}
+        - {name: wait, in: query, description: 'As elsewhere, but it waits 2 s at most.', schema: {type: string}}
+      responses:
+        '200':
+          description: The answer.
+          content: {application/json: {schema: *session}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/v1/token:
+    get:
+      operationId: describeToken
+      summary: 'What the request''s token may do; on a server without tokens, everything'
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [roles, device]
+                properties:
+                  roles: {type: array, items: {type: string, enum: [ingest, read, admin]}}
+                  device: {type: [string, 'null'], description: That it is tied to.}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/rejected:
     get:
       operationId: listRejected
@@ -715,6 +750,8 @@ paths:
         '404': {$ref: '#/components/responses/NotFound'}
         default: {$ref: '#/components/responses/Failure'}
 components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
   parameters:
     session: {name: session, in: query, description: '`ID` or `ID@INSTANCE`.', schema: {type: string}}
     device:
@@ -795,7 +832,9 @@ components:
       description: It ran past its time limit.
       content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}
     Failure:
-      description: 405 for a wrong method; 500 for a fault of the server.
+      description: >-
+        401 without a known token; 403 for its role, its device or another origin; 405 for a wrong method; 408 for a slow
+        request; 429, with Retry-After, for overload; 431 for too many headers; 500 for a fault of the server.
       content: {application/json: {schema: {$ref: '#/components/schemas/Failure'}}}
   schemas:
     Time: {type: number, description: 'Unix seconds, written exactly.'}

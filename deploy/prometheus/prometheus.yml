@@ -9,6 +9,10 @@ rule_files:
 scrape_configs:
   # `serve`, or a cluster's `query`.
   - job_name: fleetprof
+    # For a server with --tokens and --tls-cert; give the workers' job the same, and remote_read the last two.
+    # scheme: https
+    # authorization: {credentials_file: /etc/prometheus/fleetprof-read.token}
+    # tls_config: {ca_file: /etc/prometheus/fleetprof-ca.pem}
     static_configs:
       - targets: ["localhost:9470"]
 

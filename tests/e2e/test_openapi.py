@@ -120,8 +120,8 @@ def sample(session, sequence, **options):
 
 def test_choices_limits_and_required_parameters_are_the_servers(server, generated):
     client = Client(server)
-    run("publish", generated("sched")[0], "--session", "s", "--wait", *server.where)
-    needed = {"name": "gpu.utilisation", "session": "s", "format": "csv"}
+    published = run("publish", generated("sched")[0], "--session", "s", "--wait", *server.where).stdout
+    needed = {"name": "gpu.utilisation", "session": published.split()[1].rstrip(":"), "format": "csv"}
     for (_, path), operation in OPERATIONS.items():
         parameters = parameters_of(operation, "query")
         body = {"/api/v1/sql": {"session": "s", "sql": "SELECT 1"}, "/api/v1/read": EMPTY_READ}.get(path)
@@ -162,6 +162,8 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     assert all(any(each[member] for each in sessions) for member in ("gaps", "damage", "sources", "boot", "losses"))
     assert {part["partition"] for each in sessions for part in each["parts"]} == {0, None}
     assert ask("/api/v1/sessions/{id}", id="s")["missing"]
+    assert ask("/api/v1/receipt", session="s@1")["gaps"] and ask("/api/v1/token")["roles"]
+    ask("/api/v1/receipt", 400, session="s")
     assert ask("/api/v1/counters", limit=1)["next"]
     assert ask("/api/v1/counters/series", name="gpu.utilisation")["series"]
     assert ask("/api/v1/counters/series", name="gpu.memory.process", top=1, step="1s", agg="min,rate")["other"]
