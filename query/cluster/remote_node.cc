@@ -103,7 +103,8 @@ class RemoteNode final : public Node {
 
   absl::StatusOr<HttpReply> Post(const char* method, const google::protobuf::MessageLite& request, Nanos timeout,
                                  const std::stop_token& cancelled, HttpOptions options) {
-    // A long call is waited for only while the worker answers short ones. That needs another thread's connection.
+    // A long call is waited for only while the worker answers short ones. Those go on another thread, since this one is
+    // inside libcurl.
     Nanos probed = SteadyNow();
     const auto is_alive = [&] {
       if (cancelled.stop_requested()) return false;
@@ -114,6 +115,7 @@ class RemoteNode final : public Node {
     };
     if (timeout > kProbeTimeout) options.keep_waiting = is_alive;
     options.credentials = credentials_;
+    options.connections = &connections_;
     absl::StatusOr<HttpReply> reply =
         HttpPost(worker_.url() + kNodePath + method, kProtobufType, request.SerializeAsString(), timeout, options);
     FP_RETURN_IF_ERROR(Watchdog{.cancelled = cancelled}.Check());
@@ -139,6 +141,7 @@ class RemoteNode final : public Node {
 
   const pb::WorkerAnnouncement worker_;
   const HttpCredentials credentials_;
+  HttpConnections connections_;
   std::atomic<Nanos> suspect_until_ = 0;
 };
 

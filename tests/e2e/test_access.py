@@ -6,6 +6,7 @@ import re
 import stat
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 from agents import run_agent
@@ -205,6 +206,20 @@ def test_a_cluster_works_with_tokens_and_tls_on_every_link(secure_cluster, guard
     ):
         answer = guarded("query", *topics, *flags).get("/api/v1/sessions?wait=0")
         assert not answer["complete"] and cause in json.dumps(answer)
+
+
+def test_a_query_service_keeps_its_connections_to_every_worker(guarded, brokers, authority, tmp_path):
+    flags = [*create_topics(brokers, 2), *authority.server_flags("kept"), "--ca-file", authority.file]
+    workers = [guarded("worker", "--data", tmp_path / name, *flags, authority=authority) for name in "ab"]
+    query = guarded("query", *flags, authority=authority)
+
+    def callers():
+        """The ports that are connected to each worker, after a query."""
+        query.sessions()
+        table = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        return [{row[1] for row in table if row[2:4] == [f"0100007F:{each.port:04X}", "01"]} for each in workers]
+
+    eventually(lambda: all(before & after for before, after in zip(callers(), callers())), 20)
 
 
 def test_readyz_tells_only_readers_why(guarded, brokers, tokens):

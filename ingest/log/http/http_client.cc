@@ -61,12 +61,19 @@ size_t TakeBody(char* data, size_t size, size_t count, void* context) {
   return transfer.refusal.ok() ? size * count : 0;
 }
 
-CURL* ThreadHandle() {
+std::shared_ptr<CURL> NewHandle() {
   InitialiseHttp();
-  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), &curl_easy_cleanup);
+  std::shared_ptr<CURL> handle(curl_easy_init(), &curl_easy_cleanup);
   FP_CHECK(handle);
+  return handle;
+}
+
+std::shared_ptr<CURL> HandleFor(const HttpOptions& options) {
+  thread_local std::shared_ptr<CURL> own;
+  if (options.connections == nullptr && !own) own = NewHandle();
+  std::shared_ptr<CURL> handle = options.connections == nullptr ? own : options.connections->Borrow();
   curl_easy_reset(handle.get());  // Keeps the connections.
-  return handle.get();
+  return handle;
 }
 
 void SetCredentials(CURL* curl, const HttpCredentials& credentials) {
@@ -137,18 +144,31 @@ absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos time
 
 }  // namespace
 
+std::shared_ptr<void> HttpConnections::Borrow() {
+  constexpr size_t kMaxIdle = 32;
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<CURL> handle = idle_.empty() ? NewHandle() : std::move(idle_.back());
+  if (!idle_.empty()) idle_.pop_back();
+  lock.unlock();
+  return {handle.get(), [this, handle](void* /*borrowed*/) {
+            const std::lock_guard returning(mutex_);
+            if (idle_.size() < kMaxIdle) idle_.push_back(handle);
+          }};
+}
+
 void InitialiseHttp() {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   FP_CHECK(initialised == CURLE_OK);
 }
 
 absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout, const HttpOptions& options) {
-  return Perform(ThreadHandle(), url, timeout, options);
+  return Perform(HandleFor(options).get(), url, timeout, options);
 }
 
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
                                    Nanos timeout, const HttpOptions& options) {
-  CURL* curl = ThreadHandle();
+  const std::shared_ptr<CURL> handle = HandleFor(options);
+  CURL* curl = handle.get();
   // The empty Expect saves a round trip on large bodies.
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(curl_slist_append(nullptr, "Expect:"),
                                                                             &curl_slist_free_all);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,8 +27,22 @@ struct HttpReply {
   Nanos retry_after = 0;
 };
 
+// Keeps connections alive for calls from short-lived threads, each of which would otherwise pay for a TLS handshake.
+// Thread-safe.
+class HttpConnections {
+ public:
+  // Of libcurl. The last reference gives it back, so the pool must outlive that.
+  std::shared_ptr<void> Borrow();
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<void>> idle_;
+};
+
 struct HttpOptions {
   HttpCredentials credentials;
+  // Null for the calling thread's own.
+  HttpConnections* connections = nullptr;
   // Sends the body with zstd.
   bool compress = false;
   // Called at least once a second while there is no reply; false gives up.
