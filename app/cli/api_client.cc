@@ -158,9 +158,10 @@ absl::StatusOr<Json> ApiClient::Call(const std::string& target, const std::strin
 absl::Status ApiClient::FailureOf(const HttpReply& reply) const {
   const Json answer = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
   const Json::json_pointer message("/error/message");
-  if (!answer.contains(message))
+  if (!answer.contains(message)) {
     return Error(Code::kUnknown, "{} is not a fleetprof server: it answered with status {}", ShownUrl(url_),
                  reply.status);
+  }
   return StatusOfReply({.status = reply.status, .body = answer[message]});
 }
 

@@ -35,9 +35,10 @@ std::variant<Caller, Refusal> Gate::Admit(const RequestHead& head, Need need) co
   const std::string_view token = BearerOf(head.authorization);
   const std::optional<Caller> caller = tokens->Find(token);
   if (need == Need::kNothing) return caller.value_or(Caller());
-  if (token.empty())
+  if (token.empty()) {
     return Refusal{refusals::kNoToken,
                    "this server needs a token: give --token-file, or the header Authorization: Bearer TOKEN"};
+  }
   if (!caller) return Refusal{refusals::kWrongToken, "this server does not know the token"};
   if (need == Need::kAnyToken || caller->Has(RoleFor(need))) return *caller;
   return Refusal{refusals::kWrongRole, fmt::format("this needs a token with the role {}", NameOf(RoleFor(need)))};

@@ -24,9 +24,10 @@ std::optional<Refusal> OpenSessions::Admit(const Changes& changes) {
                    fmt::format("the device '{}' may have {} sessions open; close some, or raise --max-open-sessions",
                                device, limit_.per_device)};
   }
-  if (all_growth > 0 && std::cmp_greater(size_ + all_growth, kMaxSessions))
+  if (all_growth > 0 && std::cmp_greater(size_ + all_growth, kMaxSessions)) {
     return Refusal{refusals::kOpenSessions,
                    fmt::format("all devices together may have {} sessions open", kMaxSessions)};
+  }
   size_ += all_growth;
   for (const auto& [device, sessions] : changes.closes_) {
     std::map<size_t, Nanos>& open = devices_[device];

@@ -46,12 +46,14 @@ std::string KafkaSecurity::AdviceFor(std::string_view complaint) const {
         "TLS. With an older Kafka, {}",
         rd_kafka_version_str(), advice);
   }
-  if (MentionsAny(complaint, {"certificate verify failed"}))
+  if (MentionsAny(complaint, {"certificate verify failed"})) {
     return "the broker's certificate is not trusted: it must name that host, and be from an authority of -X "
            "ssl.ca.location";
-  if (MentionsAny(complaint, {"alert bad certificate", "alert certificate", "alert unknown ca"}))
+  }
+  if (MentionsAny(complaint, {"alert bad certificate", "alert certificate", "alert unknown ca"})) {
     return "the broker wants a client certificate that it trusts: check -X ssl.certificate.location and "
            "ssl.key.location";
+  }
   if (MentionsAny(complaint, {"SSL handshake failed", "security.protocol"}))
     return "check that -X security.protocol is that of the broker's listener";
   return "";
