@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -44,7 +45,11 @@ std::optional<std::string_view> FileReader::Read(const std::string& path, bool o
   return std::string_view(buffer_).substr(0, size);
 }
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+// Not access(), which leaves out the capabilities of a user other than root.
+bool Exists(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0;
+}
 
 std::optional<std::string> ReadText(const std::string& path) {
   FileReader reader;

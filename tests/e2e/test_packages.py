@@ -90,7 +90,7 @@ def test_the_examples_hold_with_every_line_in_use(unpacked, machine, topics, tmp
     secrets = make_secrets(tmp_path / "secrets")
     for name in "server.toml", "agent.toml":
         text = re.sub(r"^#(?=\S)", "", (unpacked / "etc/fleetprof" / name).read_text(), flags=re.MULTILINE)
-        (tmp_path / name).write_text(text.replace("/etc/fleetprof/secrets", str(secrets)))
+        (tmp_path / name).write_text(re.sub("/etc/fleetprof/(secrets|agent)/", f"{secrets}/", text))
     with Launcher() as launcher:
         flags = ["--config", tmp_path / "server.toml", "--listen=127.0.0.1:0", "-X", "security.protocol=plaintext"]
         url = launcher.listen(unpacked / "usr/bin/fleetprof", "serve", *flags, *topics, "--data", tmp_path / "data")
@@ -149,8 +149,8 @@ def test_the_units_may_write_where_their_configs_point(unpacked):
         assert path == "/var/lib/" + setting(unpacked / UNITS / f"fleetprof-{unit}.service", "StateDirectory")
 
 
-@pytest.mark.parametrize("without", [None, "CAP_DAC_READ_SEARCH", "CAP_SYS_PTRACE"])
-def test_the_agents_capabilities_are_those_that_other_users_descriptors_take(unpacked, server, without):
+def as_the_agents_user(unpacked, without=None):
+    """Starts a command line that runs with the capabilities of the unit."""
     if os.getuid() != 0:
         unavailable("only root can hand out capabilities")
     unit = unpacked / UNITS / "fleetprof-agent.service"
@@ -158,7 +158,12 @@ def test_the_agents_capabilities_are_those_that_other_users_descriptors_take(unp
     assert granted == setting(unit, "CapabilityBoundingSet").split()
     kept = ",".join(["-all", *(f"+{each.removeprefix('CAP_').lower()}" for each in granted if each != without)])
     as_agent = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--no-new-privs"]
-    as_agent += [f"--{kind}={kept}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
+    return as_agent + [f"--{kind}={kept}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
+
+
+@pytest.mark.parametrize("without", [None, "CAP_DAC_READ_SEARCH", "CAP_SYS_PTRACE"])
+def test_the_agents_capabilities_are_those_that_other_users_descriptors_take(unpacked, server, without):
+    as_agent = as_the_agents_user(unpacked, without)
     with Launcher() as launcher, tempfile.TemporaryDirectory() as name:
         os.chown(name, NOBODY, NOBODY)
         pid = launcher.start("sleep", 100, user=NOBODY - 1, group=NOBODY - 1).pid
@@ -171,6 +176,13 @@ def test_the_agents_capabilities_are_those_that_other_users_descriptors_take(unp
         fdinfo = subprocess.run([*as_agent, "cat", f"/proc/{pid}/fdinfo/0"], capture_output=True)
     assert latest(server, "process.unreadable", "source")["gpu"] == (1 if without else 0)
     assert without or b"mnt_id" in fdinfo.stdout
+
+
+def test_the_agent_finds_what_only_its_capabilities_reach(unpacked, machine):
+    machine.write("proc/gpu_memory", "")
+    machine.root.chmod(0o700)
+    said = call(*as_the_agents_user(unpacked), unpacked / "usr/bin/fleetprof-agent", "--list-sources", *machine.flags)
+    assert re.search(r"^gpu-devfreq +on", said, re.MULTILINE)
 
 
 def test_tokens_are_made_once_and_out_of_others_reach(tmp_path):
