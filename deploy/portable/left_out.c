@@ -1,20 +1,31 @@
 // Debian's libcurl and librdkafka refer to Kerberos, LDAP, RTMP and Cyrus SASL, which load code of their own at run
 // time and so cannot be in one file. These definitions take their place.
+#include <librdkafka/rdkafka.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-// librdkafka has its own PLAIN, SCRAM and OAUTHBEARER, and asks Cyrus SASL only for GSSAPI.
-enum { kSaslOk = 0, kSaslNoMechanism = -4 };
-
-int sasl_client_init(void) { return kSaslOk; }
-
-int sasl_client_new(void) { return kSaslNoMechanism; }
-
-const char* sasl_errstring(void) {
-  return "the portable agent has no Kerberos (GSSAPI); use another sasl.mechanism, or the Debian package";
+static int SettingHas(const rd_kafka_conf_t* conf, const char* name, const char* text) {
+  char value[64] = "";
+  size_t size = sizeof(value);
+  return rd_kafka_conf_get(conf, name, value, &size) == RD_KAFKA_CONF_OK && strstr(value, text) != NULL;
 }
 
-// Nothing reaches the rest: the agent allows only HTTP and HTTPS, and never offers to negotiate.
+rd_kafka_t* __real_rd_kafka_new(rd_kafka_type_t type, rd_kafka_conf_t* conf, char* error, size_t size);
+
+// librdkafka has its own PLAIN, SCRAM and OAUTHBEARER, and asks Cyrus SASL only for GSSAPI.
+rd_kafka_t* __wrap_rd_kafka_new(rd_kafka_type_t type, rd_kafka_conf_t* conf, char* error, size_t size) {
+  if (!SettingHas(conf, "security.protocol", "sasl") || !SettingHas(conf, "sasl.mechanisms", "GSSAPI"))
+    return __real_rd_kafka_new(type, conf, error, size);
+  snprintf(error, size,
+           "the portable agent has no Kerberos (GSSAPI); use another sasl.mechanism, or the Debian package");
+  return NULL;
+}
+
+// Every client calls it, whatever its mechanism.
+int sasl_client_init(void) { return 0; }
+
+// Nothing reaches the rest: libcurl is allowed only HTTP and HTTPS, and never offers to negotiate.
 static void Unreachable(void) {
   fputs("error: the portable agent has no Kerberos, LDAP or RTMP\n", stderr);
   abort();
@@ -68,9 +79,11 @@ LEFT_OUT(ldap_set_option);
 LEFT_OUT(ldap_start_tls);
 LEFT_OUT(ldap_unbind_ext);
 LEFT_OUT(ldap_url_parse);
+LEFT_OUT(sasl_client_new);
 LEFT_OUT(sasl_client_start);
 LEFT_OUT(sasl_client_step);
 LEFT_OUT(sasl_dispose);
 LEFT_OUT(sasl_errdetail);
+LEFT_OUT(sasl_errstring);
 LEFT_OUT(sasl_getprop);
 LEFT_OUT(sasl_listmech);

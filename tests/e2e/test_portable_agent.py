@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from agents import latest, plugin, sources
-from harness import BINARY, MIB, ROOT, eventually
+from harness import BINARY, MIB, ROOT, eventually, free_ports
 from shipping import DEPLOY, Launcher, call, get, make_secrets, need
 
 CHOSEN = os.environ.get("FLEETPROF_TEST_PORTABLE", "").split(",")
@@ -103,3 +103,14 @@ def test_it_reads_this_machine_and_sends_to_kafka(portable, topics, start, tmp_p
 
 def resident(server):
     return server.get("/api/v1/counters", name="mem.rss")["counters"]
+
+
+@pytest.mark.parametrize("mechanism, code", [("GSSAPI", 2), ("PLAIN", 0)])
+def test_of_the_sasl_mechanisms_it_refuses_kerberos(portable, mechanism, code, machine, tmp_path):
+    sasl = ["security.protocol=sasl_plaintext", f"sasl.mechanism={mechanism}", "sasl.username=u", "sasl.password=p"]
+    flags = [f"--brokers=127.0.0.1:{free_ports(1)}", *(f"--kafka={each}" for each in sasl), "--duration=1s"]
+    with Launcher() as launcher:
+        agent = [*portable.command, *flags, "--spool", tmp_path / "spool", *machine.flags]
+        process = launcher.start(*agent, stderr=subprocess.PIPE, text=True)
+        said = process.communicate(timeout=120)[1]
+    assert (process.returncode, "has no Kerberos" in said) == (code, code != 0), said
