@@ -4,10 +4,10 @@ import json
 import subprocess
 from decimal import Decimal
 
-from harness import ENVIRONMENT, ROOT, SECOND, eventually, fetch, run
+from harness import BUILD, ENVIRONMENT, SECOND, eventually, fetch, run
 
-AGENT = ROOT / "build/fleetprof-agent"
-STANDINS = ROOT / "build/standins"
+AGENT = BUILD / "fleetprof-agent"
+STANDINS = BUILD / "standins"
 BOOT = "11111111-2222-3333-4444-555555555555"
 
 

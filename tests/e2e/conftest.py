@@ -1,11 +1,22 @@
 import json
+import os
 import subprocess
 import uuid
 
 import pytest
 from agents import Agent, Machine
 from cluster import Cluster
-from harness import LONG_GAUGES, ROOT, Place, Server, free_ports, run, unavailable
+from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, run, unavailable
+from sanitizers import SANITIZER, Reports
+
+
+def pytest_configure(config):
+    if SANITIZER:
+        reports = Reports()
+        config.pluginmanager.register(reports)
+        variables = reports.environment()
+        os.environ.update(variables)
+        ENVIRONMENT.update(variables)
 
 
 def kafka_script(name, directory, *arguments):

@@ -13,13 +13,15 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from sanitizers import SANITIZER
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = ROOT / "build/fleetprof"
+BUILD = ROOT / (f"build-{SANITIZER}" if SANITIZER else "build")
+BINARY = BUILD / "fleetprof"
 DATA = Path(os.environ.get("FLEETPROF_TEST_DATA", ROOT.parent / "shared/data"))
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("FLEETPROF_")}
 # Keeps the tests' agents from naming this machine.
-ENVIRONMENT["FLEETPROF_RUN_DIR"] = str(ROOT / "build/run")
+ENVIRONMENT["FLEETPROF_RUN_DIR"] = str(BUILD / "run")
 SECOND = 10**9
 MIB = 1 << 20
 # The wall time of the boot of the devices in hand-made captures.

@@ -28,6 +28,8 @@ from agents import (
 )
 from harness import ROOT, Place, eventually, run
 
+pytestmark = pytest.mark.concurrent
+
 BURNER = """
 import ctypes, time
 ctypes.CDLL(None).prctl(15, b"a (b) c")

@@ -12,6 +12,8 @@ from agents import counting, points, read_journal, run_agent
 from conftest import create_topics, kafka_script
 from harness import SECOND, blob, eventually, fetch, free_ports, record, unavailable
 
+pytestmark = pytest.mark.concurrent
+
 
 def assert_same_samples(stored, sampled):
     assert [value for _, value in stored] == [value for _, value in sampled]

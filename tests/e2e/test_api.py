@@ -6,6 +6,8 @@ import json
 import pytest
 from harness import BOOTED, MIB, blob, eventually, fetch, gpu_load, record, run
 
+pytestmark = pytest.mark.concurrent
+
 
 def test_an_open_session_can_be_queried_and_says_what_it_lacks(server):
     server.append(record("s", 0, [gpu_load(1, 10)]), record("s", 2, [gpu_load(3, 30)]))

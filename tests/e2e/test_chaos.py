@@ -10,10 +10,13 @@ import signal
 import threading
 import time
 
+import pytest
 from agents import counting, points, read_journal
 from cluster import Cluster, numbered_segments
 from conftest import create_topics, kafka_script
 from harness import Place, blob, capture, eventually, fetch, number, record, run
+
+pytestmark = pytest.mark.concurrent
 
 FAULTS = int(os.environ.get("FLEETPROF_TEST_FAULTS", 10))
 SEED = int(os.environ.get("FLEETPROF_TEST_SEED", 1))

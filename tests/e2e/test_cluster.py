@@ -27,6 +27,9 @@ from harness import (
     run,
 )
 from kafka_admin import TO_THE_END, add_partitions, delete_topic, expire
+from sanitizers import SANITIZER
+
+pytestmark = pytest.mark.concurrent
 
 
 def test_status_shows_workers_partitions_and_lag(make_cluster):
@@ -350,7 +353,8 @@ def test_a_busy_worker_stays_in_its_group(make_cluster, generated):
     worker = cluster.add_worker("a", *limits)
     cluster.append(*(record(f"filler{s}", 0, [gpu_load(1, 1)]) for s in range(40)))
     path, truth = generated("sched")
-    run("publish", *[path] * 150, "--session", "large", *cluster.flags)
+    # A sanitizer makes decoding about ten times slower, and --wait gives up after a minute.
+    run("publish", *[path] * (20 if SANITIZER else 150), "--session", "large", *cluster.flags)
     run("publish", *[path] * 10, "--session", "behind", *cluster.flags, "--wait")
     (total,) = (each["end_offset"] for each in cluster.status()["partitions"])
     assert worker.metrics()["fleetprof_records_total"] == total

@@ -9,6 +9,8 @@ from cluster import QUICK_HANDOVER
 from conftest import create_topics, kafka_script
 from harness import MIB, blob, eventually, fetch, gpu_load, gpu_memory, number, record, run, segment
 
+pytestmark = pytest.mark.concurrent
+
 
 def fleet_records(sessions=5, each=40):
     """Interleaved, with sessions that end at different times."""

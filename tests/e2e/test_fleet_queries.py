@@ -30,7 +30,10 @@ from harness import (
     segment,
 )
 from leaky_fleet import INTERVAL, SAMPLES, LeakyFleet
+from sanitizers import skip_the_rest_if_sanitized
 from stacks import folded
+
+pytestmark = pytest.mark.concurrent
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 
@@ -253,6 +256,7 @@ def test_a_large_result_streams(fleet):
     connection.request("GET", "/healthz")
     assert connection.getresponse().read() == b"ok\n"
     connection.close()
+    skip_the_rest_if_sanitized("peak memory")
     after = [peak_memory(each) for each in (fleet.server, *fleet.workers)]
     assert all(late - early < 100 * MIB for early, late in zip(before, after))
 

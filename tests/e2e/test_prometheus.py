@@ -31,6 +31,7 @@ from harness import (
     segment,
 )
 from leaky_fleet import cpu_load
+from sanitizers import skip_the_rest_if_sanitized
 
 DEPLOY = ROOT / "deploy"
 RULES = [
@@ -189,6 +190,7 @@ def test_the_manual_names_every_alert_and_gauge():
     assert [name for name in names if f"`{name}`" not in manual and f"`fleetprof_{name}`" not in manual] == []
 
 
+@pytest.mark.concurrent
 def test_every_dashboard_query_has_data_and_every_alert_runs(deployment, machine, start_agent, start_prometheus):
     service, workers = deployment
     prometheus = start_prometheus(service, workers)
@@ -375,6 +377,7 @@ def test_100000_short_lived_processes_under_a_cap_of_1000(start, tmp_path):
 
     assert next(pids, None) is None and len(server.get("/api/v1/sessions", limit=10_000)["sessions"]) == 1000
     print("RSS in KiB after each 50 sessions:", resident)
+    skip_the_rest_if_sanitized("resident memory")
     half = rounds // 2
     assert max(resident[half:]) < 1.1 * resident[half - 1]
 

@@ -12,6 +12,8 @@ from conftest import create_topics
 from harness import MIB, Place, blob, capture, eventually, gpu_load, number, record, reference, run, segment
 from kafka_admin import expire
 
+pytestmark = pytest.mark.concurrent
+
 
 def segments_of(path):
     whole, at, found = path.read_bytes(), 1024, []

@@ -5,6 +5,8 @@ import random
 import pytest
 from harness import MIB, blob, capture, gpu_load, number, reference, segment
 
+pytestmark = pytest.mark.concurrent
+
 TOTALS = {
     "memory": {
         (

@@ -1,31 +1,41 @@
 """The example program, built outside the checkout against the installed SDK."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 from agents import points, series
-from harness import ENVIRONMENT, ROOT, Place, eventually, run
+from harness import BUILD, ENVIRONMENT, ROOT, Place, eventually, run
+from sanitizers import SANITIZER
 
 
 def call(*command, **options):
     return subprocess.check_output(list(map(str, command)), text=True, **options)
 
 
+def compiler():
+    """A program must bring the runtime of the library's sanitizers."""
+    if not SANITIZER:
+        return ["c++"]
+    cache = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
+    return [cache["CMAKE_CXX_COMPILER"], *re.findall(r"\S*sanitize\S*", cache["CMAKE_CXX_FLAGS"])]
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """The prefix, with the example in `example`, built once with CMake and once with pkg-config."""
     prefix = tmp_path_factory.mktemp("installed")
-    call("cmake", "--install", ROOT / "build", "--prefix", prefix, "--component", "sdk")
+    call("cmake", "--install", BUILD, "--prefix", prefix, "--component", "sdk")
     example = shutil.copytree(ROOT / "ingest/sdk/example", prefix / "example")
-    call("cmake", "-S", example, "-B", example, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    variables = {**ENVIRONMENT, "CXX": " ".join(compiler())}
+    call("cmake", "-S", example, "-B", example, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", env=variables)
     call("cmake", "--build", example)
     (package,) = prefix.rglob("fleetprof-sdk.pc")
     flags = call("pkg-config", "--cflags", "--libs", package).split()
     libraries = f"-Wl,-rpath,{package.parents[1]}"
-    call(
-        "c++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "train.cc", "-o", "train-pc", *flags, libraries, cwd=example
-    )
+    strict = ["-std=c++17", "-Wall", "-Wextra", "-Werror"]
+    call(*compiler(), *strict, "train.cc", "-o", "train-pc", *flags, libraries, cwd=example)
     return prefix
 
 
@@ -100,7 +110,7 @@ def test_exit_sends_what_is_left(installed, server, tmp_path):
     }"""
     (library,) = installed.rglob("libfleetprof-sdk.so")
     flags = ["-I", installed / "include", "-x", "none", library, f"-Wl,-rpath,{library.parent}"]
-    call("c++", "-x", "c++", "-", *flags, "-o", tmp_path / "leave", input=source)
+    call(*compiler(), "-x", "c++", "-", *flags, "-o", tmp_path / "leave", input=source)
     call(tmp_path / "leave", env={**ENVIRONMENT, "FLEETPROF_URL": server.url}, timeout=60)
     assert [value for _, value in points(server, "last")] == [7]
     assert server.sessions()[0]["state"] == "closed"
