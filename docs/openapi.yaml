@@ -679,6 +679,98 @@ paths:
         '400': {$ref: '#/components/responses/BadRequest'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /api/v1/delete:
+    post:
+      operationId: deleteSessions
+      summary: Removes sessions from every replica
+      parameters:
+        - {name: session, in: query, description: '`ID` for all its instances, or `ID@INSTANCE`.', schema: {type: string}}
+        - {name: device, in: query, description: Sessions of this device., schema: {type: string}}
+        - {$ref: '#/components/parameters/label'}
+        - name: missing
+          in: query
+          description: Only those that no store holds whole any more.
+          schema: {type: boolean, default: false}
+        - {name: dry_run, in: query, description: Only lists them., schema: {type: boolean, default: false}}
+        - name: wait
+          in: query
+          description: 'How long workers may take to read the log, before and after; at most 2m.'
+          schema: {type: string, default: 30s}
+      responses:
+        '200':
+          description: The sessions. `missing` names the workers that have not finished.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [sessions, complete, as_of, missing, warnings]
+                properties:
+                  sessions:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [id, instance, device]
+                      properties: {id: {type: string}, instance: {type: string}, device: {type: string}}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/v1/check:
+    get:
+      operationId: checkStores
+      summary: Reads all that is stored, and names what is damaged
+      responses:
+        '200':
+          description: What each store found. `missing` names the workers that did not answer.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [stores, complete, as_of, missing, warnings]
+                properties:
+                  stores:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [name, parts, bytes, damaged_sessions, other_damage]
+                      properties:
+                        name: {type: string}
+                        parts: {type: integer}
+                        bytes: {type: integer}
+                        damaged_sessions:
+                          type: array
+                          items:
+                            type: object
+                            additionalProperties: false
+                            required: [id, instance, device, reason]
+                            properties:
+                              {id: {type: string}, instance: {type: string}, device: {type: string}, reason: {type: string}}
+                        other_damage: {type: array, items: {type: string}}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/v1/backup:
+    get:
+      operationId: backUp
+      summary: The data directory of `serve` or of a worker, as it is now
+      responses:
+        '200':
+          description: A file for `fleetprof restore`.
+          content: {application/x-tar: {}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/read:
     post:
       operationId: remoteRead

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, blob, number, record, segment
+from harness import BUILD, blob, number, record, segment
 
 KIB = 1 << 10
 
@@ -78,7 +78,7 @@ class PowerSupply:
 
     def __init__(self, journal):
         self.journal, self.synced = journal, {}
-        self.environment = {"LD_PRELOAD": str(ROOT / "build/standins/sync_journal.so"), "SYNC_JOURNAL": str(journal)}
+        self.environment = {"LD_PRELOAD": str(BUILD / "standins/sync_journal.so"), "SYNC_JOURNAL": str(journal)}
 
     def cut(self, directory, rng):
         """Takes from each of RocksDB's files all or some of what was not synced. Returns how many bytes that were."""

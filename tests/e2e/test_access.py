@@ -13,7 +13,7 @@ from agents import run_agent
 from browser import Browser
 from conftest import create_topics
 from guarded import Authority, Tokens, batch, head_of, manage_guarded, message_of
-from harness import ENVIRONMENT, ROOT, blob, capture, eventually, gpu_load, number, record, run
+from harness import BUILD, ENVIRONMENT, blob, capture, eventually, gpu_load, number, record, run
 from kafka_admin import delete_topic
 
 guarded = pytest.fixture(manage_guarded, name="guarded")
@@ -164,7 +164,7 @@ def test_the_agent_the_sdk_and_publish_work_with_a_tied_token(guarded, tokens, a
     assert "the token is for the device 'a'" in run_agent(*agent, "--device", "typo").stderr
     run_agent(*agent[2:], "--url", "http://127.0.0.1:1", "--device", "a")
     subprocess.run(
-        [ROOT / "build/sdk-example"],
+        [BUILD / "sdk-example"],
         env={
             **ENVIRONMENT,
             "FLEETPROF_URL": server.url,

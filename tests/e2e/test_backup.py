@@ -11,6 +11,8 @@ from cluster import numbered
 from disks import contents, holds_noise, noisy
 from harness import BINARY, ENVIRONMENT, Place, eventually, run
 
+pytestmark = pytest.mark.concurrent
+
 
 def test_a_backup_under_load_restores_equal_rows_and_all_that_was_acknowledged(server, start, generated, tmp_path):
     for workload in ("sched", "memory"):

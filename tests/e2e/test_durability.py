@@ -18,6 +18,8 @@ from cluster import numbered
 from disks import PowerSupply, fill_up, flip, holds_noise, noise, noisy, noisy_segment, size_of, small_disk
 from harness import BINARY, MIB, Place, blob, capture, eventually, fetch, free_ports, gpu_load, record, run
 
+pytestmark = pytest.mark.concurrent
+
 
 class Producer(threading.Thread):
     """Sends the loads 0, 1, 2... in sessions of 40, and repeats a record only until it is acknowledged."""
@@ -111,6 +113,7 @@ def test_a_nearly_full_disk_refuses_ingest_answers_queries_and_recovers(disk, st
     ballast = fill_up(disk, leave_mib=12)
     status, retry_after, body = post(server, noisy("late"))
     assert status == 503 and int(retry_after) > 0 and "disk is nearly full" in body
+    assert server.metrics()['fleetprof_refusals_total{reason="log_unavailable"}'] == 1
     assert end_offset(server) == 4 and fetch(f"{server.url}/readyz")[0] == 503
     assert server.metrics()["fleetprof_disk_full"] == 1 and server.metrics()["fleetprof_disk_free_bytes"] <= 12 * MIB
     assert holds_noise(server, "done") and holds_noise(server, "open")

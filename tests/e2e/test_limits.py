@@ -14,6 +14,9 @@ from pathlib import Path
 import pytest
 from guarded import Authority, Tokens, batch, exchange, head_of, manage_guarded, message_of, read_reply
 from harness import MIB, ROOT, capture, eventually, gpu_load, record, run, unavailable
+from sanitizers import skip_the_rest_if_sanitized
+
+pytestmark = pytest.mark.concurrent
 
 guarded = pytest.fixture(manage_guarded, name="guarded")
 
@@ -282,6 +285,7 @@ def test_2000_agents_beside_slow_and_stalled_clients_leave_queries_answering_and
         server.metric("connections", read) > 2200 and server.metric('in_flight_bytes{kind="request"}', read) <= 32 * MIB
     )
     assert server.refusals("memory", read) > 100 and server.refusals("slow_reader", read) > 100
-    assert max(sizes[3:]) - max(sizes[:3]) < 60
     counters = server.get("/api/v1/counters?name=gpu.utilisation&limit=10000&wait=60", read)["counters"]
     assert [each["count"] for each in counters if each["device"] != "phone"] == [6] * 2000
+    skip_the_rest_if_sanitized("memory")
+    assert max(sizes[3:]) - max(sizes[:3]) < 60

@@ -135,6 +135,9 @@ def test_choices_limits_and_required_parameters_are_the_servers(server, generate
             if "maximum" in schema:
                 least, most = schema["minimum"], schema["maximum"]
                 cases = {least - 1: 400, least: 200, most: 200, most + 1: 400}
+            if path == "/api/v1/delete":
+                base["session"] = "absent"
+                cases = {value: 404 if status == 200 else status for value, status in cases.items()}
             for value, status in cases.items():
                 client.ask(path, status, body, **{**base, name: value})
             if parameter.get("required"):
@@ -187,6 +190,8 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
         assert ask(path)
     for file in {path.suffix: path.name for path in ROOT.glob("query/web/*") if path.suffix in WEB_FILES}.values():
         assert ask("/static/{file}", file=file)
+
+    assert ask("/api/v1/check")["stores"] and ask("/api/v1/backup") and ask("/api/v1/delete", device="idle")["sessions"]
 
     ask("/api/v1/sessions/{id}", 404, id="absent")
     ask("/api/v1/export", 404, session="imported", format="pprof")

@@ -3,10 +3,13 @@
 import subprocess
 import time
 
+import pytest
 from cluster import numbered
 from disks import holds_noise, noisy, noisy_segment, size_of
 from harness import MIB, Place, blob, capture, eventually, fetch, record, run
 from kafka_admin import TO_THE_END, expire
+
+pytestmark = pytest.mark.concurrent
 
 
 def ids(server):

@@ -9,6 +9,8 @@ import pytest
 from guarded import Authority, exchange, manage_guarded
 from harness import MIB, capture, eventually, gpu_load, run
 
+pytestmark = pytest.mark.concurrent
+
 guarded = pytest.fixture(manage_guarded, name="guarded")
 
 
