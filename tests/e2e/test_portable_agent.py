@@ -8,11 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from agents import latest, plugin, sources
+from agents import await_state, latest, plugin, sources
 from harness import BINARY, MIB, ROOT, eventually, free_ports
 from shipping import DEPLOY, Launcher, call, get, make_secrets, need
 
 CHOSEN = os.environ.get("FLEETPROF_TEST_PORTABLE", "").split(",")
+# The sysroot has no libstdc++.
+CXX = ["-std=c++20", "-static-libstdc++", "-static-libgcc", "-pthread"]
 
 
 class Portable:
@@ -77,8 +79,7 @@ def test_https_trusts_the_authorities_of_the_distribution(portable, bundle, mach
 
 
 def test_it_loads_nvml_and_plugins(portable, machine, server, tmp_path):
-    cxx = ["-std=c++20", "-static-libstdc++", "-static-libgcc", "-pthread"]
-    nvml = portable.compile("g++", "tests/standins/nvml.cc", tmp_path, *cxx, "-DNVML_ENTRY_BYTES=24")
+    nvml = portable.compile("g++", "tests/standins/nvml.cc", tmp_path, *CXX, "-DNVML_ENTRY_BYTES=24")
     counter = portable.compile("gcc", "ingest/agent/example/file_counter.c", tmp_path)
     gpu = {"uuid": "GPU-0", "total": 900 * MIB, "reserved": 0, "used": 50 * MIB, "compute": [{"pid": 7, "used": MIB}]}
     state = machine.write("nvml.json", json.dumps({"gpus": [gpu]}))
@@ -91,6 +92,14 @@ def test_it_loads_nvml_and_plugins(portable, machine, server, tmp_path):
         eventually(lambda: list(latest(server, "heat").values()) == [41000])
         agent.terminate()
         assert agent.wait(30) == 0
+
+
+def test_it_outlives_a_plugin_that_throws(portable, machine, server, tmp_path):
+    library = portable.compile("g++", "tests/standins/test_plugin.cc", tmp_path, *CXX)
+    flags = [*plugin("bad", library=library, fault=machine.write("fault", "throw")), "--plugin", "bad.name=bad"]
+    with Launcher() as launcher:
+        launcher.start(*portable.command, "--url", server.url, "--spool", tmp_path / "spool", *machine.flags, *flags)
+        assert await_state(server, "bad", "failed")["reason"] == "poll threw an exception: told to throw"
 
 
 def test_it_reads_this_machine_and_sends_to_kafka(portable, topics, start, tmp_path):
