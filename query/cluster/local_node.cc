@@ -37,6 +37,7 @@ class LocalNode final : public Node {
 
   absl::Status Sql(const pb::SqlRequest& request, const std::stop_token& cancelled, const RowSink& sink) override {
     FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(request.part()));
+    if (!part) return absl::OkStatus();
     return sql_.Run(*part, request.sql(), RangeOf(request), Watchdog::From(request.limit(), cancelled), sink);
   }
 
@@ -45,7 +46,7 @@ class LocalNode final : public Node {
     CallTree tree;
     for (const pb::PartRef& ref : request.parts()) {
       FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(ref));
-      FP_RETURN_IF_ERROR(ReadStacks(sql_, *part, request, watchdog, tree));
+      if (part) FP_RETURN_IF_ERROR(ReadStacks(sql_, *part, request, watchdog, tree));
     }
     return tree.Finish();
   }
@@ -54,7 +55,7 @@ class LocalNode final : public Node {
     SeriesSet set(request);
     for (const pb::PartRef& ref : request.parts()) {
       FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(ref));
-      FP_RETURN_IF_ERROR(set.AddPart(*part));
+      if (part) FP_RETURN_IF_ERROR(set.AddPart(*part));
     }
     return set.Finish();
   }
@@ -146,8 +147,18 @@ class LocalNode final : public Node {
       next.set_from_offset(list.records(0).offset() + 1);
     }
   }
+  bool IsDeleted(const std::string& part_key) const {
+    const auto deletions = store_.catalog().DeletionsOf(part_key.substr(0, part_key.rfind('\0') + 1));
+    return deletions.ok() && std::ranges::any_of(*deletions, [&](const pb::DeletionEntry& deletion) {
+             return std::ranges::count(deletion.parts(), part_key) != 0;
+           });
+  }
+
+  // Null if it was deleted since it was listed. Retention does that all the time, and the answer lacks nothing for it.
   absl::StatusOr<std::unique_ptr<PartReader>> Read(const pb::PartRef& ref) {
-    FP_ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, store_.ReadPart(ref.key()));
+    absl::StatusOr<std::unique_ptr<PartReader>> found = store_.ReadPart(ref.key());
+    if (absl::IsNotFound(found.status()) && IsDeleted(ref.key())) return nullptr;
+    FP_ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, std::move(found));
     if (part->info().last_offset() < ref.last_offset())
       return absl::UnavailableError("the part is being decoded again");
     return part;

@@ -67,11 +67,11 @@ class Tokens(dict):
 class Guarded:
     """A serve, worker or query process, which keeps its log. `authority` is whom its clients trust."""
 
-    def __init__(self, log, *arguments, listen="127.0.0.1:0", authority=None, env=None):
+    def __init__(self, log, *arguments, listen="127.0.0.1:0", authority=None, env=None, within=()):
         self.log = log
         with log.open("w") as said:
             self.process = subprocess.Popen(
-                [BINARY, *map(str, arguments), "--listen", listen],
+                [*within, BINARY, *map(str, arguments), "--listen", listen],
                 stdout=subprocess.PIPE,
                 stderr=said,
                 env={**ENVIRONMENT, **(env or {})},

@@ -52,3 +52,7 @@ class Reports:
 
     def pytest_unconfigure(self):
         shutil.rmtree(self.directory)
+
+
+# For tests of what is shipped, which is never built with one.
+unsanitized = pytest.mark.skipif(bool(SANITIZER), reason="it tests a release build")

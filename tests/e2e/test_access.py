@@ -13,7 +13,7 @@ from agents import run_agent
 from browser import Browser
 from conftest import create_topics
 from guarded import Authority, Tokens, batch, head_of, manage_guarded, message_of
-from harness import BUILD, ENVIRONMENT, blob, capture, eventually, gpu_load, number, record, run
+from harness import BINARY, BUILD, ENVIRONMENT, blob, capture, eventually, gpu_load, number, record, run
 from kafka_admin import delete_topic
 
 guarded = pytest.fixture(manage_guarded, name="guarded")
@@ -329,16 +329,29 @@ def test_passwords_on_the_command_line_are_not_repeated(served, machine, small, 
 
 def test_other_addresses_need_tokens_or_no_auth(guarded, tokens, tmp_path):
     serve = ["serve", "--data", tmp_path]
-    assert "give --tokens FILE; or --no-auth" in run(*serve, "--listen", "0.0.0.0:0", code=2).stderr
     assert "not both" in run(*serve, "--tokens", tokens.file, "--no-auth", code=2).stderr
     assert "--tokens is empty" in run(*serve, "--tokens", "", code=2).stderr
-    closed = guarded(*serve, "--tokens", tokens.file, listen="0.0.0.0:0")
-    assert "in the clear" in closed.log.read_text() and closed.ask("/api/v1").status == 401
+    # In a network of their own, so that nobody else reaches them.
+    alone = ["unshare", "--net", "--map-root-user", "sh", "-c", 'PATH=$PATH:/sbin ip link set lo up && exec "$@"', "sh"]
+    if subprocess.run([*alone, "true"]).returncode != 0:
+        pytest.skip("the kernel does not let this user make a network namespace")
+
+    def status(server, *headers):
+        enter = ["nsenter", f"--target={server.process.pid}", "--net", "--user", "--preserve-credentials"]
+        curl = ["curl", "-so/dev/null", "-w%{http_code}", "--noproxy", "*", *(f"-H{each}" for each in headers)]
+        return int(subprocess.check_output([*enter, *curl, f"http://127.0.0.1:{server.port}/api/v1"], timeout=60))
+
+    refused = subprocess.run(
+        [*alone, BINARY, *serve, "--listen", "0.0.0.0:0"], capture_output=True, text=True, timeout=60
+    )
+    assert refused.returncode == 2 and "give --tokens FILE; or --no-auth" in refused.stderr
+    closed = guarded(*serve, "--tokens", tokens.file, listen="0.0.0.0:0", within=alone)
+    assert "in the clear" in closed.log.read_text() and status(closed) == 401
     closed.stop()
-    exposed = guarded(*serve, "--no-auth", listen="0.0.0.0:0")
+    exposed = guarded(*serve, "--no-auth", listen="0.0.0.0:0", within=alone)
     assert "no access control" in exposed.log.read_text()
-    assert exposed.ask("/api/v1", headers={"Host": "any.example"}).status == 200
-    assert exposed.ask("/api/v1", headers={"Host": "any.example", "Origin": "http://other.example"}).status == 403
+    assert status(exposed, "Host: any.example") == 200
+    assert status(exposed, "Host: any.example", "Origin: http://other.example") == 403
 
 
 def test_without_tokens_only_our_own_names_and_origin_are_served(guarded, tmp_path):

@@ -36,9 +36,9 @@ def test_status_shows_workers_partitions_and_lag(make_cluster):
     cluster = make_cluster(4)
     assert "no worker has announced itself" in cluster.run("status", code=3).stderr
     first = cluster.add_worker("a")
+    cluster.fill()
     cluster.settle(1)
     second = cluster.add_worker("b")
-    cluster.fill()
     cluster.settle(2)
     status = json.loads(run("status", "--format", "json", *cluster.flags).stdout)
     assert sorted(each["partitions"] for each in status["workers"]) == [[0, 1], [2, 3]]

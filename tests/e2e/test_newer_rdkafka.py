@@ -5,7 +5,10 @@ import subprocess
 
 import pytest
 from harness import BINARY, ENVIRONMENT, ROOT, capture, gpu_memory
+from sanitizers import unsanitized
 from shipping import call, from_conda_forge
+
+pytestmark = unsanitized
 
 
 def configure(directory, prefix):

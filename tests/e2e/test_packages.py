@@ -13,7 +13,10 @@ from pathlib import Path
 import pytest
 from agents import Machine, latest, plugin
 from harness import BINARY, MIB, ROOT, Place, capture, eventually, fetch, gpu_memory, unavailable
+from sanitizers import unsanitized
 from shipping import DEPLOY, Launcher, call, get, make_secrets
+
+pytestmark = unsanitized
 
 BUILD = BINARY.parent
 UNITS = "usr/lib/systemd/system"

@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 from agents import await_state, latest, plugin, sources
 from harness import BINARY, MIB, ROOT, eventually, free_ports
+from sanitizers import unsanitized
 from shipping import DEPLOY, Launcher, call, get, make_secrets, need
+
+pytestmark = unsanitized
 
 CHOSEN = os.environ.get("FLEETPROF_TEST_PORTABLE", "").split(",")
 # The sysroot has no libstdc++.
