@@ -235,7 +235,9 @@ absl::Status StatusOfReply(const HttpReply& reply) {
 }
 
 void SetRetryAfter(absl::Status& failure, Nanos pause) {
-  if (pause != 0) failure.SetPayload(kRetryAfterPayload, absl::Cord(std::to_string(pause)));
+  // Not a temporary: Clang 19 mangles that constructor differently from the GCC that built Debian's Abseil.
+  const std::string text = std::to_string(pause);
+  if (pause != 0) failure.SetPayload(kRetryAfterPayload, absl::Cord(text));
 }
 
 Nanos RetryAfterOf(const absl::Status& failure) {
