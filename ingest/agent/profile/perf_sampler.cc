@@ -124,11 +124,17 @@ absl::Status PerfSampler::ExplainRefusal(int error) const {
   const std::optional<int64_t> paranoid = ReadNumber("/proc/sys/kernel/perf_event_paranoid");
   const int64_t needed = family_ ? 2 : 0;
   if (!paranoid) return absl::NotFoundError("the kernel has no perf events; it needs CONFIG_PERF_EVENTS");
+  // Debian's and Ubuntu's kernels have these levels, at which CAP_PERFMON is too little.
+  if (error == EACCES && *paranoid > 2) {
+    return Error(Code::kNotFound,
+                 "the kernel refuses perf events, as kernel.perf_event_paranoid is {}; run as root, or set it to 2{}",
+                 *paranoid, family_ ? "" : " and run with CAP_PERFMON");
+  }
   if (error == EACCES && *paranoid > needed) {
     return Error(Code::kNotFound,
                  "the kernel refuses perf events, as kernel.perf_event_paranoid is {}; run as root or with "
                  "CAP_PERFMON, or set it to {}{}",
-                 *paranoid, needed, !family_ && *paranoid <= 2 ? ", or give your own processes as profile.pids" : "");
+                 *paranoid, needed, family_ ? "" : ", or give your own processes as profile.pids");
   }
   if (error == EACCES && family_)
     return absl::NotFoundError("the kernel refuses perf events on others' processes; run as root or with CAP_PERFMON");
