@@ -34,6 +34,11 @@ class SqlConnection {
   bool HasRead(const std::string& table) const { return names_read_.contains(table); }
 
   absl::Status Failure() const;
+  // For another user's statements.
+  void Renew(Watchdog watchdog) {
+    watchdog_ = std::move(watchdog);
+    names_read_.clear();
+  }
 
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;

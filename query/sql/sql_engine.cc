@@ -10,16 +10,20 @@ namespace fleetprof {
 // Sees the schema's tables, with the rows of one part or of none.
 class SqlEngine::PartConnection : public SqlConnection {
  public:
-  PartConnection(const SqlEngine& engine, PartReader* part, TimeRange range, Watchdog watchdog)
-      : SqlConnection(":memory:", std::move(watchdog)),
-        engine_(engine),
-        unix_offset_(part == nullptr ? 0 : part->info().unix_offset_ns()),
-        range_{SaturatingAdd(range.from, WrappingSub(0, unix_offset_)),
-               SaturatingAdd(range.to, WrappingSub(0, unix_offset_))} {
-    host().make_table = [&schema = engine.schema_, part](std::string_view name) {
-      const auto table = std::ranges::find(schema.tables, name, &Table::name);
-      return table == schema.tables.end() ? MakeSampleTable(part) : MakeShardTable(**table, part);
+  explicit PartConnection(const SqlEngine& engine) : SqlConnection(":memory:", {}), engine_(engine) {
+    host().make_table = [this](std::string_view name) {
+      const auto table = std::ranges::find(engine_.schema_.tables, name, &Table::name);
+      return table == engine_.schema_.tables.end() ? MakeSampleTable(part_) : MakeShardTable(**table, part_);
     };
+  }
+
+  void Attach(PartReader* part, TimeRange range, Watchdog watchdog) {
+    ForgetTables(host());
+    Renew(std::move(watchdog));
+    part_ = part;
+    unix_offset_ = part == nullptr ? 0 : part->info().unix_offset_ns();
+    range_ = {SaturatingAdd(range.from, WrappingSub(0, unix_offset_)),
+              SaturatingAdd(range.to, WrappingSub(0, unix_offset_))};
   }
 
   absl::Status AddExtensions() {
@@ -66,19 +70,40 @@ class SqlEngine::PartConnection : public SqlConnection {
 
  private:
   const SqlEngine& engine_;
-  Nanos unix_offset_;
+  PartReader* part_ = nullptr;
+  Nanos unix_offset_ = 0;
   TimeRange range_;
 };
 
-SqlEngine::SqlEngine(const Schema& schema)
-    : schema_(schema), image_(PartConnection(*this, nullptr, {}, {}).CreateImage()) {}
+SqlEngine::SqlEngine(const Schema& schema) : schema_(schema), image_(PartConnection(*this).CreateImage()) {}
+
+SqlEngine::~SqlEngine() = default;
+
+absl::Status SqlEngine::WithConnection(PartReader* part, TimeRange range, const Watchdog& watchdog,
+                                       const Use& use) const {
+  constexpr size_t kMaxIdle = 8;
+  std::unique_ptr<PartConnection> connection;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    connection = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!connection) {
+    connection = std::make_unique<PartConnection>(*this);
+    FP_RETURN_IF_ERROR(connection->LoadImage());
+  }
+  connection->Attach(part, range, watchdog);
+  // One that has failed is not used again.
+  FP_RETURN_IF_ERROR(use(*connection));
+  connection->Attach(nullptr, {}, {});
+  const std::lock_guard lock(mutex_);
+  if (idle_.size() < kMaxIdle) idle_.push_back(std::move(connection));
+  return absl::OkStatus();
+}
 
 absl::Status SqlEngine::Run(PartReader& part, std::string_view sql, TimeRange range, const Watchdog& watchdog,
                             const RowSink& sink) const {
   FP_RETURN_IF_ERROR(watchdog.Check());
-  PartConnection connection(*this, &part, range, watchdog);
-  FP_RETURN_IF_ERROR(connection.LoadImage());
-  return connection.Query(sql, sink);
+  return WithConnection(&part, range, watchdog, [&](SqlConnection& connection) { return connection.Query(sql, sink); });
 }
 
 absl::StatusOr<pb::SqlResult> SqlEngine::Run(PartReader& part, std::string_view sql) const {
@@ -93,17 +118,17 @@ absl::StatusOr<pb::SqlResult> SqlEngine::Run(PartReader& part, std::string_view 
 }
 
 absl::StatusOr<pb::SqlResult> SqlEngine::Describe(std::string_view sql) const {
-  PartConnection connection(*this, nullptr, {}, {});
-  FP_RETURN_IF_ERROR(connection.LoadImage());
-  FP_ASSIGN_OR_RETURN(const std::vector<std::string> columns, connection.Describe(sql));
   pb::SqlResult result;
-  result.mutable_columns()->Add(columns.begin(), columns.end());
-  for (const View& view : schema_.views) {
-    if (view.never_filled && connection.HasRead(view.name)) {
+  FP_RETURN_IF_ERROR(WithConnection(nullptr, {}, {}, [&](SqlConnection& connection) -> absl::Status {
+    FP_ASSIGN_OR_RETURN(const std::vector<std::string> columns, connection.Describe(sql));
+    result.mutable_columns()->Add(columns.begin(), columns.end());
+    for (const View& view : schema_.views) {
+      if (!view.never_filled || !connection.HasRead(view.name)) continue;
       result.add_warnings(
           fmt::format("fleetprof never fills {}; it exists so that SmartPerf's queries compile", view.name));
     }
-  }
+    return absl::OkStatus();
+  }));
   return result;
 }
 

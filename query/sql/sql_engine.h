@@ -1,10 +1,11 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
-#include "query/sql/cells.h"
-#include "query/sql/watchdog.h"
+#include "query/sql/connection.h"
 #include "store/read/part_reader.h"
 
 namespace fleetprof {
@@ -15,6 +16,7 @@ class SqlEngine {
  public:
   // The schema must outlive the engine.
   explicit SqlEngine(const Schema& schema);
+  ~SqlEngine();
 
   // `range` is in Unix time, for range_from() and range_to(). The sink is called at least once.
   absl::Status Run(PartReader& part, std::string_view sql, TimeRange range, const Watchdog& watchdog,
@@ -32,9 +34,16 @@ class SqlEngine {
  private:
   class PartConnection;
 
+  using Use = std::function<absl::Status(SqlConnection&)>;
+  // `part` is null for a query that is not run.
+  absl::Status WithConnection(PartReader* part, TimeRange range, const Watchdog& watchdog, const Use& use) const;
+
   const Schema& schema_;
   // A database file that declares every table and view. Loading it costs far less than creating them.
   std::string image_;
+  // Loading it still costs more than a small query, so some connections are kept.
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<PartConnection>> idle_;
 };
 
 // The from_ns and to_ns of a request.

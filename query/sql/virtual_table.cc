@@ -14,11 +14,15 @@ struct Plan {
 
 struct TableHandle : sqlite3_vtab {
   ModuleHost* host = nullptr;
-  std::unique_ptr<VirtualTable> table;
+  std::string name;
+  // Null until a query needs it.
+  std::unique_ptr<VirtualTable> made;
   // Indexed by SQLite's idxNum.
   std::vector<Plan> plans;
   // A correlated subquery opens a cursor for every outer row; reusing them keeps their columns at hand.
   std::vector<std::unique_ptr<Cursor>> idle_cursors;
+
+  VirtualTable& table() { return *(made ? made : made = host->make_table(name)); }
 };
 
 struct CursorHandle : sqlite3_vtab_cursor {
@@ -43,10 +47,12 @@ int Connect(sqlite3* db, void* host, int /*count*/, const char* const* arguments
             char** /*error*/) {
   auto handle = std::make_unique<TableHandle>();
   handle->host = static_cast<ModuleHost*>(host);
-  handle->table = handle->host->make_table(arguments[2]);
-  const int declared = sqlite3_declare_vtab(db, fmt::format("CREATE TABLE x({})", handle->table->Columns()).c_str());
-  if (declared == SQLITE_OK) *table = handle.release();
-  return declared;
+  handle->name = arguments[2];
+  const int declared = sqlite3_declare_vtab(db, fmt::format("CREATE TABLE x({})", handle->table().Columns()).c_str());
+  if (declared != SQLITE_OK) return declared;
+  handle->host->tables.insert(handle.get());
+  *table = handle.release();
+  return SQLITE_OK;
 }
 
 // Not Connect itself, or SQLite would also offer a table named after the module.
@@ -55,6 +61,7 @@ int Create(sqlite3* db, void* host, int count, const char* const* arguments, sql
 }
 
 int Disconnect(sqlite3_vtab* table) {
+  Handle(table).host->tables.erase(table);
   delete &Handle(table);
   return SQLITE_OK;
 }
@@ -65,24 +72,25 @@ int BestIndex(sqlite3_vtab* vtab, sqlite3_index_info* info) {
   Plan& plan = handle.plans.emplace_back(Plan{.used_columns = info->colUsed});
   for (int i = 0; i < info->nConstraint; ++i) {
     const Constraint constraint{info->aConstraint[i].iColumn, info->aConstraint[i].op};
-    if (info->aConstraint[i].usable == 0 || !IsComparison(constraint.op) || !handle.table->Uses(constraint) ||
+    if (info->aConstraint[i].usable == 0 || !IsComparison(constraint.op) || !handle.table().Uses(constraint) ||
         sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY") != 0) {
       continue;
     }
     plan.constraints.push_back(constraint);
     info->aConstraintUsage[i].argvIndex = static_cast<int>(plan.constraints.size());
   }
-  const VirtualTable::Estimate estimate = handle.table->Plan(plan.constraints);
+  const VirtualTable::Estimate estimate = handle.table().Plan(plan.constraints);
   info->estimatedRows = std::llround(std::max(estimate.rows, 1.0));
   info->estimatedCost = std::max(estimate.cost, 1.0);
   info->orderByConsumed =
-      info->nOrderBy == 1 && info->aOrderBy[0].desc == 0 && handle.table->IsSortedBy(info->aOrderBy[0].iColumn) ? 1 : 0;
+      info->nOrderBy == 1 && info->aOrderBy[0].desc == 0 && handle.table().IsSortedBy(info->aOrderBy[0].iColumn) ? 1
+                                                                                                                 : 0;
   return SQLITE_OK;
 }
 
 int Open(sqlite3_vtab* vtab, sqlite3_vtab_cursor** cursor) {
   TableHandle& handle = Handle(vtab);
-  if (handle.idle_cursors.empty()) handle.idle_cursors.push_back(handle.table->Open());
+  if (handle.idle_cursors.empty()) handle.idle_cursors.push_back(handle.table().Open());
   *cursor = new CursorHandle{{}, std::move(handle.idle_cursors.back())};
   handle.idle_cursors.pop_back();
   return SQLITE_OK;
@@ -147,6 +155,15 @@ void Constraint::Narrow(TimeRange& range) const {
   if (op != SQLITE_INDEX_CONSTRAINT_LT && op != SQLITE_INDEX_CONSTRAINT_LE)
     range.from = std::max(range.from, bounds.from);
   if (op != SQLITE_INDEX_CONSTRAINT_GT && op != SQLITE_INDEX_CONSTRAINT_GE) range.to = std::min(range.to, bounds.to);
+}
+
+void ForgetTables(ModuleHost& host) {
+  for (sqlite3_vtab* table : host.tables) {
+    TableHandle& handle = Handle(table);
+    handle.plans.clear();
+    handle.idle_cursors.clear();
+    handle.made.reset();
+  }
 }
 
 bool RegisterModule(sqlite3* db, ModuleHost& host) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,7 +67,12 @@ struct ModuleHost {
   std::function<std::unique_ptr<VirtualTable>(std::string_view name)> make_table;
   // Keeps the failure that ended the query, since SQLite passes on only its text.
   absl::Status failure;
+  // Those that SQLite has connected.
+  std::set<sqlite3_vtab*> tables;
 };
+
+// Between queries: ends every VirtualTable, so that make_table is asked again.
+void ForgetTables(ModuleHost& host);
 
 // False if SQLite has no memory left.
 [[nodiscard]] bool RegisterModule(sqlite3* db, ModuleHost& host);
