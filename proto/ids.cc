@@ -61,6 +61,13 @@ bool Selects(const pb::Selector& selector, const pb::PartInfo& part) {
          (!selector.has_to_ns() || (part.has_start_ns() && part.start_ns() <= selector.to_ns()));
 }
 
+void Abridge(pb::PartInfo& part) {
+  part.clear_segments_by_plugin();
+  part.clear_rows_by_table();
+  part.clear_losses();
+  part.clear_sources();
+}
+
 void AddLabel(Labels& labels, std::string key, std::string value) {
   pb::Label& label = *labels.Add();
   label.set_key(std::move(key));

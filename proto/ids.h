@@ -32,6 +32,9 @@ std::string PartKey(const pb::PartInfo& part);
 // Whether a part is what the selector asks for; paging is not considered.
 bool Selects(const pb::Selector& selector, const pb::PartInfo& part);
 
+// Takes out what Selector.is_brief leaves out.
+void Abridge(pb::PartInfo& part);
+
 using Labels = google::protobuf::RepeatedPtrField<pb::Label>;
 
 void AddLabel(Labels& labels, std::string key, std::string value);

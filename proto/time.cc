@@ -24,9 +24,9 @@ std::string FormatTime(Nanos unix_ns) {
 
 std::string FormatSeconds(Nanos nanos) {
   const auto size = static_cast<uint64_t>(nanos < 0 ? WrappingSub(0, nanos) : nanos);
+  if (size % kSecond == 0) return std::to_string(nanos / kSecond);
   std::string text = fmt::format("{}{}.{:09}", nanos < 0 ? "-" : "", size / kSecond, size % kSecond);
   text.erase(text.find_last_not_of('0') + 1);
-  if (text.back() == '.') text.pop_back();
   return text;
 }
 

@@ -64,6 +64,7 @@ struct Gauge {
   std::string_view help;
 };
 
+// Stored parts know these by their places, so add new ones at the end.
 inline constexpr auto kGauges = std::to_array<Gauge>({
     {kGpuMemory, kBytes, "fleetprof_gpu_memory_used_bytes", "Memory in use on a GPU."},
     {kGpuProcessMemory, kBytes, "fleetprof_gpu_process_memory_bytes", "GPU memory that a process holds."},

@@ -235,17 +235,18 @@ absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Sele
   std::set<std::string> sessions;
   const std::string after = SessionKey(selector.after_id(), selector.after_instance());
   const auto may_match = [&](const pb::SessionHeader& header) {
-    return SessionKey(header) > after && (selector.device().empty() || selector.device() == header.device());
+    return (selector.device().empty() || selector.device() == header.device()) && SessionKey(header) > after;
   };
   const auto add = [&](pb::PartInfo part, bool held, const pb::Selector& wanted) {
     std::string session = SessionKey(part.session());
     if (Selects(wanted, part)) sessions.insert(session);
     open.emplace(std::move(session), MakeEntry(std::move(part), held));
   };
-  const OpenParts::Listing listing = open_parts_.List(selector.session_id());
+  const OpenParts::Listing listing = open_parts_.List(selector.session_id(), selector.device());
   for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
-    if (may_match(writer->info().session())) add(writer->Describe(), true, selector);
+    if (may_match(writer->info().session()))
+      add(selector.is_brief() ? writer->DescribeBriefly() : writer->Describe(), true, selector);
   }
   // Until a part is decoded, its times could be any.
   pb::Selector at_any_time = selector;
@@ -254,16 +255,18 @@ absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Sele
   for (const std::shared_ptr<DeferredPart>& deferred : listing.deferred) {
     if (pb::PartInfo part = deferred->info(); may_match(part.session())) add(std::move(part), false, at_any_time);
   }
-  FP_ASSIGN_OR_RETURN(const std::vector<std::string> finished, catalog_.Sessions(selector));
-  sessions.insert(finished.begin(), finished.end());
-  while (selector.limit() != 0 && sessions.size() > selector.limit()) sessions.erase(std::prev(sessions.end()));
+  FP_ASSIGN_OR_RETURN(Catalog::Sessions finished, catalog_.Select(selector, sessions));
+  for (const std::string& session : sessions) finished.try_emplace(session);
+  while (selector.limit() != 0 && finished.size() > selector.limit()) finished.erase(std::prev(finished.end()));
 
   std::map<std::string, pb::PartList::Entry> parts;
-  for (const std::string& session : sessions) {
-    for (auto [it, end] = open.equal_range(session); it != end; ++it) parts[PartKey(it->second.part())] = it->second;
-    FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, catalog_.PartsOf(session));
-    for (const pb::CatalogEntry& entry : entries)
-      parts[PartKey(entry.part())] = MakeEntry(entry.part(), entry.generation() != 0);
+  for (auto& [session, entries] : finished) {
+    for (auto [it, end] = open.equal_range(session); it != end; ++it)
+      parts[PartKey(it->second.part())].Swap(&it->second);
+    for (pb::CatalogEntry& entry : entries) {
+      const auto place = parts.try_emplace(parts.end(), PartKey(entry.part()));
+      place->second = MakeEntry(std::move(*entry.mutable_part()), entry.generation() != 0);
+    }
   }
   std::vector<pb::PartList::Entry> list;
   list.reserve(parts.size());
@@ -271,21 +274,25 @@ absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Sele
   return list;
 }
 
-absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& part_key) {
+absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& part_key, std::string_view only_tracks) {
   // Looked up before the catalog, for the reason given in ListParts.
   const std::shared_ptr<PartWriter> writer = open_parts_.Find(part_key);
   std::unique_lock lock(mutex_);
-  FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> entry, catalog_.Find(part_key));
+  FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry,
+                      only_tracks.empty() ? catalog_.Find(part_key) : catalog_.FindBriefly(part_key));
   if (entry && entry->generation() != 0) {
     const std::shared_ptr<Generation> generation = Pin(entry->generation());
     lock.unlock();
     FP_ASSIGN_OR_RETURN(const pb::Manifest manifest, catalog_.Manifest(generation->id()));
-    return std::make_unique<PartReader>(entry->part(), FromManifest(manifest), generation);
+    return std::make_unique<PartReader>(std::move(*entry->mutable_part()), FromManifest(manifest), generation);
   }
   lock.unlock();
   if (!writer) return absl::NotFoundError("this store does not hold the part");
   const auto part_lock = writer->Lock();
-  return std::make_unique<PartReader>(writer->Describe(), writer->Snapshot(), writer->generation());
+  if (only_tracks.empty())
+    return std::make_unique<PartReader>(writer->Describe(), writer->Snapshot(), writer->generation());
+  return std::make_unique<PartReader>(writer->DescribeBriefly(), writer->SnapshotOfTracks(only_tracks),
+                                      writer->generation());
 }
 
 absl::StatusOr<pb::DeviceList> Store::ListDevices() const {

@@ -52,8 +52,8 @@ class Store {
 
   // All parts of the sessions that have a selected part, in order of their keys.
   absl::StatusOr<std::vector<pb::PartList::Entry>> ListParts(const pb::Selector& selector) const;
-  // kNotFound if this store does not hold it.
-  absl::StatusOr<std::unique_ptr<PartReader>> ReadPart(const std::string& part_key);
+  // kNotFound if this store does not hold it. With `only_tracks`, it may have no more than the tracks of that name.
+  absl::StatusOr<std::unique_ptr<PartReader>> ReadPart(const std::string& part_key, std::string_view only_tracks = {});
   // In order of name.
   absl::StatusOr<pb::DeviceList> ListDevices() const;
 

@@ -44,12 +44,11 @@ absl::Status Store::ReviseDevice(const std::string& name, const std::string& del
   if (!known.has_session()) return absl::OkStatus();
   const bool is_stale = SessionKey(known.session()) == deleted_session;
   std::set<std::string> sessions;
-  FP_RETURN_IF_ERROR(
-      database_->Scan(keys::PartsOfDevice(name), "", [&](std::string_view key, std::string_view session) {
-        if (std::ranges::none_of(removed, [&](const auto& entry) { return keys::PartOfDevice(entry.part()) == key; }))
-          sessions.emplace(session);
-        return is_stale || sessions.empty();
-      }));
+  FP_RETURN_IF_ERROR(database_->Scan(keys::PartsOfDevice(name), "", [&](std::string_view key, std::string_view value) {
+    if (std::ranges::none_of(removed, [&](const auto& entry) { return keys::PartOfDevice(entry.part()) == key; }))
+      sessions.emplace(keys::SessionOfDevice(value));
+    return is_stale || sessions.empty();
+  }));
   if (sessions.empty()) batch.Delete(keys::Device(name));
   if (sessions.empty() || !is_stale) return absl::OkStatus();
   pb::DeviceInfo revised;

@@ -182,11 +182,8 @@ absl::StatusOr<HttpReply> GetTop(const QueryService& queries, const HttpRequest&
   if (by == "process") request.set_sum_over(std::string(tracks::kGpuLabel));
   request.set_sum_all(by == "device");
   request.set_session_label(http.Find("group").value_or(""));
-  request.set_summary_only(true);
-  // It needs every sample, where the others need only the summaries of blocks.
-  request.set_with_trend(figure == Figure::kGrowth);
-  FP_ASSIGN_OR_RETURN(const auto answer, queries.Series(question.scope, {request}));
-  const std::vector<Ranked> ranked = Rank(answer.data[0], figure, request.session_label(), limit);
+  FP_ASSIGN_OR_RETURN(const auto answer, queries.Top(question.scope, request, figure, limit));
+  const std::vector<Ranked>& ranked = answer.data;
   return AnswerReply(answer.coverage, [&](JsonWriter& json) {
     json.Key("name").Text(request.name()).Key("unit").Text(ranked.empty() ? "" : ranked[0].unit).Key("top").Array([&] {
       for (const Ranked& entry : ranked) json.Object([&] { WriteRanked(entry, figure, json); });

@@ -1,6 +1,5 @@
 #include "proto/support/json_writer.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "proto/support/text.h"
@@ -34,7 +33,7 @@ JsonWriter& JsonWriter::Key(std::string_view name) {
 
 JsonWriter& JsonWriter::Text(std::string_view text) {
   Literal("\"");
-  const bool is_ascii = std::ranges::all_of(text, [](char c) { return static_cast<uint8_t>(c) < 0x80; });
+  const bool is_ascii = IsAscii(text);
   const std::string mended = is_ascii ? "" : ValidUtf8(text);
   for (const char c : is_ascii ? text : mended) {
     if (c == '"' || c == '\\') out_ += '\\';

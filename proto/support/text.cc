@@ -31,6 +31,7 @@ size_t SequenceLength(std::string_view text) {
 }  // namespace
 
 std::string ValidUtf8(std::string_view text) {
+  if (IsAscii(text)) return std::string(text);
   std::string valid;
   valid.reserve(text.size());
   while (!text.empty()) {

@@ -8,6 +8,12 @@
 
 namespace fleetprof {
 
+inline bool IsAscii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= static_cast<unsigned char>(c);
+  return bits < 0x80;
+}
+
 // Replaces each byte that is no part of a valid UTF-8 sequence by U+FFFD.
 std::string ValidUtf8(std::string_view text);
 

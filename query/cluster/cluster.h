@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <future>
 #include <memory>
@@ -43,7 +44,8 @@ struct Coverage {
 
   bool complete() const { return missing.empty(); }
   void NoteFailure(const Node& node, const absl::Status& failure) {
-    missing.push_back({"worker", fmt::format("{} failed: {}", node.name(), MessageOf(failure))});
+    std::string message = fmt::format("{} failed: {}", node.name(), MessageOf(failure));
+    if (std::ranges::count(missing, message, &Missing::message) == 0) missing.push_back({"worker", std::move(message)});
   }
 };
 

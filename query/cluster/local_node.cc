@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <thread>
 
 #include "proto/support/text.h"
-#include "query/cluster/node.h"
+#include "query/cluster/cluster.h"
 #include "query/series/series_set.h"
 #include "query/stacks/stack_reader.h"
 #include "store/rescue/check.h"
@@ -52,10 +53,14 @@ class LocalNode final : public Node {
   }
 
   absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) override {
+    const auto shares = static_cast<size_t>((request.parts_size() + kPartsInAShare - 1) / kPartsInAShare);
+    static const size_t at_once = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
     SeriesSet set(request);
-    for (const pb::PartRef& ref : request.parts()) {
-      FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(ref));
-      if (part) FP_RETURN_IF_ERROR(set.AddPart(*part));
+    std::atomic<size_t> points = 0;
+    for (size_t first = 0; first < shares; first += at_once) {
+      const auto read = [&](size_t i) { return ReadShare(request, static_cast<int>(first + i), points); };
+      for (absl::StatusOr<SeriesSet>& share : InParallel(std::min(at_once, shares - first), read))
+        FP_RETURN_IF_ERROR(share.ok() ? set.AddSet(*std::move(share)) : share.status());
     }
     return set.Finish();
   }
@@ -130,6 +135,18 @@ class LocalNode final : public Node {
   }
 
  private:
+  // What one thread reads at a time. It does not depend on the cores, so that sums are rounded alike everywhere.
+  static constexpr int kPartsInAShare = 25;
+
+  absl::StatusOr<SeriesSet> ReadShare(const pb::SeriesRequest& request, int share, std::atomic<size_t>& points) {
+    SeriesSet set(request, &points);
+    for (int i = share * kPartsInAShare; i < std::min((share + 1) * kPartsInAShare, request.parts_size()); ++i) {
+      FP_ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Read(request.parts(i), request.name()));
+      if (part) FP_RETURN_IF_ERROR(set.AddPart(*part));
+    }
+    return set;
+  }
+
   static absl::Status NoWorker() { return absl::FailedPreconditionError("this store has no worker"); }
   pb::Progress progress() const { return worker_ ? worker_->progress() : pb::Progress(); }
 
@@ -155,8 +172,8 @@ class LocalNode final : public Node {
   }
 
   // Null if it was deleted since it was listed. Retention does that all the time, and the answer lacks nothing for it.
-  absl::StatusOr<std::unique_ptr<PartReader>> Read(const pb::PartRef& ref) {
-    absl::StatusOr<std::unique_ptr<PartReader>> found = store_.ReadPart(ref.key());
+  absl::StatusOr<std::unique_ptr<PartReader>> Read(const pb::PartRef& ref, std::string_view only_tracks = {}) {
+    absl::StatusOr<std::unique_ptr<PartReader>> found = store_.ReadPart(ref.key(), only_tracks);
     if (absl::IsNotFound(found.status()) && IsDeleted(ref.key())) return nullptr;
     FP_ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, std::move(found));
     if (part->info().last_offset() < ref.last_offset())

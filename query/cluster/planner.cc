@@ -132,30 +132,30 @@ std::vector<std::set<Partition>> FindOutdated(const Nodes& nodes, const Listings
 }
 
 // An ended part is the same wherever it lies. An open one is taken only from a node that is up to date.
-std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, const Listings& listings,
-                                                const Witnesses& witnesses, const EndOffsets& ends) {
+std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, Listings& listings, const Witnesses& witnesses,
+                                                const EndOffsets& ends) {
   std::map<std::string, PlannedPart> parts;
   const std::vector<std::set<Partition>> outdated = FindOutdated(nodes, listings);
   for (size_t node = 0; node < nodes.size(); ++node) {
     if (!listings[node].ok()) continue;
-    for (const pb::PartList::Entry& entry : listings[node]->entries()) {
-      const pb::PartInfo& info = entry.part();
+    for (pb::PartList::Entry& entry : *listings[node]->mutable_entries()) {
+      pb::PartInfo& info = *entry.mutable_part();
       const bool is_open = info.state() == pb::PartInfo::OPEN;
       if ((is_open && !IsUpToDate(node, *listings[node], info.partition(), witnesses, ends)) ||
           info.sequences().empty())
         continue;
       if (!is_open && !entry.held() && outdated[node].contains(info.partition())) continue;
-      const auto [found, is_new] = parts.try_emplace(PartKey(info), PlannedPart{info});
+      const auto [found, is_new] = parts.try_emplace(PartKey(info));
       PlannedPart& part = found->second;
       // An ended copy beats an open one, unless nobody who answers has it.
       const auto merit = [](const pb::PartInfo& copy, bool held) {
         return std::tuple(held, copy.state() != pb::PartInfo::OPEN, copy.last_offset());
       };
-      if (merit(info, entry.held()) > merit(part.info, !part.holders.empty())) part = {info};
-      if (entry.held() && info.state() == part.info.state() &&
-          SequenceSet(info.sequences()) == SequenceSet(part.info.sequences())) {
-        part.holders.push_back(nodes[node]);
-      }
+      const bool is_best = is_new || merit(info, entry.held()) > merit(part.info, !part.holders.empty());
+      const bool is_same = is_best || (info.state() == part.info.state() &&
+                                       SequenceSet(info.sequences()) == SequenceSet(part.info.sequences()));
+      if (is_best) part = {std::move(info)};
+      if (entry.held() && is_same) part.holders.push_back(nodes[node]);
     }
   }
   return parts;
@@ -280,7 +280,7 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
     listed.clear_from_ns();
     listed.clear_to_ns();
   }
-  const Listings listings = InParallel(plan.nodes.size(), [&](size_t i) { return plan.nodes[i]->Parts(listed); });
+  Listings listings = InParallel(plan.nodes.size(), [&](size_t i) { return plan.nodes[i]->Parts(listed); });
   if (listings.size() == 1 && absl::IsDataLoss(listings[0].status())) return listings[0].status();
   Witnesses witnesses;
   for (size_t i = 0; i < listings.size(); ++i) {
@@ -302,14 +302,13 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
 }
 
 void DropSupersededInstances(Plan& plan) {
-  std::vector<PlannedSession> kept;
+  std::vector<bool> is_kept;
   for (const PlannedSession& session : plan.sessions) {
     const auto id_of = [](const PlannedSession& other) -> const std::string& { return other.header().id(); };
     const auto instances = std::ranges::equal_range(plan.sessions, session.header().id(), {}, id_of);
-    if (std::ranges::none_of(instances, [&](const PlannedSession& other) { return Supersedes(other, session); })) {
-      kept.push_back(session);
-      continue;
-    }
+    is_kept.push_back(
+        std::ranges::none_of(instances, [&](const PlannedSession& other) { return Supersedes(other, session); }));
+    if (is_kept.back()) continue;
     const std::string message = fmt::format("session {} is left out: a newer instance", SessionName(session.header()));
     const TimeRange own = session.span().value_or(TimeRange());
     const auto covers = [&](const PlannedSession& other) {
@@ -322,7 +321,8 @@ void DropSupersededInstances(Plan& plan) {
       plan.coverage.missing.push_back({"part", message + " overlaps it, but has only some of its time", {}, true});
     }
   }
-  plan.sessions = std::move(kept);
+  const PlannedSession* const first = plan.sessions.data();
+  std::erase_if(plan.sessions, [&](const PlannedSession& session) { return !is_kept[&session - first]; });
 }
 
 void NoteSessionLosses(Plan& plan) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "query/cluster/leaders.h"
 #include "query/cluster/sql_fan_out.h"
 #include "query/series/series_set.h"
 #include "query/sql/reducer.h"
@@ -23,7 +24,8 @@ bool HasWorkerFailed(const Coverage& coverage) {
 template <typename Ask>
 auto AskAgainIfAWorkerFailed(Ask ask) {
   auto answer = ask();
-  return answer.ok() && HasWorkerFailed(answer->coverage) ? ask() : answer;
+  if (answer.ok() && HasWorkerFailed(answer->coverage)) answer = ask();
+  return answer;
 }
 
 // Each node is listed at another moment, so a part that moves meanwhile can be missed in both.
@@ -56,20 +58,20 @@ Request WithinScope(const Scope& scope, Request request) {
 
 // Asks each part's first holder, and for those that fail, the next.
 template <typename Request, typename Ask, typename Merged>
-absl::Status Gather(const Plan& plan, const Request& request, Ask ask, Merged& merged, Coverage& coverage) {
-  std::vector<const PlannedPart*> parts = HeldParts(plan);
+absl::Status Gather(std::vector<const PlannedPart*> parts, const Request& request, Ask ask, Merged& merged,
+                    Coverage& coverage) {
   for (size_t attempt = 0; !parts.empty(); ++attempt) {
     std::map<Node*, std::vector<const PlannedPart*>> by_node;
     for (const PlannedPart* part : std::exchange(parts, {})) by_node[part->holders[attempt].get()].push_back(part);
     const std::vector<std::pair<Node*, std::vector<const PlannedPart*>>> shares(by_node.begin(), by_node.end());
-    const auto answers = InParallel(shares.size(), [&](size_t i) {
+    auto answers = InParallel(shares.size(), [&](size_t i) {
       Request share = request;
       for (const PlannedPart* part : shares[i].second) *share.add_parts() = part->ref();
       return std::invoke(ask, *shares[i].first, share);
     });
     for (size_t i = 0; i < shares.size(); ++i) {
       if (!IsNodeTrouble(answers[i].status())) {
-        FP_RETURN_IF_ERROR(answers[i].ok() ? merged.AddAnswer(*answers[i]) : answers[i].status());
+        FP_RETURN_IF_ERROR(answers[i].ok() ? merged.AddAnswer(*std::move(answers[i])) : answers[i].status());
         continue;
       }
       const size_t before = parts.size();
@@ -126,7 +128,8 @@ absl::StatusOr<Plan> QueryService::Sessions(const Scope& scope) const {
   return Error(Code::kUnavailable, "no session '{}' is known, but {}", name, plan.coverage.missing.front().message);
 }
 
-absl::StatusOr<Plan> QueryService::PlanToRead(const Scope& scope) const {
+absl::StatusOr<Plan> QueryService::PlanToRead(Scope scope) const {
+  scope.selector.set_is_brief(true);
   FP_ASSIGN_OR_RETURN(Plan plan, Sessions(scope));
   if (scope.selector.session_id().empty()) {
     DropSupersededInstances(plan);
@@ -197,9 +200,40 @@ absl::StatusOr<Answer<std::vector<pb::SeriesList>>> QueryService::Series(
     for (const pb::SeriesRequest& asked : requests) {
       const pb::SeriesRequest request = WithinScope(scope, asked);
       SeriesSet set(request);
-      FP_RETURN_IF_ERROR(Gather(plan, request, &Node::Series, set, answer.coverage));
+      FP_RETURN_IF_ERROR(Gather(HeldParts(plan), request, &Node::Series, set, answer.coverage));
       answer.data.push_back(set.Finish());
     }
+    return answer;
+  });
+}
+
+absl::StatusOr<Answer<std::vector<Ranked>>> QueryService::Top(const Scope& scope, pb::SeriesRequest request, Figure by,
+                                                              size_t limit) const {
+  request = WithinScope(scope, std::move(request));
+  request.set_summary_only(true);
+  // It needs every sample, where the others need only the summaries of blocks.
+  request.set_with_trend(by == Figure::kGrowth);
+  return AskAgainIfAWorkerFailed([&]() -> absl::StatusOr<Answer<std::vector<Ranked>>> {
+    FP_ASSIGN_OR_RETURN(const Plan plan, PlanToRead(scope));
+    Answer<std::vector<Ranked>> answer{.coverage = plan.coverage};
+    // A node that failed is not waited for again in later rounds. Each entry has one thread at a time.
+    std::map<const Node*, absl::Status> troubles;
+    for (const PlannedPart* part : HeldParts(plan)) {
+      for (const auto& holder : part->holders) troubles.try_emplace(holder.get());
+    }
+    const auto ask = [&](Node& node, const pb::SeriesRequest& share) -> absl::StatusOr<pb::SeriesList> {
+      absl::Status& trouble = troubles.at(&node);
+      FP_RETURN_IF_ERROR(trouble);
+      absl::StatusOr<pb::SeriesList> list = node.Series(share);
+      trouble = list.status();
+      return list;
+    };
+    const auto read = [&](std::vector<const PlannedPart*> parts) -> absl::StatusOr<pb::SeriesList> {
+      SeriesSet set(request);
+      FP_RETURN_IF_ERROR(Gather(std::move(parts), request, ask, set, answer.coverage));
+      return set.Finish();
+    };
+    FP_ASSIGN_OR_RETURN(answer.data, FindLeaders(HeldParts(plan), request, by, limit, read));
     return answer;
   });
 }
@@ -213,7 +247,7 @@ absl::StatusOr<Answer<pb::Stacks>> QueryService::Stacks(const Scope& scope, pb::
   const auto gather = [&]() -> absl::StatusOr<Answer<pb::Stacks>> {
     FP_ASSIGN_OR_RETURN(Plan plan, PlanToRead(scope));
     CallTree tree;
-    FP_RETURN_IF_ERROR(Gather(plan, WithinScope(scope, request), ask, tree, plan.coverage));
+    FP_RETURN_IF_ERROR(Gather(HeldParts(plan), WithinScope(scope, request), ask, tree, plan.coverage));
     return Answer<pb::Stacks>{tree.Finish(), plan.coverage};
   };
   FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, AskAgainIfAWorkerFailed(gather));
@@ -230,6 +264,7 @@ absl::StatusOr<Answer<pb::Stacks>> QueryService::Stacks(const Scope& scope, pb::
 absl::StatusOr<Plan> QueryService::PlanToAskAll(Nanos wait) const {
   pb::Selector any;
   any.set_limit(1);
+  any.set_is_brief(true);
   return MakePlan(cluster_, any, wait);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "query/cluster/planner.h"
+#include "query/series/ranking.h"
 
 namespace fleetprof {
 
@@ -70,7 +71,11 @@ class QueryService {
   // One list for each request, all from the same parts. Parts and times are filled in from the scope.
   absl::StatusOr<Answer<std::vector<pb::SeriesList>>> Series(const Scope& scope,
                                                              const std::vector<pb::SeriesRequest>& requests) const;
-  // The same for stacks. A request without a type is given the first that has stacks.
+  // The series of a request, as Rank orders them. It reads only the devices whose peaks say that they may be among
+  // them.
+  absl::StatusOr<Answer<std::vector<Ranked>>> Top(const Scope& scope, pb::SeriesRequest request, Figure by,
+                                                  size_t limit) const;
+  // As Series, for stacks. A request without a type is given the first that has stacks.
   absl::StatusOr<Answer<pb::Stacks>> Stacks(const Scope& scope, pb::StacksRequest& request,
                                             const Watchdog& watchdog) const;
   absl::StatusOr<Answer<Fleet>> Devices(Nanos wait) const;
@@ -78,7 +83,7 @@ class QueryService {
 
  private:
   // For answers that read the sessions' data.
-  absl::StatusOr<Plan> PlanToRead(const Scope& scope) const;
+  absl::StatusOr<Plan> PlanToRead(Scope scope) const;
   absl::StatusOr<Coverage> SqlRows(const SqlQuestion& question, const pb::SqlResult& header, const Watchdog& watchdog,
                                    const RowSink& sink) const;
   absl::StatusOr<Plan> PlanToAskAll(Nanos wait) const;

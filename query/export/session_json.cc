@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include "proto/gauge_list.h"
 
 #include "proto/agent_names.h"
 
@@ -123,16 +124,19 @@ void WriteDevice(const Fleet& fleet, const pb::DeviceInfo& device, JsonWriter& j
   json.Key("last_seen").Seconds(device.last_receipt_ns()).Key("last_session").Text(SessionName(device.session()));
   json.Key("state").Text(kDeviceStates[static_cast<size_t>(fleet.StateOf(device))]);
   device.has_end_ns() ? json.Key("data_end").Seconds(device.end_ns()) : json.Key("data_end").Null();
+  LabelViews labels;
   json.Key("current").Array([&] {
     for (const pb::GaugeSet& set : device.gauge_sets()) {
       if (!set.application().empty()) continue;
-      for (const pb::GaugeSet::Gauge& gauge : set.gauges()) {
+      PackedGauge::ForEach(set, [&](const PackedGauge& gauge) {
+        const double value = gauge.Unpack(labels);
         json.Object([&] {
-          json.Key("name").Text(set.track()).Key("unit").Text(set.unit());
-          WriteLabels(gauge.labels(), json);
-          json.Key("time").Seconds(set.sampled_ns()).Key("value").Real(gauge.value());
+          json.Key("name").Text(set.track()).Key("unit").Text(set.unit()).Key("labels").Object([&] {
+            for (const auto& [key, text] : labels) json.Key(key).Text(text);
+          });
+          json.Key("time").Seconds(set.sampled_ns()).Key("value").Real(value);
         });
-      }
+      });
     }
   });
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <prometheus/labels.h>
-#include <prometheus/metric_family.h>
-
+#include <deque>
 #include <map>
+#include <string>
 #include <string_view>
-#include <vector>
 
+#include "proto/gauge_list.h"
+#include "proto/support/text_map.h"
 #include "proto/time.h"
 #include "proto/track_names.h"
 
@@ -19,43 +19,35 @@ inline double InBaseUnits(double value, std::string_view unit) {
   return unit == tracks::kKibibytes ? value * 1024 : value;
 }
 
-// The values of one scrape. Names and helps must outlive it. Label values must be valid UTF-8, which prometheus-cpp
-// does not check; protobuf's strings are.
+// The gauges and counters of one scrape, which it writes itself: prometheus-cpp's serializer takes several times as
+// long. Names and helps must outlive it. Label values must be valid UTF-8.
 class Families {
  public:
   // Values with equal labels are added up, since Prometheus refuses a series that appears twice. To it, an empty label
-  // is none.
-  void Add(std::string_view name, prometheus::MetricType type, std::string_view help, double value,
-           prometheus::Labels labels = {}) {
-    Family& family = families_[name];
-    family.type = type;
-    family.help = help;
-    std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
-    family.values[std::move(labels)] += value;
+  // is none. Of labels with one key, the first counts.
+  void Gauge(std::string_view name, std::string_view help, double value, const LabelViews& labels = {}) {
+    Add(name, "gauge", help, value, labels);
   }
-  void Gauge(std::string_view name, std::string_view help, double value, prometheus::Labels labels = {}) {
-    Add(name, prometheus::MetricType::Gauge, help, value, std::move(labels));
+  void Counter(std::string_view name, std::string_view help, double value, const LabelViews& labels = {}) {
+    Add(name, "counter", help, value, labels);
   }
 
-  void AppendTo(std::vector<prometheus::MetricFamily>& out) const {
-    for (const auto& [name, family] : families_) {
-      prometheus::MetricFamily& rendered =
-          out.emplace_back(prometheus::MetricFamily{std::string(name), std::string(family.help), family.type});
-      for (const auto& [labels, value] : family.values) {
-        prometheus::ClientMetric& metric = rendered.metric.emplace_back();
-        for (const auto& [key, text] : labels) metric.label.push_back({key, text});
-        metric.counter.value = metric.gauge.value = value;
-      }
-    }
-  }
+  void AppendTo(std::string& text) const;
 
  private:
   struct Family {
-    prometheus::MetricType type = prometheus::MetricType::Gauge;
+    std::string_view type;
     std::string_view help;
-    std::map<prometheus::Labels, double> values;
+    // In order of arrival, by the labels as they are written.
+    std::deque<std::pair<std::string, double>> series;
+    absl::flat_hash_map<std::string_view, double*, TextHash, std::equal_to<>> values;
   };
+
+  void Add(std::string_view name, std::string_view type, std::string_view help, double value, const LabelViews& labels);
+
   std::map<std::string_view, Family> families_;
+  LabelViews sorted_;
+  std::string written_;
 };
 
 }  // namespace fleetprof

@@ -11,46 +11,55 @@ constexpr char kCounterMetric[] = "fleetprof_application_value";
 constexpr char kOmittedMetric[] = "fleetprof_omitted_series";
 constexpr char kOmittedHelp[] = "Series that the cap left out of this scrape; those of processes are summed as other.";
 
-prometheus::Labels LabelsOf(const pb::DeviceInfo& device, const pb::GaugeSet::Gauge& gauge) {
-  prometheus::Labels labels = {{"device", device.session().device()}};
-  for (const pb::Label& label : gauge.labels()) labels.emplace(label.key(), label.value());
-  return labels;
+// Empty if there is none.
+std::string_view ValueOfLabel(const LabelViews& labels, std::string_view key) {
+  const auto found = std::ranges::find(labels, key, &LabelViews::value_type::first);
+  return found == labels.end() ? "" : found->second;
+}
+
+double UnpackOfDevice(const PackedGauge& gauge, std::string_view device, LabelViews& labels) {
+  const double value = gauge.Unpack(labels);
+  labels.insert(labels.begin(), {"device", device});
+  return value;
 }
 
 // The series of one process, which are shown or left out together.
 struct ProcessSeries {
-  struct One {
-    const pb::DeviceInfo* device;
-    const tracks::Gauge* metric;
-    const pb::GaugeSet::Gauge* gauge;
-  };
-  std::vector<One> series;
+  std::string_view device;
+  std::vector<std::pair<const tracks::Gauge*, PackedGauge>> series;
   double memory = 0;
   double load = 0;
 };
-// By device and pid.
-using Processes = std::map<std::pair<std::string_view, std::string_view>, ProcessSeries>;
+// In order of device and pid.
+using Processes = std::vector<ProcessSeries>;
 
-void AddProcesses(const Processes& processes, size_t cap, Families& families) {
-  std::vector<const ProcessSeries*> ranked;
-  for (const auto& [name, process] : processes) ranked.push_back(&process);
-  std::ranges::stable_sort(ranked, std::greater(),
-                           [](const ProcessSeries* p) { return std::pair(p->memory, p->load); });
-  size_t wanted = 0;
-  for (const ProcessSeries* process : ranked) {
-    wanted += process->series.size();
-    for (const auto& [device, metric, gauge] : process->series) {
-      prometheus::Labels labels = LabelsOf(*device, *gauge);
-      if (wanted > cap) labels = {{"device", labels["device"]}, {"gpu", labels["gpu"]}, {"process", "other"}};
-      families.Gauge(metric->metric, metric->help, InBaseUnits(gauge->value(), metric->unit), std::move(labels));
-    }
-    if (wanted > cap)
-      families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(process->series.size()), {{"kind", "process"}});
+void AddProcesses(Processes& processes, size_t cap, Families& families) {
+  size_t total = 0;
+  for (const ProcessSeries& process : processes) total += process.series.size();
+  if (total > cap) {
+    std::ranges::stable_sort(processes, std::greater(),
+                             [](const ProcessSeries& each) { return std::pair(each.memory, each.load); });
   }
+  size_t wanted = 0;
+  size_t omitted = 0;
+  LabelViews labels;
+  for (const ProcessSeries& process : processes) {
+    wanted += process.series.size();
+    for (const auto& [metric, gauge] : process.series) {
+      const double value = UnpackOfDevice(gauge, process.device, labels);
+      if (wanted > cap) {
+        labels = {{"device", process.device}, {"gpu", ValueOfLabel(labels, tracks::kGpuLabel)}, {"process", "other"}};
+        ++omitted;
+      }
+      families.Gauge(metric->metric, metric->help, InBaseUnits(value, metric->unit), labels);
+    }
+  }
+  families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(omitted), {{"kind", "process"}});
 }
 
 void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& processes, Families& families) {
-  const prometheus::Labels own = {{"device", device.session().device()}};
+  const std::string& name = device.session().device();
+  const LabelViews own = {{"device", name}};
   families.Gauge("fleetprof_device_last_seen_timestamp_seconds", "When the log last received a record of a device.",
                  InSeconds(device.last_receipt_ns()), own);
   if (const Fleet::State state = fleet.StateOf(device); state != Fleet::State::kUnknown) {
@@ -58,21 +67,23 @@ void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& proc
                    state == Fleet::State::kLive ? 1 : 0, own);
   }
   std::optional<Nanos> sampled;
+  std::map<std::string_view, ProcessSeries> by_pid;
+  LabelViews labels;
   for (const pb::GaugeSet& set : device.gauge_sets()) {
     const tracks::Gauge* known = tracks::FindGauge(set.track(), set.unit());
     if (known == nullptr || !set.application().empty()) continue;
     sampled = std::max(sampled.value_or(set.sampled_ns()), set.sampled_ns());
-    for (const pb::GaugeSet::Gauge& gauge : set.gauges()) {
-      const auto pid = std::ranges::find(gauge.labels(), tracks::kPidLabel, &pb::Label::key);
-      if (pid == gauge.labels().end()) {
-        families.Gauge(known->metric, known->help, InBaseUnits(gauge.value(), set.unit()), LabelsOf(device, gauge));
-        continue;
-      }
-      ProcessSeries& process = processes[{device.session().device(), pid->value()}];
-      process.series.push_back({&device, known, &gauge});
-      (known->unit == tracks::kBytes ? process.memory : process.load) += gauge.value();
-    }
+    PackedGauge::ForEach(set, [&](const PackedGauge& gauge) {
+      const double value = UnpackOfDevice(gauge, name, labels);
+      const std::string_view pid = ValueOfLabel(labels, tracks::kPidLabel);
+      if (pid.empty()) return families.Gauge(known->metric, known->help, InBaseUnits(value, set.unit()), labels);
+      ProcessSeries& process = by_pid[pid];
+      process.device = name;
+      process.series.emplace_back(known, gauge);
+      (known->unit == tracks::kBytes ? process.memory : process.load) += value;
+    });
   }
+  for (auto& [pid, process] : by_pid) processes.push_back(std::move(process));
   if (!sampled) return;
   families.Gauge("fleetprof_device_sample_timestamp_seconds",
                  "When a device's newest gauge was sampled, on its own clock.", InSeconds(*sampled), own);
@@ -80,20 +91,21 @@ void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& proc
 
 void AddCounters(const Fleet& fleet, const MetricsOptions& options, Families& families) {
   size_t wanted = 0;
+  LabelViews labels;
   for (const pb::DeviceInfo& device : fleet.devices) {
     for (const pb::GaugeSet& set : device.gauge_sets()) {
       const auto matches = [&](const std::string& name) { return fnmatch(name.c_str(), set.track().c_str(), 0) == 0; };
-      if (set.application().empty() || set.gauges().empty() || std::ranges::none_of(options.counters, matches))
-        continue;
-      if (++wanted > options.max_series) {
-        families.Gauge(kOmittedMetric, kOmittedHelp, 1, {{"kind", "application"}});
-        continue;
-      }
-      prometheus::Labels labels = LabelsOf(device, set.gauges(0));
-      labels.insert({{"name", set.track()}, {"unit", set.unit()}});
-      families.Gauge(kCounterMetric, "The latest value of an application's counter.", set.gauges(0).value(), labels);
+      if (set.application().empty() || std::ranges::none_of(options.counters, matches)) continue;
+      PackedGauge::ForEach(set, [&](const PackedGauge& gauge) {
+        if (++wanted > options.max_series) return;
+        const double value = UnpackOfDevice(gauge, device.session().device(), labels);
+        labels.insert(labels.end(), {{"name", set.track()}, {"unit", set.unit()}});
+        families.Gauge(kCounterMetric, "The latest value of an application's counter.", value, labels);
+      });
     }
   }
+  families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(wanted - std::min(wanted, options.max_series)),
+                 {{"kind", "application"}});
 }
 
 }  // namespace
@@ -108,7 +120,6 @@ void AddFleet(const Answer<Fleet>& fleet, const MetricsOptions& options, Familie
                  static_cast<double>(fleet.data.unread_records));
   families.Gauge("fleetprof_lagging_partitions", "Partitions without a worker, or so far behind that gauges expire.",
                  static_cast<double>(fleet.data.lagging_partitions));
-  for (const char* kind : {"process", "application"}) families.Gauge(kOmittedMetric, kOmittedHelp, 0, {{"kind", kind}});
   Processes processes;
   for (const pb::DeviceInfo& device : fleet.data.devices) AddDevice(fleet.data, device, processes, families);
   AddProcesses(processes, options.max_series, families);

@@ -12,16 +12,12 @@
 namespace fleetprof {
 namespace {
 
-using prometheus::MetricType;
-
 void AddWorker(const WorkerHealth& worker, Families& families) {
-  const auto count = [&](std::string_view name, std::string_view help, uint64_t value,
-                         const prometheus::Labels& labels = {}) {
-    families.Add(name, MetricType::Counter, help, static_cast<double>(value), labels);
+  const auto count = [&](std::string_view name, std::string_view help, uint64_t value, const LabelViews& labels = {}) {
+    families.Counter(name, help, static_cast<double>(value), labels);
   };
-  const auto gauge = [&](std::string_view name, std::string_view help, uint64_t value,
-                         const prometheus::Labels& labels = {}) {
-    families.Add(name, MetricType::Gauge, help, static_cast<double>(value), labels);
+  const auto gauge = [&](std::string_view name, std::string_view help, uint64_t value, const LabelViews& labels = {}) {
+    families.Gauge(name, help, static_cast<double>(value), labels);
   };
   const pb::WorkerCounters& counters = worker.counters;
   count("fleetprof_records_total", "Records read from the log.", counters.records());
@@ -108,12 +104,12 @@ void Metrics::SetTraffic(uint64_t connections, uint64_t body_bytes, uint64_t rep
 std::string Metrics::Render(const std::optional<WorkerHealth>& worker, const std::optional<Answer<Fleet>>& fleet,
                             const MetricsOptions& options) const {
   Families families;
-  families.Add("fleetprof_build_info", MetricType::Gauge, "Always 1.", 1, {{"version", kVersion}});
+  families.Gauge("fleetprof_build_info", "Always 1.", 1, {{"version", kVersion}});
   if (worker) AddWorker(*worker, families);
   if (fleet) AddFleet(*fleet, options, families);
-  std::vector<prometheus::MetricFamily> all = requests_->registry.Collect();
-  families.AppendTo(all);
-  return prometheus::TextSerializer().Serialize(all);
+  std::string text = prometheus::TextSerializer().Serialize(requests_->registry.Collect());
+  families.AppendTo(text);
+  return text;
 }
 
 }  // namespace fleetprof

@@ -79,9 +79,12 @@ PointSums SumByDevice(const pb::SeriesList& list, Nanos step, const std::vector<
   PointSums sums;
   for (const pb::Series& series : list.series()) {
     auto& points = sums[series.device()];
+    auto next = points.begin();
     ForEachPoint(series, step, aggregates, [&](Nanos time, const std::vector<Number>& values) {
-      const auto [point, is_new] = points.try_emplace(time, values);
-      for (size_t k = 0; !is_new && k < values.size(); ++k)
+      const size_t before = points.size();
+      const auto point = points.try_emplace(next, time, values);
+      next = std::next(point);
+      for (size_t k = 0; points.size() == before && k < values.size(); ++k)
         point->second[k] = ToDouble(point->second[k]) + ToDouble(values[k]);
     });
   }

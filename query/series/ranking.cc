@@ -75,10 +75,7 @@ std::vector<Ranked> Rank(const pb::SeriesList& list, Figure by, const std::strin
   } else {
     ranked = MeasureGroups(list, devices, group);
   }
-  std::ranges::stable_sort(ranked, std::greater(), [&](const Ranked& entry) {
-    const double figure = entry.figures[static_cast<size_t>(by)];
-    return std::isnan(figure) ? -HUGE_VAL : figure;
-  });
+  std::ranges::stable_sort(ranked, std::greater(), [&](const Ranked& entry) { return entry.Merit(by); });
   ranked.resize(std::min(ranked.size(), limit));
   return ranked;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,12 @@ struct Ranked {
   TimeRange span;
   // 0 for a series.
   size_t members = 0;
+
+  // The figure, and the least of all if it is unknown.
+  double Merit(Figure by) const {
+    const double figure = figures[static_cast<size_t>(by)];
+    return std::isnan(figure) ? -HUGE_VAL : figure;
+  }
 };
 
 // The greatest first. The series must be summaries. With `group`, the label that they were asked for, those of one

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proto/support/big_endian.h"
 #include "proto/support/text.h"
 #include "proto/track_names.h"
 
@@ -48,17 +49,22 @@ Summary BucketOf(const pb::Series& series, int index) {
 SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series, Nanos as_of) {
   const bool has_start =
       std::ranges::find(series.labels(), tracks::kStartedLabel, &pb::Label::key) != series.labels().end();
-  std::string key = series.device() + '\0' + series.name() + '\0';
+  const auto add = [&](std::string_view text) { key_.append(text) += '\0'; };
+  key_.clear();
+  add(series.device());
+  add(series.name());
   for (const pb::Label& label : series.labels()) {
     // A process whose start is known stays itself under another name, or in another group.
     if (has_start && (label.key() == tracks::kProcessLabel || label.key() == tracks::kContainerLabel ||
                       label.key() == tracks::kPodLabel))
       continue;
     // With each value's length, so that keys are unambiguous and numbers sort as numbers.
-    key += fmt::format("{}={:08}{}", label.key(), label.value().size(), label.value());
+    key_.append(label.key()).append("=").append(BigEndian(label.value().size(), 4)).append(label.value());
   }
-  key += fmt::format("{0}{1}{2}{0}{3}", '\0', series.unit(), series.is_real(), series.group());
-  const auto [found, is_new] = entries_.try_emplace(std::move(key));
+  add("");
+  key_.append(series.unit()).append(series.is_real() ? "true" : "false").append(1, '\0').append(series.group());
+  const auto [found, is_new] = entries_.try_emplace(key_);
+  found->second.has_start = has_start;
   pb::Series& identity = found->second.identity;
   if (is_new) {
     identity.set_device(series.device());
@@ -78,28 +84,29 @@ absl::Status SeriesSet::AddPart(PartReader& part) {
   const Labels& own = part.info().session().labels();
   const auto group = std::ranges::find(own, request_.session_label(), &pb::Label::key);
   if (!request_.session_label().empty() && group == own.end()) return absl::OkStatus();
-  FP_ASSIGN_OR_RETURN(const std::vector<TrackInfo> tracks,
-                      request_.name().empty() ? ListTracks(part) : ListTracks(part, request_.name()));
-  FP_ASSIGN_OR_RETURN(const std::vector<Labels> labels, ReadTrackLabels(part, tracks));
+  const auto name = request_.name().empty() ? std::nullopt : std::optional<std::string_view>(request_.name());
+  FP_ASSIGN_OR_RETURN(const std::vector<TrackInfo> tracks, ListTracks(part, name, request_.labels()));
+  chunks_.clear();
   std::map<Entry*, std::vector<const TrackInfo*>> to_sum;
-  for (size_t i = 0; i < tracks.size(); ++i) {
-    if (!HasLabels(labels[i], request_.labels())) continue;
-    if (request_.without_applications() && tracks[i].family == tracks::kApplicationFamily) continue;
-    pb::Series series;
-    if (group != own.end()) series.set_group(group->value());
-    series.set_device(part.info().session().device());
-    series.set_name(ValidUtf8(tracks[i].name));
-    series.set_unit(ValidUtf8(tracks[i].unit));
-    series.set_is_real(tracks[i].is_real);
-    for (const pb::Label& label : labels[i]) {
+  pb::Series series;
+  if (group != own.end()) series.set_group(group->value());
+  series.set_device(part.info().session().device());
+  FP_RETURN_IF_ERROR(ForEachWithLabels(part, tracks, [&](const TrackInfo& track, const Labels& labels) {
+    if (!HasLabels(labels, request_.labels()) ||
+        (request_.without_applications() && track.family == tracks::kApplicationFamily))
+      return absl::OkStatus();
+    series.set_name(ValidUtf8(track.name));
+    series.set_unit(ValidUtf8(track.unit));
+    series.set_is_real(track.is_real);
+    series.clear_labels();
+    for (const pb::Label& label : labels) {
       if (!request_.sum_all() && label.key() != request_.sum_over()) *series.add_labels() = label;
     }
-    if (request_.sum_over().empty() && !request_.sum_all()) {
-      FP_RETURN_IF_ERROR(AddTrack(part, tracks[i], EntryOf(series, part.info().end_ns())));
-    } else {
-      to_sum[&EntryOf(series, part.info().end_ns())].push_back(&tracks[i]);
-    }
-  }
+    Entry& entry = EntryOf(series, part.info().end_ns());
+    if (request_.sum_over().empty() && !request_.sum_all()) return AddTrack(part, track, entry);
+    to_sum[&entry].push_back(&track);
+    return absl::OkStatus();
+  }));
   for (const auto& [entry, terms] : to_sum) {
     FP_RETURN_IF_ERROR(terms.size() == 1 ? AddTrack(part, *terms[0], *entry) : AddSum(part, terms, *entry));
   }
@@ -116,24 +123,61 @@ TimeRange SeriesSet::RangeIn(const pb::PartInfo& part) const {
 
 absl::Status SeriesSet::AddTrack(const PartReader& part, const TrackInfo& track, Entry& entry) {
   const TimeRange wanted = RangeIn(part.info());
-  const auto to_unix = [&](Nanos ts) { return SaturatingAdd(ts, part.info().unix_offset_ns()); };
   const TrackReader reader(part, track);
   std::vector<Sample> samples;
   for (size_t chunk = 0; chunk < reader.chunks(); ++chunk) {
-    const TimeRange held = reader.range(chunk);
-    if (!wanted.Overlaps(held.from, held.to)) continue;
-    if (!keeps_samples() && !request_.with_trend() && wanted.Holds(held.from) && wanted.Holds(held.to) &&
-        BucketStart(to_unix(held.from)) == BucketStart(to_unix(held.to))) {
-      FP_ASSIGN_OR_RETURN(Summary summary, reader.Summarise(chunk, track.is_real));
-      summary.first_time = to_unix(summary.first_time);
-      summary.last_time = to_unix(summary.last_time);
-      if (summary.count != 0) AddBucket(summary, entry);
-      continue;
+    if (!wanted.Overlaps(reader.range(chunk).from, reader.range(chunk).to)) continue;
+    if (!keeps_samples()) {
+      FP_ASSIGN_OR_RETURN(const Chunk* cut, CutChunk(part.info(), reader, track.group, chunk));
+      if (cut->cuts) FP_RETURN_IF_ERROR(AddRuns(part.info(), reader, chunk, *cut->cuts, entry));
+      if (cut->cuts) continue;
     }
     samples.clear();
     FP_RETURN_IF_ERROR(reader.Read(chunk, samples));
     FP_RETURN_IF_ERROR(AddSamples(samples, part.info(), entry));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const SeriesSet::Chunk*> SeriesSet::CutChunk(const pb::PartInfo& part, const TrackReader& reader,
+                                                            size_t group, size_t index) {
+  // A long session's chunks would otherwise all stay in memory.
+  constexpr size_t kMaxChunks = 32;
+  if (const auto known = chunks_.find({group, index}); known != chunks_.end()) return &known->second;
+  if (chunks_.size() == kMaxChunks) chunks_.erase(std::prev(chunks_.end()));
+  FP_ASSIGN_OR_RETURN(ColumnPtr times, reader.Times(index));
+  Chunk& chunk = chunks_[{group, index}] = {std::move(times)};
+  if (std::ranges::is_sorted(chunk.times->cells)) {
+    chunk.cuts.emplace(chunk.times->cells, RangeIn(part),
+                       [&](Nanos ts) { return BucketStart(SaturatingAdd(ts, part.unix_offset_ns())); });
+  }
+  return &chunk;
+}
+
+absl::Status SeriesSet::AddRuns(const pb::PartInfo& part, const TrackReader& reader, size_t chunk,
+                                const FrameCuts& cuts, Entry& entry) {
+  const bool is_real = entry.identity.is_real();
+  const auto emit = [&](Summary summary) {
+    summary.first_time = SaturatingAdd(summary.first_time, part.unix_offset_ns());
+    summary.last_time = SaturatingAdd(summary.last_time, part.unix_offset_ns());
+    if (summary.count != 0) AddBucket(summary, entry);
+  };
+  const bool with_trend = request_.with_trend();
+  if (cuts.is_one_whole_bucket() && !with_trend) {
+    FP_ASSIGN_OR_RETURN(const Summary whole, reader.Summarise(chunk));
+    emit(whole);
+    return CheckSize();
+  }
+  TrendSums trend;
+  const auto summarise = [&](std::string_view runs) {
+    if (!with_trend) return cuts.Summarise(runs, is_real, emit, [](const Run&) {});
+    return cuts.Summarise(runs, is_real, emit, [&](const Run& run) {
+      for (uint32_t frame = run.first_frame; frame < run.end_frame(); ++frame)
+        trend.Add(cuts.time_of(frame), ToDouble(run.value, is_real));
+    });
+  };
+  FP_RETURN_IF_ERROR(reader.WithRuns(chunk, summarise));
+  entry.trend.Merge(trend.ToTrend(part.unix_offset_ns()));
   return CheckSize();
 }
 
@@ -143,35 +187,56 @@ absl::Status SeriesSet::AddSum(const PartReader& part, const std::vector<const T
   for (const TrackInfo* track : tracks) {
     const TrackReader reader(part, *track);
     std::vector<Sample> own;
+    own.reserve(samples.size());
     for (size_t chunk = 0; chunk < reader.chunks(); ++chunk) {
       if (wanted.Overlaps(reader.range(chunk).from, reader.range(chunk).to))
         FP_RETURN_IF_ERROR(reader.Read(chunk, own));
     }
     // Two samples of one track are two readings of one thing, and must not be added.
     CombineEqualTimes(own, [](int64_t /*earlier*/, int64_t later) { return later; });
+    const auto add = [&](int64_t a, int64_t b) {
+      return track->is_real ? RealCell(RealOf(a) + RealOf(b)) : WrappingAdd(a, b);
+    };
+    if (samples.empty()) {
+      samples = std::move(own);
+      continue;
+    }
+    if (std::ranges::equal(samples, own, {}, &Sample::time, &Sample::time)) {
+      for (size_t i = 0; i < own.size(); ++i) samples[i].value = add(samples[i].value, own[i].value);
+      continue;
+    }
     samples.insert(samples.end(), own.begin(), own.end());
     const auto by_time = [](const Sample& a, const Sample& b) { return a.time < b.time; };
     std::inplace_merge(samples.begin(), samples.end() - std::ssize(own), samples.end(), by_time);
-    CombineEqualTimes(samples, [&](int64_t a, int64_t b) {
-      return track->is_real ? RealCell(RealOf(a) + RealOf(b)) : WrappingAdd(a, b);
-    });
+    CombineEqualTimes(samples, add);
   }
   return AddSamples(samples, part.info(), entry);
 }
 
 absl::Status SeriesSet::AddSamples(const std::vector<Sample>& samples, const pb::PartInfo& part, Entry& entry) {
   const TimeRange wanted = RangeIn(part);
+  const bool is_real = entry.identity.is_real();
+  Summary open;
+  // The times that may join it.
+  TimeRange next{1, 0};
   for (const Sample& sample : samples) {
     if (!wanted.Holds(sample.time)) continue;
     const Nanos time = SaturatingAdd(sample.time, part.unix_offset_ns());
-    if (request_.with_trend()) entry.trend.Add(time, ToDouble(sample.value, entry.identity.is_real()));
+    if (request_.with_trend()) entry.trend.Add(time, ToDouble(sample.value, is_real));
     if (keeps_samples()) {
       entry.samples.push_back({time, sample.value});
       ++points_;
-    } else {
-      AddBucket(Summary::Of(time, sample.value, 1, entry.identity.is_real()), entry);
+      continue;
     }
+    if (!next.Holds(time)) {
+      if (open.count != 0) AddBucket(Summary(open), entry);
+      open = Summary::Of(time, sample.value, 0, is_real);
+      next.to = request_.summary_only() ? TimeRange().to : SaturatingAdd(BucketStart(time), request_.step_ns() - 1);
+    }
+    open.Append(sample.value, 1, is_real);
+    open.last_time = next.from = time;
   }
+  if (open.count != 0) AddBucket(Summary(open), entry);
   return CheckSize();
 }
 
@@ -181,14 +246,23 @@ Nanos SeriesSet::BucketStart(Nanos time) const {
 
 void SeriesSet::AddBucket(const Summary& summary, Entry& entry) {
   const Nanos start = BucketStart(summary.first_time);
-  if (entry.buckets.empty() || entry.buckets.back().start != start) {
-    entry.buckets.push_back({start});
-    ++points_;
-  }
-  entry.buckets.back().summary.Merge(summary, entry.identity.is_real());
+  if (!entry.buckets.empty() && entry.buckets.back().start == start)
+    return entry.buckets.back().summary.Merge(summary, entry.identity.is_real());
+  entry.buckets.push_back({start, summary});
+  ++points_;
 }
 
-absl::Status SeriesSet::AddAnswer(const pb::SeriesList& list) {
+absl::Status SeriesSet::AddAnswer(pb::SeriesList list) {
+  if (!only_answer_ && entries_.empty()) {
+    only_answer_ = std::move(list);
+    return absl::OkStatus();
+  }
+  if (only_answer_) Unpack(*std::exchange(only_answer_, std::nullopt));
+  Unpack(list);
+  return CheckSize();
+}
+
+void SeriesSet::Unpack(const pb::SeriesList& list) {
   for (const pb::Series& series : list.series()) {
     Entry& entry = EntryOf(series, series.times().empty() ? 0 : *series.times().rbegin());
     entry.trend.Merge(Trend::From(series.trend()));
@@ -201,16 +275,35 @@ absl::Status SeriesSet::AddAnswer(const pb::SeriesList& list) {
       }
     }
   }
+}
+
+absl::Status SeriesSet::AddSet(SeriesSet other) {
+  // Leaves behind the series that both have.
+  entries_.merge(other.entries_);
+  points_ += other.points_;
+  for (auto& [key, more] : other.entries_) {
+    Entry& entry = entries_.at(key);
+    if (entry.has_start && more.labelled_as_of > entry.labelled_as_of) {
+      entry.identity = std::move(more.identity);
+      entry.labelled_as_of = more.labelled_as_of;
+    }
+    entry.samples.insert(entry.samples.end(), more.samples.begin(), more.samples.end());
+    points_ -= more.buckets.size();
+    for (const Bucket& bucket : more.buckets) AddBucket(bucket.summary, entry);
+    entry.trend.Merge(more.trend);
+  }
   return CheckSize();
 }
 
-absl::Status SeriesSet::CheckSize() const {
-  if (points_ <= kMaxSeriesPoints) return absl::OkStatus();
+absl::Status SeriesSet::CheckSize() {
+  const size_t more = points_ - std::exchange(points_counted_, points_);
+  if ((all_points_ == nullptr ? points_ : * all_points_ += more) <= kMaxSeriesPoints) return absl::OkStatus();
   return Error(Code::kResourceExhausted, "the answer has over {} points; ask for a longer step or a shorter time",
                kMaxSeriesPoints);
 }
 
 pb::SeriesList SeriesSet::Finish() {
+  if (only_answer_) return *std::exchange(only_answer_, std::nullopt);
   pb::SeriesList list;
   for (auto& [key, entry] : entries_) {
     if (entry.samples.empty() && entry.buckets.empty()) continue;
@@ -221,7 +314,8 @@ pb::SeriesList SeriesSet::Finish() {
       series.add_times(sample.time);
       series.add_last(sample.value);
     }
-    std::ranges::stable_sort(entry.buckets, {}, &Bucket::start);
+    if (!std::ranges::is_sorted(entry.buckets, {}, &Bucket::start))
+      std::ranges::stable_sort(entry.buckets, {}, &Bucket::start);
     Summary merged;
     for (size_t i = 0; i < entry.buckets.size(); ++i) {
       merged.Merge(entry.buckets[i].summary, series.is_real());

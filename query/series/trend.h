@@ -45,4 +45,39 @@ struct Trend {
   }
 };
 
+// Makes a Trend of samples that lie close together, without a division for each.
+class TrendSums {
+ public:
+  void Add(Nanos time, double value) {
+    if (count_ == 0) {
+      first_time_ = time;
+      first_value_ = value;
+    }
+    const double later = static_cast<double>(WrappingSub(time, first_time_)) * 1e-9;
+    const double higher = value - first_value_;
+    count_ += 1;
+    times_ += later;
+    values_ += higher;
+    squares_ += later * later;
+    products_ += later * higher;
+  }
+
+  Trend ToTrend(Nanos time_offset) const {
+    if (count_ == 0) return {};
+    return {count_, (static_cast<double>(SaturatingAdd(first_time_, time_offset)) / kSecond) + (times_ / count_),
+            first_value_ + (values_ / count_), squares_ - (times_ * times_ / count_),
+            products_ - (times_ * values_ / count_)};
+  }
+
+ private:
+  // The sums are taken from the first sample.
+  Nanos first_time_ = 0;
+  double first_value_ = 0;
+  double count_ = 0;
+  double times_ = 0;
+  double values_ = 0;
+  double squares_ = 0;
+  double products_ = 0;
+};
+
 }  // namespace fleetprof

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "store/codec/column_codec.h"
+#include "store/codec/column_data.h"
 
 namespace fleetprof {
 

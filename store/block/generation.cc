@@ -1,8 +1,8 @@
 #include "store/block/generation.h"
 
-#include <algorithm>
-
 #include "store/catalog/keys.h"
+#include "store/codec/column_codec.h"
+#include "store/codec/int_codec.h"
 
 namespace fleetprof {
 
@@ -30,11 +30,9 @@ BlockRef Generation::Describe(const std::shared_ptr<const RowBlock>& rows) {
                .rows = static_cast<uint32_t>(rows->rows()),
                .unwritten = rows};
   if (const int key = rows->key_column(); key >= 0) {
-    ref.key_min = ref.key_max = rows->at(0, key);
-    for (size_t row = 1; row < rows->rows(); ++row) {
-      ref.key_min = std::min(ref.key_min, rows->at(row, key));
-      ref.key_max = std::max(ref.key_max, rows->at(row, key));
-    }
+    const Extremes keys = FindExtremes(rows->column(key).cells);
+    ref.key_min = keys.least;
+    ref.key_max = keys.greatest;
   }
   return ref;
 }
@@ -43,15 +41,15 @@ BlockRef Generation::Lend(RowBlock rows, PartLayout& snapshot) {
   return Describe(snapshot.heads.emplace_back(std::make_shared<const RowBlock>(std::move(rows))));
 }
 
-BlockRef Generation::Write(RowBlock rows) {
+BlockRef Generation::Write(RowBlock rows, std::optional<Lanes> lanes) {
   const auto shared = std::make_shared<const RowBlock>(std::move(rows));
   BlockRef ref = Describe(shared);
   {
     const std::lock_guard lock(mutex_);
     ++pending_;
   }
-  queue_.Push(shared->memory_bytes(), [self = shared_from_this(), shared, block = ref.id] {
-    const absl::Status stored = self->Store(block, *shared);
+  queue_.Push(shared->memory_bytes(), [self = shared_from_this(), shared, block = ref.id, lanes] {
+    const absl::Status stored = self->Store(block, *shared, lanes);
     const std::lock_guard lock(self->mutex_);
     self->status_.Update(stored);
     --self->pending_;
@@ -60,11 +58,14 @@ BlockRef Generation::Write(RowBlock rows) {
   return ref;
 }
 
-absl::Status Generation::Store(uint32_t block, const RowBlock& rows) {
+absl::Status Generation::Store(uint32_t block, const RowBlock& rows, const std::optional<Lanes>& lanes) {
   const size_t period = rows.Period();
   WriteBatch batch;
   for (size_t column = 0; column < rows.width(); ++column) {
-    std::string value = EncodeColumn(rows.Extract(column), period);
+    std::string value = lanes && lanes->duration == column ? EncodeDurations(rows.column(column).cells, lanes->basis,
+                                                                             rows.column(lanes->basis.time).cells,
+                                                                             rows.column(lanes->basis.lane).cells)
+                                                           : EncodeColumn(rows.column(column), period);
     stored_bytes_ += value.size();
     batch.Put(keys::Column(id_, block, column), std::move(value));
   }
@@ -82,15 +83,19 @@ absl::Status Generation::AwaitWrites() const {
   return status_;
 }
 
-absl::StatusOr<ColumnPtr> Generation::Read(const BlockRef& block, size_t column) const {
+absl::StatusOr<ColumnPtr> Generation::Read(const BlockRef& block, size_t column, bool is_sibling) const {
   const ColumnCache::Key key(id_, block.id, column, 0);
   if (ColumnPtr cached = cache_.Find(key)) return cached;
   if (column >= block.columns) return cache_.Insert(key, {.cells = std::vector<Cell>(block.rows, kNull)});
-  if (const auto rows = block.unwritten.lock()) return cache_.Insert(key, rows->Extract(column));
+  if (const auto rows = block.unwritten.lock()) return cache_.Insert(key, ColumnData::CopyOf(rows->column(column)));
 
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(keys::Column(id_, block.id, column)));
   if (!value) return Error(Code::kDataLoss, "block {} of generation {} is not in the store", block.id, id_);
-  FP_ASSIGN_OR_RETURN(ColumnData decoded, DecodeColumn(*value, block.rows));
+  const SiblingReader siblings = [&](size_t other) -> absl::StatusOr<ColumnPtr> {
+    if (other >= block.columns) return absl::DataLossError("a column depends on one that its block lacks");
+    return Read(block, other, /*is_sibling=*/true);
+  };
+  FP_ASSIGN_OR_RETURN(ColumnData decoded, DecodeColumn(*value, block.rows, is_sibling ? nullptr : siblings));
   return cache_.Insert(key, std::move(decoded));
 }
 

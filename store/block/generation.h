@@ -10,6 +10,7 @@
 #include "store/block/layout.h"
 #include "store/block/write_queue.h"
 #include "store/catalog/database.h"
+#include "store/codec/duration_codec.h"
 
 namespace fleetprof {
 
@@ -25,8 +26,13 @@ class Generation : public std::enable_shared_from_this<Generation> {
   ColumnCache& cache() const { return cache_; }
   uint64_t stored_bytes() const { return stored_bytes_; }
 
+  // A column of durations, and those that predict it.
+  struct Lanes {
+    size_t duration = 0;
+    DurationBasis basis;
+  };
   // Stores the rows in the background. The result can be read at once; a failure shows in status().
-  BlockRef Write(RowBlock rows);
+  BlockRef Write(RowBlock rows, std::optional<Lanes> lanes = std::nullopt);
   // Makes the rows readable for as long as `snapshot` lives, without storing them.
   BlockRef Lend(RowBlock rows, PartLayout& snapshot);
   // The first failure of a write.
@@ -34,7 +40,9 @@ class Generation : public std::enable_shared_from_this<Generation> {
   absl::Status AwaitWrites() const;
 
   // A column that the block was written without reads as NULL.
-  absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column) const;
+  absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column) const {
+    return Read(block, column, /*is_sibling=*/false);
+  }
 
   void Discard() { discarded_ = true; }
   // For one that has stored nothing but through Write.
@@ -44,7 +52,8 @@ class Generation : public std::enable_shared_from_this<Generation> {
 
  private:
   BlockRef Describe(const std::shared_ptr<const RowBlock>& rows);
-  absl::Status Store(uint32_t block, const RowBlock& rows);
+  absl::Status Store(uint32_t block, const RowBlock& rows, const std::optional<Lanes>& lanes);
+  absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column, bool is_sibling) const;
 
   const uint64_t id_;
   Database& database_;

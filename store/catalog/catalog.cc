@@ -3,6 +3,7 @@
 #include <set>
 
 #include "proto/support/text.h"
+#include "proto/support/wire.h"
 #include "store/catalog/keys.h"
 
 namespace fleetprof {
@@ -12,8 +13,33 @@ absl::Status Damaged(std::string_view key) {
   return Error(Code::kDataLoss, "the catalog entry '{}' is damaged", Printable(key));
 }
 
-bool IsFull(const std::vector<std::string>& page, const pb::Selector& selector) {
-  return selector.limit() != 0 && page.size() >= selector.limit();
+// Of a key that starts with a session's, such as a part's.
+std::string_view SessionOf(std::string_view key) { return key.substr(0, key.find('\0', key.find('\0') + 1) + 1); }
+
+// Parsing the counts would be most of the work.
+bool ParseBriefly(std::string_view value, std::string& scratch, pb::CatalogEntry& entry) {
+  const auto is_left_out = [](uint32_t field) {
+    return field == pb::PartInfo::kSegmentsByPluginFieldNumber || field == pb::PartInfo::kRowsByTableFieldNumber ||
+           field == pb::PartInfo::kLossesFieldNumber || field == pb::PartInfo::kSourcesFieldNumber;
+  };
+  scratch.clear();
+  scratch.reserve(value.size());
+  const absl::Status read = ReadWire([&] {
+    for (Wire wire(value); wire.Next();) {
+      if (wire.field() == pb::CatalogEntry::kGenerationFieldNumber) {
+        entry.set_generation(wire.Int());
+      } else if (wire.field() != pb::CatalogEntry::kPartFieldNumber) {
+        wire.Skip();
+      } else {
+        Wire part = wire.Message();
+        for (std::string_view before = part.rest(); part.Next(); before = part.rest()) {
+          part.Skip();
+          if (!is_left_out(part.field())) scratch += before.substr(0, before.size() - part.rest().size());
+        }
+      }
+    }
+  });
+  return read.ok() && entry.mutable_part()->ParseFromString(scratch);
 }
 
 }  // namespace
@@ -47,6 +73,15 @@ absl::StatusOr<std::optional<pb::CatalogEntry>> Catalog::Find(const std::string&
   return Get<pb::CatalogEntry>(keys::Part(part_key));
 }
 
+absl::StatusOr<std::optional<pb::CatalogEntry>> Catalog::FindBriefly(const std::string& part_key) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(keys::Part(part_key)));
+  if (!value) return std::nullopt;
+  std::string scratch;
+  pb::CatalogEntry entry;
+  if (!ParseBriefly(*value, scratch, entry)) return Damaged(keys::Part(part_key));
+  return entry;
+}
+
 absl::StatusOr<std::vector<pb::CatalogEntry>> Catalog::PartsOf(const std::string& session_key) const {
   std::vector<pb::CatalogEntry> entries;
   FP_RETURN_IF_ERROR(Scan<pb::CatalogEntry>(keys::Part(session_key), "", [&](const pb::CatalogEntry& entry) {
@@ -56,39 +91,69 @@ absl::StatusOr<std::vector<pb::CatalogEntry>> Catalog::PartsOf(const std::string
   return entries;
 }
 
-absl::StatusOr<std::vector<std::string>> Catalog::Sessions(const pb::Selector& selector) const {
+absl::StatusOr<Catalog::Sessions> Catalog::Select(const pb::Selector& selector,
+                                                  const std::set<std::string>& also) const {
+  // A page of all devices' sessions is found sooner by reading from its start.
+  const bool uses_index = selector.session_id().empty() &&
+                          (!selector.device().empty() || (selector.has_from_ns() && selector.limit() == 0));
+  std::set<std::string> candidates = also;
+  if (uses_index) FP_RETURN_IF_ERROR(FindCandidates(selector, candidates));
   const std::string after = SessionKey(selector.after_id(), selector.after_instance());
-  if (selector.session_id().empty() && !selector.device().empty()) return SessionsOfDevice(selector, after);
-  std::vector<std::string> page;
+  auto candidate = candidates.upper_bound(after);
+  if (uses_index && candidate == candidates.end()) return Sessions();
+
+  Sessions sessions;
+  auto newest = sessions.end();
+  const auto drop_unless_selected = [&] {
+    const auto is_selected = [&](const pb::CatalogEntry& entry) { return Selects(selector, entry.part()); };
+    if (newest != sessions.end() && !also.contains(newest->first) && std::ranges::none_of(newest->second, is_selected))
+      sessions.erase(newest);
+    newest = sessions.end();
+  };
+  absl::Status parsed;
+  std::string scratch;
+  const auto visit = [&](std::string_view key, std::string_view value, std::string& skip_to) {
+    const std::string_view session = SessionOf(key.substr(1));
+    if (session == after) return true;
+    if (newest == sessions.end() || newest->first != session) {
+      drop_unless_selected();
+      while (candidate != candidates.end() && *candidate < session) ++candidate;
+      if ((uses_index && candidate == candidates.end()) ||
+          (selector.limit() != 0 && sessions.size() == selector.limit()))
+        return false;
+      if (uses_index && *candidate != session) skip_to = keys::Part(*candidate);
+      if (!skip_to.empty()) return true;
+      newest = sessions.emplace_hint(sessions.end(), session, std::vector<pb::CatalogEntry>());
+    }
+    pb::CatalogEntry& entry = newest->second.emplace_back();
+    if (selector.is_brief() ? !ParseBriefly(value, scratch, entry)
+                            : !entry.ParseFromArray(value.data(), std::ssize(value)))
+      parsed = Damaged(key);
+    return parsed.ok();
+  };
   const std::string prefix = selector.session_id().empty() ? "" : selector.session_id() + '\0';
-  FP_RETURN_IF_ERROR(Scan<pb::CatalogEntry>(keys::Part(prefix), keys::Part(after), [&](const pb::CatalogEntry& entry) {
-    std::string session = SessionKey(entry.part().session());
-    if (session != (page.empty() ? after : page.back()) && Selects(selector, entry.part()))
-      page.push_back(std::move(session));
-    return !IsFull(page, selector);
-  }));
-  return page;
+  FP_RETURN_IF_ERROR(database_.Walk(keys::Part(prefix), keys::Part(uses_index ? *candidate : after), visit));
+  FP_RETURN_IF_ERROR(parsed);
+  drop_unless_selected();
+  return sessions;
 }
 
-absl::StatusOr<std::vector<std::string>> Catalog::SessionsOfDevice(const pb::Selector& selector,
-                                                                   const std::string& after) const {
-  std::set<std::string> candidates;
-  const std::string from = selector.has_from_ns() ? keys::PartsOfDeviceFrom(selector.device(), selector.from_ns()) : "";
-  FP_RETURN_IF_ERROR(
-      database_.Scan(keys::PartsOfDevice(selector.device()), from, [&](std::string_view, std::string_view session) {
-        if (session > after) candidates.emplace(session);
-        return true;
-      }));
-  std::vector<std::string> page;
-  for (const std::string& session : candidates) {
-    FP_RETURN_IF_ERROR(Scan<pb::CatalogEntry>(keys::Part(session), "", [&](const pb::CatalogEntry& entry) {
-      if (!Selects(selector, entry.part())) return true;
-      page.push_back(session);
-      return false;
-    }));
-    if (IsFull(page, selector)) break;
-  }
-  return page;
+absl::Status Catalog::FindCandidates(const pb::Selector& selector, std::set<std::string>& sessions) const {
+  const Nanos from = selector.has_from_ns() ? selector.from_ns() : TimeRange().from;
+  const Nanos to = selector.has_to_ns() ? selector.to_ns() : TimeRange().to;
+  std::string device = selector.device();
+  std::string first = keys::PartsOfDeviceFrom(device, from);
+  const auto visit = [&](std::string_view key, std::string_view value, std::string& skip_to) {
+    if (const std::string_view own = key.substr(1, key.find('\0') - 1); own != device)
+      first = keys::PartsOfDeviceFrom(device = own, from);
+    if (key < first) {
+      skip_to = first;
+    } else if (static_cast<Nanos>(FromBigEndian(value.substr(0, sizeof(Nanos)))) <= to) {
+      sessions.emplace(keys::SessionOfDevice(value));
+    }
+    return true;
+  };
+  return database_.Walk(device.empty() ? keys::kPartsByDevice : keys::PartsOfDevice(device), std::string(first), visit);
 }
 
 absl::StatusOr<pb::Manifest> Catalog::Manifest(uint64_t generation) const {
@@ -179,7 +244,7 @@ absl::StatusOr<Offset> Catalog::DeletionCursor(Partition partition) const {
 
 void Catalog::Put(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Put(keys::Part(PartKey(entry.part())), entry.SerializeAsString());
-  batch.Put(keys::PartOfDevice(entry.part()), SessionKey(entry.part().session()));
+  batch.Put(keys::PartOfDevice(entry.part()), BigEndian(entry.part().start_ns()) + SessionKey(entry.part().session()));
   batch.Put(keys::PartByAge(entry.part()), SessionKey(entry.part().session()));
 }
 

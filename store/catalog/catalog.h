@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,9 +23,12 @@ class Catalog {
   explicit Catalog(const Database& database) : database_(database) {}
 
   absl::StatusOr<std::optional<pb::CatalogEntry>> Find(const std::string& part_key) const;
+  // As for Selector.is_brief.
+  absl::StatusOr<std::optional<pb::CatalogEntry>> FindBriefly(const std::string& part_key) const;
   absl::StatusOr<std::vector<pb::CatalogEntry>> PartsOf(const std::string& session_key) const;
-  // The keys of the sessions with a part that is selected, in order.
-  absl::StatusOr<std::vector<std::string>> Sessions(const pb::Selector& selector) const;
+  // By their keys, all parts of the first sessions that have a selected part or are among `also`.
+  using Sessions = std::map<std::string, std::vector<pb::CatalogEntry>>;
+  absl::StatusOr<Sessions> Select(const pb::Selector& selector, const std::set<std::string>& also) const;
   absl::StatusOr<pb::Manifest> Manifest(uint64_t generation) const;
 
   // Empty if there are none.
@@ -56,8 +61,8 @@ class Catalog {
   absl::StatusOr<std::optional<Message>> Get(const std::string& key) const;
   template <typename Message, typename Visit>
   absl::Status Scan(const std::string& prefix, const std::string& from, Visit visit) const;
-  absl::StatusOr<std::vector<std::string>> SessionsOfDevice(const pb::Selector& selector,
-                                                            const std::string& after) const;
+  // Adds the sessions that the index by device and time does not rule out.
+  absl::Status FindCandidates(const pb::Selector& selector, std::set<std::string>& sessions) const;
 
   const Database& database_;
 };

@@ -128,6 +128,11 @@ absl::Status Database::Sync() {
 }
 
 absl::Status Database::Scan(std::string_view prefix, std::string_view from, const Visitor& visit) const {
+  return Walk(prefix, from,
+              [&](std::string_view key, std::string_view value, std::string&) { return visit(key, value); });
+}
+
+absl::Status Database::Walk(std::string_view prefix, std::string_view from, const Walker& visit) const {
   // Without a bound, the search would go on through all the deleted keys that follow.
   std::string after(prefix.substr(0, prefix.find_last_not_of('\xff') + 1));
   FP_CHECK(!after.empty());
@@ -136,8 +141,10 @@ absl::Status Database::Scan(std::string_view prefix, std::string_view from, cons
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &bound;
   const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator(options, FamilyOf(prefix)));
-  for (it->Seek(std::max(prefix, from)); it->Valid(); it->Next()) {
-    if (!visit(it->key().ToStringView(), it->value().ToStringView())) break;
+  std::string skip_to;
+  for (it->Seek(std::max(prefix, from)); it->Valid(); skip_to.clear()) {
+    if (!visit(it->key().ToStringView(), it->value().ToStringView(), skip_to)) break;
+    skip_to.empty() ? it->Next() : it->Seek(skip_to);
   }
   return ToStatus(it->status());
 }

@@ -59,6 +59,10 @@ class Database {
   using Visitor = std::function<bool(std::string_view key, std::string_view value)>;
   absl::Status Scan(std::string_view prefix, std::string_view from, const Visitor& visit) const;
 
+  // The same, but goes on at `skip_to` if `visit` sets it. That costs far less than another Scan.
+  using Walker = std::function<bool(std::string_view key, std::string_view value, std::string& skip_to)>;
+  absl::Status Walk(std::string_view prefix, std::string_view from, const Walker& visit) const;
+
   // Of its directory.
   uint64_t SizeOnDisk() const;
   // Of the table files that are in use.

@@ -26,13 +26,18 @@ inline std::string Notes(Partition partition) { return "n" + BigEndian(partition
 inline constexpr char kParts[] = "p";
 inline std::string Part(const std::string& part_key) { return kParts + part_key; }
 
-// The index by device and time. The value is the session's key.
-inline std::string PartsOfDevice(const std::string& device) { return "d" + device + '\0'; }
+// The index by device and end time. The value is the start time, and then the session's key.
+inline constexpr char kPartsByDevice[] = "d";
+inline std::string PartsOfDevice(const std::string& device) { return kPartsByDevice + device + '\0'; }
 inline std::string PartsOfDeviceFrom(const std::string& device, Nanos end_ns) {
   return PartsOfDevice(device) + BigEndian(static_cast<uint64_t>(end_ns) ^ (uint64_t{1} << 63));
 }
 inline std::string PartOfDevice(const pb::PartInfo& part) {
   return PartsOfDeviceFrom(part.session().device(), part.end_ns()) + PartKey(part);
+}
+
+inline std::string_view SessionOfDevice(std::string_view value) {
+  return value.substr(std::min(value.size(), sizeof(Nanos)));
 }
 
 // The index by the time of a part's last record. The value is the session's key.

@@ -1,7 +1,9 @@
 // The pieces that the codecs are built from: varints, and runs of bytes that zstd may have packed.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -26,6 +28,26 @@ class ByteReader {
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
 
   uint64_t Varint() {
+    // Most have up to four bytes, and are read without a branch on their length.
+    uint32_t word = UINT32_MAX;
+    if (std::endian::native == std::endian::little && rest_.size() >= sizeof(word))
+      std::memcpy(&word, rest_.data(), sizeof(word));
+    const uint32_t ends = ~word & 0x80808080;
+    if (ends == 0) return LongVarint();
+    rest_.remove_prefix((std::countr_zero(ends) + 1) / 8);
+    word &= ends ^ (ends - 1);
+    return (word & 0x7F) | ((word >> 1) & 0x3F80) | ((word >> 2) & 0x1FC000) | ((word >> 3) & 0xFE00000);
+  }
+
+  // Leaves `size` bytes in `out`.
+  void Packed(size_t size, std::string& out);
+
+  void Fail() { ok_ = false; }
+  bool ok() const { return ok_; }
+  bool empty() const { return rest_.empty(); }
+
+ private:
+  uint64_t LongVarint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const auto byte = static_cast<uint8_t>(rest_.front());
@@ -37,14 +59,6 @@ class ByteReader {
     return 0;
   }
 
-  // Leaves `size` bytes in `out`.
-  void Packed(size_t size, std::string& out);
-
-  void Fail() { ok_ = false; }
-  bool ok() const { return ok_; }
-  bool empty() const { return rest_.empty(); }
-
- private:
   std::string_view rest_;
   bool ok_ = true;
 };

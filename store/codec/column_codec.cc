@@ -1,47 +1,68 @@
 #include "store/codec/column_codec.h"
 
+#include <optional>
+
 #include "store/codec/int_codec.h"
+#include "store/codec/text_codec.h"
 
 namespace fleetprof {
 namespace {
 
-enum Codec : uint8_t { kInts = 1, kBytes = 2 };
+enum Codec : uint8_t { kInts = 1, kBytes = 2, kPatterns = 3, kDurations = 4 };
 
-void DecodeBytes(ByteReader& in, ColumnData& column) {
-  constexpr size_t kMaxBytes = size_t{1} << 31;
-  size_t offset = 0;
-  for (Cell& cell : column.cells) {
-    if (cell == kNull) continue;
-    const auto size = static_cast<size_t>(cell);
-    if (size >= kMaxBytes - offset) return in.Fail();
-    cell = ColumnData::BytesCell(offset, size);
-    offset += size;
+// With a basis, the cells are differences.
+absl::StatusOr<ColumnData> DecodeAlone(std::string_view value, size_t rows, std::optional<DurationBasis>& basis) {
+  ByteReader in(value);
+  ColumnData column;
+  switch (const uint64_t codec = in.Varint()) {
+    case kDurations: basis = {in.Varint(), in.Varint()}; [[fallthrough]];
+    case kInts: DecodeInts(in, rows, column.cells); break;
+    case kBytes: column = DecodeBytes(in, rows); break;
+    case kPatterns: column = DecodePatterns(in, rows); break;
+    default: return Error(Code::kDataLoss, "a column has the unknown codec {}", codec);
   }
-  in.Packed(offset, column.bytes);
+  if (!in.ok() || !in.empty()) return absl::DataLossError("a column is damaged");
+  return column;
 }
 
 }  // namespace
 
-std::string EncodeColumn(ColumnData column, size_t period) {
-  std::string value;
-  PutVarint(column.has_bytes ? kBytes : kInts, value);
-  if (column.has_bytes) {
-    for (Cell& cell : column.cells) cell = cell == kNull ? kNull : static_cast<Cell>(column.BytesOf(cell).size());
+std::string EncodeColumn(const ColumnView& column, size_t period) {
+  std::string value(1, column.has_bytes ? kPatterns : kInts);
+  if (!column.has_bytes) {
+    EncodeInts(column.cells, period, value);
+  } else if (!EncodePatterns(column, value)) {
+    value[0] = kBytes;
+    EncodeBytes(column, period, value);
   }
-  EncodeInts(column.cells, period, value);
-  if (column.has_bytes) PutPacked(column.bytes, value);
   return value;
 }
 
-absl::StatusOr<ColumnData> DecodeColumn(std::string_view value, size_t rows) {
-  ByteReader in(value);
-  const uint64_t codec = in.Varint();
-  if (codec != kInts && codec != kBytes) return Error(Code::kDataLoss, "a column has the unknown codec {}", codec);
-  ColumnData column{.has_bytes = codec == kBytes};
-  DecodeInts(in, rows, column.cells);
-  if (column.has_bytes && in.ok()) DecodeBytes(in, column);
-  if (!in.ok() || !in.empty()) return absl::DataLossError("a column is damaged");
+std::string EncodeDurations(std::span<const Cell> durations, DurationBasis basis, std::span<const Cell> times,
+                            std::span<const Cell> lanes) {
+  std::vector<Cell> differences(durations.begin(), durations.end());
+  if (!SubtractGaps(times, lanes, differences)) return EncodeColumn({durations}, 0);
+  std::string value(1, kDurations);
+  PutVarint(basis.time, value);
+  PutVarint(basis.lane, value);
+  EncodeInts(differences, 0, value);
+  return value;
+}
+
+absl::StatusOr<ColumnData> DecodeColumn(std::string_view value, size_t rows, const SiblingReader& siblings) {
+  std::optional<DurationBasis> basis;
+  FP_ASSIGN_OR_RETURN(ColumnData column, DecodeAlone(value, rows, basis));
+  if (!basis) return column;
+  if (!siblings) return absl::DataLossError("a column depends on one that depends on others");
+  FP_ASSIGN_OR_RETURN(const std::shared_ptr<const ColumnData> times, siblings(basis->time));
+  FP_ASSIGN_OR_RETURN(const std::shared_ptr<const ColumnData> lanes, siblings(basis->lane));
+  AddGaps(times->cells, lanes->cells, column.cells);
   return column;
+}
+
+absl::Status VerifyColumn(std::string_view value, size_t rows) {
+  std::optional<DurationBasis> basis;
+  return DecodeAlone(value, rows, basis).status();
 }
 
 }  // namespace fleetprof

@@ -11,9 +11,16 @@
 
 namespace fleetprof {
 
-// Appends to `out`, and uses `cells` as scratch space. `period` is a hint: a cell may resemble the one that many rows
-// before it, as in tables that list the same things at every sample.
-void EncodeInts(std::span<Cell> cells, size_t period, std::string& out);
+// NULL counts as the least.
+struct Extremes {
+  Cell least = 0;
+  Cell greatest = 0;
+};
+Extremes FindExtremes(std::span<const Cell> cells);
+
+// Appends to `out`. `period` is a hint: a cell may resemble the one that many rows before it, as in tables that list
+// the same things at every sample.
+void EncodeInts(std::span<const Cell> cells, size_t period, std::string& out);
 
 // Leaves `count` cells in `cells`, or fails `in`.
 void DecodeInts(ByteReader& in, size_t count, std::vector<Cell>& cells);

@@ -27,6 +27,20 @@ struct Summary {
     return {count, value, value, ToDouble(value, is_real) * static_cast<double>(count), value, time, time};
   }
 
+  // For later samples of one value; min and max must be set. The times are left to the caller.
+  void Append(int64_t value, uint64_t samples, bool is_real) {
+    if (is_real) {
+      min = ToDouble(value, true) < ToDouble(min, true) ? value : min;
+      max = ToDouble(value, true) > ToDouble(max, true) ? value : max;
+    } else {
+      min = std::min(min, value);
+      max = std::max(max, value);
+    }
+    count += samples;
+    sum += ToDouble(value, is_real) * static_cast<double>(static_cast<int64_t>(samples));
+    last = value;
+  }
+
   // At equal times, `other` counts as later.
   void Merge(const Summary& other, bool is_real) {
     if (other.count == 0) return;

@@ -5,7 +5,6 @@
 
 #include "proto/support/text.h"
 #include "proto/track_names.h"
-#include "store/codec/run_codec.h"
 #include "store/read/column_reader.h"
 #include "store/schema/core_tables.h"
 
@@ -15,6 +14,13 @@ namespace {
 absl::Status FirstFailure(std::initializer_list<const ColumnReader*> readers) {
   for (const ColumnReader* reader : readers) FP_RETURN_IF_ERROR(reader->status());
   return absl::OkStatus();
+}
+
+// Uses the memory of labels that were cleared.
+void AddValidLabel(std::string_view key, std::string_view value, Labels& labels) {
+  pb::Label& label = *labels.Add();
+  for (const auto& [text, field] : {std::pair(key, label.mutable_key()), std::pair(value, label.mutable_value())})
+    IsAscii(text) ? field->assign(text) : field->assign(ValidUtf8(text));
 }
 
 class ProcessLabeller {
@@ -27,15 +33,13 @@ class ProcessLabeller {
         containers_(part, ProcessTable(), "container"),
         pods_(part, ProcessTable(), "pod"),
         pid_uses_(part.table(ProcessTable()).rows()) {
-    absl::flat_hash_map<Cell, int> so_far;
+    absl::flat_hash_map<Cell, int> so_far(pid_uses_.size());
     for (RowId ipid = 0; ipid < std::ssize(pid_uses_); ++ipid) pid_uses_[ipid] = ++so_far[pids_.Number(ipid)];
   }
 
   void AddTo(Labels& labels, Cell ipid) {
     if (ipid < 0 || ipid >= std::ssize(pid_uses_)) return;
-    const auto add = [&](std::string_view key, std::string_view value) {
-      AddLabel(labels, std::string(key), ValidUtf8(value));
-    };
+    const auto add = [&](std::string_view key, std::string_view value) { AddValidLabel(key, value, labels); };
     add(tracks::kPidLabel, std::to_string(pids_.Number(ipid)));
     add(tracks::kProcessLabel, names_.Bytes(ipid).value_or(""));
     const Cell started = starts_.Number(ipid);
@@ -62,9 +66,46 @@ class ProcessLabeller {
   std::vector<int> pid_uses_;
 };
 
+// No track has a pid label of its own.
+absl::Status DropOtherProcesses(PartReader& part, std::string_view pid, std::vector<RowId>& ids) {
+  ColumnReader ipids(part, TrackTable(), "ipid");
+  ColumnReader pids(part, ProcessTable(), "pid");
+  std::erase_if(ids, [&, wanted = ParseInt(pid)](RowId id) { return pids.Number(ipids.Number(id)) != wanted; });
+  return FirstFailure({&ipids, &pids});
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optional<std::string_view> name) {
+absl::StatusOr<std::vector<RowId>> FindTracks(PartReader& part, std::optional<std::string_view> name) {
+  ColumnReader names(part, TrackTable(), "name");
+  const bool may_be_mended = name && name->find("\xEF\xBF\xBD") != std::string_view::npos;
+  const auto is_wanted = [&](std::string_view own) {
+    return !name || own == *name || (may_be_mended && ValidUtf8(own) == *name);
+  };
+  // Thousands of tracks share a few names, so each symbol's text is read about once.
+  std::array<std::pair<Cell, bool>, 64> verdicts;
+  verdicts.fill({kNull, is_wanted("")});
+  std::vector<RowId> ids;
+  const TableReader& table = part.table(TrackTable());
+  for (size_t shard = 0; shard < table.shards().size(); ++shard) {
+    FP_ASSIGN_OR_RETURN(const ColumnPtr symbols, table.Read(shard, TrackTable().SlotOf("name")));
+    RowId id = table.first_row(shard);
+    for (const Cell symbol : symbols->cells) {
+      auto& verdict = verdicts[static_cast<uint64_t>(symbol) % verdicts.size()];
+      if (verdict.first != symbol) verdict = {symbol, is_wanted(names.Bytes(id).value_or(""))};
+      if (verdict.second) ids.emplace_back() = id;
+      ++id;
+    }
+  }
+  FP_RETURN_IF_ERROR(names.status());
+  return ids;
+}
+
+absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optional<std::string_view> name,
+                                                  const Labels& labels) {
+  FP_ASSIGN_OR_RETURN(std::vector<RowId> ids, FindTracks(part, name));
+  if (const auto pid = std::ranges::find(labels, tracks::kPidLabel, &pb::Label::key); pid != labels.end())
+    FP_RETURN_IF_ERROR(DropOtherProcesses(part, pid->value(), ids));
   ColumnReader names(part, TrackTable(), "name");
   ColumnReader units(part, TrackTable(), "unit");
   ColumnReader families(part, TrackTable(), "family");
@@ -72,13 +113,9 @@ absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optiona
   ColumnReader reals(part, TrackTable(), "is_real");
   ColumnReader groups(part, TrackTable(), "track_group");
   std::vector<TrackInfo> tracks;
-  const RowId count = part.table(TrackTable()).rows();
-  for (RowId id = 0; id < count; ++id) {
-    const std::string_view own_name = names.Bytes(id).value_or("");
-    if (name && own_name != *name &&
-        (name->find("\xEF\xBF\xBD") == std::string_view::npos || ValidUtf8(own_name) != *name))
-      continue;
-    tracks.push_back({id, std::string(own_name), std::string(units.Bytes(id).value_or("")),
+  tracks.reserve(ids.size());
+  for (const RowId id : ids) {
+    tracks.push_back({id, std::string(names.Bytes(id).value_or("")), std::string(units.Bytes(id).value_or("")),
                       std::string(families.Bytes(id).value_or("")), ipids.Number(id), reals.Number(id) == 1,
                       static_cast<size_t>(groups.Number(id))});
   }
@@ -90,24 +127,26 @@ absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optiona
   return tracks;
 }
 
-absl::StatusOr<std::vector<Labels>> ReadTrackLabels(PartReader& part, const std::vector<TrackInfo>& tracks) {
+absl::Status ForEachWithLabels(PartReader& part, const std::vector<TrackInfo>& tracks, const LabelVisitor& visit) {
+  if (tracks.empty()) return absl::OkStatus();
   ColumnReader owners(part, TrackLabelTable(), "track_id");
   ColumnReader keys(part, TrackLabelTable(), "key");
   ColumnReader values(part, TrackLabelTable(), "value");
-  ProcessLabeller processes(part);
-  std::vector<Labels> all(tracks.size());
+  std::optional<ProcessLabeller> processes;
   const RowId rows = part.table(TrackLabelTable()).rows();
   RowId row = 0;
-  for (size_t i = 0; i < tracks.size(); ++i) {
-    for (; row < rows && owners.Number(row) <= tracks[i].id; ++row) {
-      if (owners.Number(row) != tracks[i].id) continue;
-      AddLabel(all[i], ValidUtf8(keys.Bytes(row).value_or("")), ValidUtf8(values.Bytes(row).value_or("")));
+  Labels labels;
+  for (const TrackInfo& track : tracks) {
+    labels.Clear();
+    for (; row < rows && owners.Number(row) <= track.id; ++row) {
+      if (owners.Number(row) == track.id)
+        AddValidLabel(keys.Bytes(row).value_or(""), values.Bytes(row).value_or(""), labels);
     }
-    processes.AddTo(all[i], tracks[i].ipid);
+    if (track.ipid != kNull) (processes ? *processes : processes.emplace(part)).AddTo(labels, track.ipid);
+    FP_RETURN_IF_ERROR(visit(track, labels));
   }
-  FP_RETURN_IF_ERROR(processes.status());
-  FP_RETURN_IF_ERROR(FirstFailure({&owners, &keys, &values}));
-  return all;
+  if (processes) FP_RETURN_IF_ERROR(processes->status());
+  return FirstFailure({&owners, &keys, &values});
 }
 
 absl::StatusOr<std::optional<TrackReader::PageRow>> TrackReader::Find(size_t chunk) const {
@@ -122,29 +161,27 @@ absl::StatusOr<std::optional<TrackReader::PageRow>> TrackReader::Find(size_t chu
 }
 
 absl::Status TrackReader::Read(size_t chunk, std::vector<Sample>& samples) const {
+  FP_ASSIGN_OR_RETURN(const ColumnPtr times, Times(chunk));
+  return WithRuns(chunk, [&](std::string_view runs) {
+    return ForEachRun(runs, times->cells.size(), [&](const Run& run) {
+      for (uint32_t frame = run.first_frame; frame < run.end_frame(); ++frame)
+        samples.emplace_back() = {times->cells[frame], run.value};
+    });
+  });
+}
+
+absl::Status TrackReader::WithRuns(size_t chunk, const std::function<bool(std::string_view)>& read) const {
   FP_ASSIGN_OR_RETURN(const std::optional<PageRow> place, Find(chunk));
   if (!place) return absl::OkStatus();
   FP_ASSIGN_OR_RETURN(const ColumnPtr runs, generation_.Read(*place->page, kPageRuns));
-  FP_ASSIGN_OR_RETURN(const ColumnPtr times, generation_.Read(chunks_[chunk].frames, 0));
-  const bool whole = ForEachRun(runs->BytesOf(runs->cells[place->row]), times->cells.size(), [&](const Run& run) {
-    for (uint32_t frame = run.first_frame; frame < run.end_frame(); ++frame) {
-      samples.push_back({times->cells[frame], run.value});
-    }
-  });
-  return whole ? absl::OkStatus() : absl::DataLossError("a track's samples are damaged");
+  if (read(runs->BytesOf(runs->cells[place->row]))) return absl::OkStatus();
+  return absl::DataLossError("a track's samples are damaged");
 }
 
-absl::StatusOr<Summary> TrackReader::Summarise(size_t chunk, bool is_real) const {
+absl::StatusOr<Summary> TrackReader::Summarise(size_t chunk) const {
   FP_ASSIGN_OR_RETURN(const std::optional<PageRow> place, Find(chunk));
   if (!place) return Summary{};
-  FP_ASSIGN_OR_RETURN(const ColumnPtr times, generation_.Read(chunks_[chunk].frames, 0));
-  if (!std::is_sorted(times->cells.begin(), times->cells.end())) {
-    std::vector<Sample> samples;
-    FP_RETURN_IF_ERROR(Read(chunk, samples));
-    Summary summary;
-    for (const Sample& sample : samples) summary.Merge(Summary::Of(sample.time, sample.value, 1, is_real), is_real);
-    return summary;
-  }
+  FP_ASSIGN_OR_RETURN(const ColumnPtr times, Times(chunk));
   std::array<Cell, kPageRuns> row{};
   for (size_t column = kPageCount; column < row.size(); ++column) {
     FP_ASSIGN_OR_RETURN(const ColumnPtr cells, generation_.Read(*place->page, column));

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "store/codec/run_codec.h"
 #include "store/read/part_reader.h"
 #include "store/read/summary.h"
 
@@ -24,11 +26,16 @@ struct TrackInfo {
   size_t group = 0;
 };
 
-// The part's tracks of that name, as stored or as ValidUtf8 shows it, or all of them; in order of id.
-absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optional<std::string_view> name = {});
+// The ids of the part's tracks of that name, as stored or as ValidUtf8 shows it, or of all; in order.
+absl::StatusOr<std::vector<RowId>> FindTracks(PartReader& part, std::optional<std::string_view> name);
+// It may leave out those that lack one of `labels`.
+absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optional<std::string_view> name = {},
+                                                  const Labels& labels = Labels());
 
-// For each of `tracks`, which are in order of id: its labels, and its process's pid and name, as valid UTF-8.
-absl::StatusOr<std::vector<Labels>> ReadTrackLabels(PartReader& part, const std::vector<TrackInfo>& tracks);
+// Visits each of `tracks`, which are in order of id, with its labels and those of its process, as valid UTF-8. They are
+// valid during the call.
+using LabelVisitor = std::function<absl::Status(const TrackInfo&, const Labels&)>;
+absl::Status ForEachWithLabels(PartReader& part, const std::vector<TrackInfo>& tracks, const LabelVisitor& visit);
 
 // One track's samples, chunk by chunk, in the order of arrival. Times are the tables' ts.
 class TrackReader {
@@ -40,10 +47,14 @@ class TrackReader {
   // Covers the chunk's samples.
   TimeRange range(size_t chunk) const { return {chunks_[chunk].frames.key_min, chunks_[chunk].frames.key_max}; }
 
+  // The time of each of the chunk's frames.
+  absl::StatusOr<ColumnPtr> Times(size_t chunk) const { return generation_.Read(chunks_[chunk].frames, 0); }
+  // Calls `read` with the chunk's runs, for ForEachRun, unless there are none. It returns whether they are sound.
+  absl::Status WithRuns(size_t chunk, const std::function<bool(std::string_view)>& read) const;
   // Appends to `samples`.
   absl::Status Read(size_t chunk, std::vector<Sample>& samples) const;
-  // Decodes no sample, unless the device's clock went back within the chunk.
-  absl::StatusOr<Summary> Summarise(size_t chunk, bool is_real) const;
+  // Decodes no sample. Only for a chunk whose times are in order.
+  absl::StatusOr<Summary> Summarise(size_t chunk) const;
 
  private:
   struct PageRow {

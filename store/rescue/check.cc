@@ -31,7 +31,7 @@ absl::Status ReadGeneration(const Store& store, uint64_t generation,
       std::string key = keys::Column(generation, block->id(), column);
       FP_ASSIGN_OR_RETURN(std::optional<std::string> value, store.database().Get(key));
       if (!value) return Error(Code::kDataLoss, "block {} is not in the store", block->id());
-      FP_RETURN_IF_ERROR(DecodeColumn(*value, block->rows()).status());
+      FP_RETURN_IF_ERROR(VerifyColumn(*value, block->rows()));
       FP_RETURN_IF_ERROR(take(std::move(key), *std::move(value)));
     }
   }

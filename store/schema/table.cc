@@ -22,6 +22,9 @@ Column Column::Time(std::string name, std::string doc) {
 Column Column::Int(std::string name, std::string doc) {
   return Stored(ColumnType::kInt, std::move(name), std::move(doc));
 }
+Column Column::Duration(std::string name, std::string lane_column, std::string doc) {
+  return {.name = std::move(name), .doc = std::move(doc), .lane_column = std::move(lane_column)};
+}
 Column Column::Real(std::string name, std::string doc) {
   return Stored(ColumnType::kReal, std::move(name), std::move(doc));
 }

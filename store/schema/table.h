@@ -28,9 +28,13 @@ struct Column {
   const Table* target = nullptr;
   std::string target_column;
 
+  // For a duration that mostly lasts until the next row with the same value in this column. Only a hint for storage.
+  std::string lane_column;
+
   static Column Id(std::string name = "id", std::string doc = "Row number, from 0.");
   static Column Time(std::string name = "ts", std::string doc = "Boot time, ns.");
   static Column Int(std::string name, std::string doc);
+  static Column Duration(std::string name, std::string lane_column, std::string doc);
   static Column Real(std::string name, std::string doc);
   // Text that repeats. The cell is a data_dict id; SQL shows the text.
   static Column Symbol(std::string name, std::string doc);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "proto/gauge_list.h"
 #include "proto/support/text.h"
 #include "store/catalog/devices.h"
 
@@ -26,8 +27,8 @@ void Gauges::AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot 
     if (counters_.size() < kMaxApplicationGauges)
       counters_.push_back({&group, slot, spec.ipid, nullptr, {}, ValidUtf8(spec.name), ValidUtf8(spec.unit)});
   } else if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
-    Labels& labels = known_.emplace_back(Track{&group, slot, spec.ipid, gauge}).labels;
-    for (const auto& [key, value] : spec.labels) AddLabel(labels, std::string(key), ValidUtf8(value));
+    std::string& labels = known_.emplace_back(Track{&group, slot, spec.ipid, gauge}).labels;
+    for (const auto& [key, value] : spec.labels) PackLabel(key, ValidUtf8(value), labels);
   }
 }
 
@@ -41,12 +42,14 @@ void Gauges::DescribeProcess(Cell ipid, int64_t pid, std::string_view name) {
   Process& process = processes_[ipid];
   process.pid = pid;
   process.name = name;
+  process.labels.clear();
 }
 
 void Gauges::DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
   Process& process = processes_[ipid];
   process.container = container;
   process.pod = pod;
+  process.labels.clear();
 }
 
 size_t Gauges::memory_bytes() const {
@@ -107,16 +110,16 @@ void Gauges::DescribeKnown(const pb::PartInfo& part, pb::DeviceInfo& device) con
 }
 
 void Gauges::AddValue(const Track& track, double value, pb::GaugeSet& set) const {
-  pb::GaugeSet::Gauge& entry = *set.add_gauges();
-  entry.set_value(value);
-  Labels& labels = *entry.mutable_labels() = track.labels;
   const auto found = processes_.find(track.ipid);
-  if (found == processes_.end()) return;
+  if (found == processes_.end()) return PackGauge(value, track.labels, "", set);
   const Process& process = found->second;
-  AddLabel(labels, std::string(tracks::kPidLabel), std::to_string(process.pid));
-  AddLabel(labels, std::string(tracks::kProcessLabel), ValidUtf8(process.name));
-  if (!process.container.empty()) AddLabel(labels, std::string(tracks::kContainerLabel), ValidUtf8(process.container));
-  if (!process.pod.empty()) AddLabel(labels, std::string(tracks::kPodLabel), ValidUtf8(process.pod));
+  if (process.labels.empty()) {
+    PackLabel(tracks::kPidLabel, std::to_string(process.pid), process.labels);
+    PackLabel(tracks::kProcessLabel, ValidUtf8(process.name), process.labels);
+    if (!process.container.empty()) PackLabel(tracks::kContainerLabel, ValidUtf8(process.container), process.labels);
+    if (!process.pod.empty()) PackLabel(tracks::kPodLabel, ValidUtf8(process.pod), process.labels);
+  }
+  PackGauge(value, track.labels, process.labels, set);
 }
 
 }  // namespace fleetprof

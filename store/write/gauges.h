@@ -31,7 +31,8 @@ class Gauges {
     Cell ipid;
     // Null for an application's counter, which has a name and unit instead.
     const tracks::Gauge* gauge;
-    Labels labels;
+    // From PackLabel.
+    std::string labels;
     std::string name;
     std::string unit;
   };
@@ -40,6 +41,8 @@ class Gauges {
     std::string name;
     std::string container;
     std::string pod;
+    // The four as labels; empty until they are asked for.
+    mutable std::string labels;
   };
 
   void DescribeKnown(const pb::PartInfo& part, pb::DeviceInfo& device) const;

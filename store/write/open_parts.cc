@@ -7,7 +7,9 @@ namespace fleetprof {
 void OpenParts::Add(const std::shared_ptr<PartWriter>& writer, bool is_listed) {
   const std::lock_guard lock(mutex_);
   entries_.emplace(writer.get(), Entry{writer});
-  if (is_listed) FP_CHECK(listed_.emplace(writer->key(), writer).second);
+  if (!is_listed) return;
+  FP_CHECK(listed_.emplace(writer->key(), writer).second);
+  of_device_.emplace(writer->device(), writer);
 }
 
 bool OpenParts::Remove(const PartWriter& writer) {
@@ -16,8 +18,11 @@ bool OpenParts::Remove(const PartWriter& writer) {
   if (found == entries_.end()) return false;
   head_bytes_ -= found->second.head_bytes;
   fixed_bytes_ -= found->second.fixed_bytes;
-  if (const auto listed = listed_.find(writer.key()); listed != listed_.end() && listed->second.get() == &writer)
+  if (const auto listed = listed_.find(writer.key()); listed != listed_.end() && listed->second.get() == &writer) {
+    const auto [first, end] = of_device_.equal_range(writer.device());
+    of_device_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second.get() == &writer; }));
     listed_.erase(listed);
+  }
   entries_.erase(found);
   return true;
 }
@@ -38,11 +43,17 @@ std::shared_ptr<PartWriter> OpenParts::Find(const std::string& part_key) const {
   return found == listed_.end() || deferred_.contains(part_key) ? nullptr : found->second;
 }
 
-OpenParts::Listing OpenParts::List(const std::string& prefix) const {
+OpenParts::Listing OpenParts::List(const std::string& prefix, const std::string& device) const {
   const std::lock_guard lock(mutex_);
   Listing listing;
-  for (auto it = listed_.lower_bound(prefix); it != listed_.end() && it->first.starts_with(prefix); ++it) {
-    if (!deferred_.contains(it->first)) listing.writers.push_back(it->second);
+  const auto add = [&](const std::shared_ptr<PartWriter>& writer) {
+    if (!deferred_.contains(writer->key())) listing.writers.push_back(writer);
+  };
+  if (prefix.empty() && !device.empty()) {
+    for (auto [it, end] = of_device_.equal_range(device); it != end; ++it) add(it->second);
+  } else {
+    for (auto it = listed_.lower_bound(prefix); it != listed_.end() && it->first.starts_with(prefix); ++it)
+      add(it->second);
   }
   for (auto it = deferred_.lower_bound(prefix); it != deferred_.end() && it->first.starts_with(prefix); ++it)
     listing.deferred.push_back(it->second);

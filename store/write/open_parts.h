@@ -31,8 +31,8 @@ class OpenParts {
     std::vector<std::shared_ptr<PartWriter>> writers;
     std::vector<std::shared_ptr<DeferredPart>> deferred;
   };
-  // The parts whose keys start with `prefix`.
-  Listing List(const std::string& prefix = "") const;
+  // The parts whose keys start with `prefix`. With a device, it may leave out those of others.
+  Listing List(const std::string& prefix = "", const std::string& device = "") const;
 
   // Takes note of the part's size. Over the budget, it flushes the largest heads.
   void Account(PartWriter& writer);
@@ -64,6 +64,8 @@ class OpenParts {
   mutable std::mutex mutex_;
   std::map<const PartWriter*, Entry> entries_;
   std::map<std::string, std::shared_ptr<PartWriter>> listed_;
+  // The same, by device.
+  std::multimap<std::string, std::shared_ptr<PartWriter>> of_device_;
   std::map<std::string, std::shared_ptr<DeferredPart>> deferred_;
   size_t head_bytes_ = 0;
   size_t fixed_bytes_ = 0;

@@ -1,5 +1,6 @@
 #include "store/write/part_writer.h"
 
+#include "store/read/track_reader.h"
 #include "store/schema/core_tables.h"
 
 namespace fleetprof {
@@ -7,6 +8,7 @@ namespace fleetprof {
 PartWriter::PartWriter(pb::PartInfo info, std::shared_ptr<Generation> generation)
     : info_(std::move(info)),
       key_(PartKey(info_)),
+      device_(info_.session().device()),
       generation_(std::move(generation)),
       dictionary_(table(DictionaryTable())) {}
 
@@ -31,12 +33,14 @@ TrackSlot PartWriter::DefineTrack(TrackGroup& group, const TrackSpec& spec) {
   }
   const TrackSlot slot = group.AddTrack(id, spec.is_real);
   gauges_.AddTrack(spec, group, slot);
+  peaks_.AddTrack(spec, group, slot);
   return slot;
 }
 
 void PartWriter::RenameTrack(RowId track, std::string_view name) {
   table(TrackTable()).Set(track, TrackTable().SlotOf("name"), Intern(name).id);
   gauges_.RenameTrack(track, name);
+  peaks_.NoteRenameTo(name);
 }
 
 size_t PartWriter::head_bytes() const {
@@ -49,7 +53,8 @@ size_t PartWriter::head_bytes() const {
 size_t PartWriter::fixed_bytes() const {
   // What a part with one record was measured to take, beyond what is counted here.
   constexpr size_t kEmptyPartBytes = size_t{16} << 10;
-  size_t bytes = kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() + gauges_.memory_bytes();
+  size_t bytes =
+      kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() + gauges_.memory_bytes() + peaks_.memory_bytes();
   for (const TrackGroup& group : groups_) bytes += group.fixed_bytes();
   return bytes;
 }
@@ -62,12 +67,34 @@ void PartWriter::Flush() {
 PartLayout PartWriter::Snapshot() const {
   PartLayout layout;
   for (const TableWriter& writer : tables_) writer.AddTo(layout);
-  for (const TrackGroup& group : groups_) group.AddTo(layout);
+  for (const TrackGroup& group : groups_) group.AddTo(layout, nullptr);
   return layout;
+}
+
+PartLayout PartWriter::SnapshotOfTracks(std::string_view name) const {
+  static const Schema core = CoreSchema();
+  PartLayout layout;
+  for (const TableWriter& writer : tables_) {
+    if (std::ranges::count(core.tables, &writer.table()) != 0) writer.AddTo(layout);
+  }
+  PartReader tables({}, layout, generation_);
+  const absl::StatusOr<std::vector<RowId>> ids = FindTracks(tables, name);
+  // If they cannot be found, the snapshot's reader will meet the same failure.
+  const auto is_wanted = [&](RowId id) { return !ids.ok() || std::ranges::binary_search(*ids, id); };
+  for (const TrackGroup& group : groups_) group.AddTo(layout, is_wanted);
+  return layout;
+}
+
+pb::PartInfo PartWriter::DescribeBriefly() const {
+  pb::PartInfo info = info_;
+  Abridge(info);
+  peaks_.Describe(info);
+  return info;
 }
 
 pb::PartInfo PartWriter::Describe() const {
   pb::PartInfo info = info_;
+  peaks_.Describe(info);
   info.set_stored_bytes(generation_->stored_bytes());
   auto& rows = *info.mutable_rows_by_table();
   for (const TableWriter& writer : tables_) {

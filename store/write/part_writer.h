@@ -13,6 +13,7 @@
 #include "proto/track_names.h"
 #include "store/write/dictionary.h"
 #include "store/write/gauges.h"
+#include "store/write/peaks.h"
 #include "store/write/table_writer.h"
 #include "store/write/track_group.h"
 
@@ -32,6 +33,8 @@ class PartWriter {
   TableWriter& table(const Table& table);
   TrackGroup& NewGroup(TrackGroup::Kind kind);
   Symbol Intern(std::string_view text) { return dictionary_.Intern(text); }
+  // For a text that is the same at every call; `known` starts as NULL.
+  Symbol InternOnce(Symbol& known, std::string_view text) { return known.is_null() ? known = Intern(text) : known; }
   // For several texts in one row. The order of a call's arguments is the compiler's choice, and ids must not be.
   template <typename... Texts>
   std::array<Symbol, sizeof...(Texts)> InternAll(const Texts&... texts) {
@@ -48,27 +51,34 @@ class PartWriter {
   // Counts against the store's budget.
   void set_decoder_bytes(size_t bytes) { decoder_bytes_ = bytes; }
 
-  // For Store. These two need no lock.
+  // For Store. These three need no lock.
   const std::string& key() const { return key_; }
+  const std::string& device() const { return device_; }
   const std::shared_ptr<Generation>& generation() const { return generation_; }
   // What Flush() frees, and what it cannot.
   size_t head_bytes() const;
   size_t fixed_bytes() const;
   void Flush();
   PartLayout Snapshot() const;
-  // info(), with row counts and size.
+  // Far cheaper: only the core tables, and the samples of the tracks of that name.
+  PartLayout SnapshotOfTracks(std::string_view name) const;
+  // info(), with size, peaks and row counts.
   pb::PartInfo Describe() const;
+  // As for Selector.is_brief.
+  pb::PartInfo DescribeBriefly() const;
   pb::DeviceInfo DescribeDevice() const;
 
  private:
   mutable std::mutex mutex_;
   pb::PartInfo info_;
   const std::string key_;
+  const std::string device_;
   const std::shared_ptr<Generation> generation_;
   std::deque<TableWriter> tables_;
   std::deque<TrackGroup> groups_;
   Dictionary dictionary_;
   Gauges gauges_;
+  Peaks peaks_;
   size_t decoder_bytes_ = 0;
 };
 

@@ -22,6 +22,11 @@ TableWriter::TableWriter(const Table& table, Generation& generation)
       generation_(generation),
       head_(table.stored_types().size(), BytesColumns(table), table.time_slot()) {
   for (const ColumnType type : table.stored_types()) signature_ = Signature({type}, signature_);
+  for (const Column& column : table.columns()) {
+    if (column.lane_column.empty()) continue;
+    FP_CHECK(table.time_slot() >= 0);
+    lanes_ = {table.SlotOf(column.name), {static_cast<size_t>(table.time_slot()), table.SlotOf(column.lane_column)}};
+  }
 }
 
 size_t TableWriter::head_bytes() const {
@@ -35,20 +40,14 @@ void TableWriter::Patch(RowId row, size_t slot, Cell value) {
 }
 
 void TableWriter::Flush() {
-  FlushHead();
+  ReplaceHead(head_.EmptyCopy());
   FlushPatches();
 }
 
-void TableWriter::FlushFullHead() {
-  const size_t rows = head_.rows();
-  FlushHead();
-  head_.Reserve(rows);
-}
-
-void TableWriter::FlushHead() {
+void TableWriter::ReplaceHead(RowBlock empty) {
   head_start_ = rows();
-  RowBlock full = std::exchange(head_, head_.EmptyCopy());
-  if (full.rows() != 0) layout_.shards.push_back(generation_.Write(std::move(full)));
+  RowBlock full = std::exchange(head_, std::move(empty));
+  if (full.rows() != 0) layout_.shards.push_back(generation_.Write(std::move(full), lanes_));
 }
 
 std::pair<RowBlock, uint64_t> TableWriter::SortedPatches() const {
@@ -61,7 +60,7 @@ std::pair<RowBlock, uint64_t> TableWriter::SortedPatches() const {
   }
   std::sort(sorted.begin(), sorted.end());
   RowBlock block(kPatchColumns, 0, kPatchRow);
-  for (const auto& patch : sorted) block.Append(patch.data(), patch.size());
+  for (const auto& patch : sorted) block.Append(patch);
   return {std::move(block), columns};
 }
 
@@ -75,7 +74,7 @@ void TableWriter::FlushPatches() {
 void TableWriter::AddTo(PartLayout& layout) const {
   if (rows() == 0) return;
   TableLayout& copy = layout.tables[table_.name()] = layout_;
-  if (head_.rows() != 0) copy.shards.push_back(generation_.Lend(head_, layout));
+  if (head_.rows() != 0) copy.shards.push_back(generation_.Lend(head_.Copy(), layout));
   if (!patches_.empty()) {
     auto [block, columns] = SortedPatches();
     copy.patches.emplace_back(generation_.Lend(std::move(block), layout)).patched_columns = columns;

@@ -23,11 +23,10 @@ class TableWriter {
   RowId Append(const Values&... values) {
     FP_CHECK(signature_ == Signature({KindOf<Values>()...}));
     size_t slot = 0;
-    const std::array<Cell, sizeof...(Values)> row = {ToCell(slot++, values)...};
-    head_.Append(row.data(), row.size());
+    head_.Append(std::array<Cell, sizeof...(Values)>{ToCell(slot++, values)...});
     const RowId id = rows() - 1;
     if (head_.rows() == kShardRows || head_.heap_bytes() >= kShardHeapBytes) [[unlikely]] {
-      FlushFullHead();
+      ReplaceHead(head_.Successor());
     }
     return id;
   }
@@ -77,8 +76,7 @@ class TableWriter {
   }
 
   void Patch(RowId row, size_t slot, Cell value);
-  void FlushFullHead();
-  void FlushHead();
+  void ReplaceHead(RowBlock empty);
   void FlushPatches();
   // Also gives the bits of the patched columns.
   std::pair<RowBlock, uint64_t> SortedPatches() const;
@@ -86,6 +84,7 @@ class TableWriter {
   const Table& table_;
   Generation& generation_;
   uint64_t signature_ = 1;
+  std::optional<Generation::Lanes> lanes_;
   RowBlock head_;
   RowId head_start_ = 0;
   absl::flat_hash_map<std::pair<RowId, size_t>, Cell> patches_;

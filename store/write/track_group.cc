@@ -31,15 +31,15 @@ void AppendTrack(RowId track, bool is_real, std::string_view runs, uint32_t fram
                                               first_frame.value_or(0),
                                               last_frame,
                                               page.AddBytes(kPageRuns, runs)};
-  page.Append(row.data(), row.size());
+  page.Append(row);
 }
 
 }  // namespace
 
 TrackSlot TrackGroup::AddTrack(RowId id, bool is_real) {
-  series_.emplace_back();
+  runs_.emplace_back();
   tracks_.push_back({id, is_real});
-  return static_cast<TrackSlot>(series_.size() - 1);
+  return static_cast<TrackSlot>(runs_.size() - 1);
 }
 
 void TrackGroup::BeginFrame(Nanos ts) {
@@ -49,23 +49,31 @@ void TrackGroup::BeginFrame(Nanos ts) {
   latest_ts_ = ts;
 }
 
-void TrackGroup::StartRun(Series& series, int64_t value) {
+void TrackGroup::StartRun(size_t index, int64_t value) {
   FP_CHECK(!times_.empty());
-  if (series.run.count != 0) {
-    if (series.run.end_frame() > frame_) {
+  Run& run = runs_[index];
+  Track& track = tracks_[index];
+  track.peak = std::max(track.peak, std::abs(ToDouble(value, track.is_real)));
+  if (run.count != 0) {
+    if (run.end_frame() > frame_) {
       frame_ = times_.size();
       times_.push_back(latest_ts_);
     }
-    const size_t before = series.earlier_runs.size();
-    PutRun(series.run, series.previous, series.earlier_runs);
-    run_bytes_ += series.earlier_runs.size() - before;
-    series.previous = series.run;
+    if (track.history == kNoHistory) {
+      track.history = histories_.size();
+      histories_.emplace_back();
+    }
+    History& history = histories_[track.history];
+    const size_t before = history.runs.size();
+    PutRun(run, history.previous, history.runs);
+    run_bytes_ += history.runs.size() - before;
+    history.previous = run;
   }
-  series.run = {frame_, 1, value};
+  run = {frame_, 1, value};
 }
 
 bool TrackGroup::IsCurrent(size_t index) const {
-  const Run& run = series_[index].run;
+  const Run& run = runs_[index];
   if (run.count != 0) return kind_ == Kind::kChanges || run.end_frame() > snapshot_frame_;
   return tracks_[index].current && (kind_ == Kind::kChanges || times_.empty());
 }
@@ -73,22 +81,30 @@ bool TrackGroup::IsCurrent(size_t index) const {
 std::optional<double> TrackGroup::Latest(TrackSlot slot) const {
   const auto index = static_cast<size_t>(slot);
   if (!IsCurrent(index)) return std::nullopt;
-  return ToDouble(series_[index].run.value, tracks_[index].is_real);
+  return ToDouble(runs_[index].value, tracks_[index].is_real);
 }
 
-template <typename Store>
-TrackChunk TrackGroup::MakeChunk(Store store) const {
+std::vector<size_t> TrackGroup::Sampled(const TrackFilter& wanted) const {
+  std::vector<size_t> indexes;
+  for (size_t i = 0; i < runs_.size(); ++i) {
+    if ((!wanted || wanted(tracks_[i].id)) && runs_[i].count != 0) indexes.push_back(i);
+  }
+  return indexes;
+}
+
+TrackChunk TrackGroup::MakeChunk(const std::vector<size_t>& indexes,
+                                 const std::function<BlockRef(RowBlock)>& store) const {
   RowBlock frames(1, 0, 0);
-  for (const Nanos& ts : times_) frames.Append(&ts, 1);
+  for (const Nanos ts : times_) frames.Append(std::array{ts});
   TrackChunk chunk{.frames = store(std::move(frames))};
 
   RowBlock page(kPageColumns, uint64_t{1} << kPageRuns, kPageTrack);
+  const History none;
   std::string runs;
-  for (size_t i = 0; i < series_.size(); ++i) {
-    const Series& series = series_[i];
-    if (series.run.count == 0) continue;
-    runs = series.earlier_runs;
-    PutRun(series.run, series.previous, runs);
+  for (const size_t i : indexes) {
+    const History& history = tracks_[i].history == kNoHistory ? none : histories_[tracks_[i].history];
+    runs = history.runs;
+    PutRun(runs_[i], history.previous, runs);
     AppendTrack(tracks_[i].id, tracks_[i].is_real, runs, times_.size(), page);
     if (page.heap_bytes() >= kPageRunBytes) chunk.pages.push_back(store(std::exchange(page, page.EmptyCopy())));
   }
@@ -98,22 +114,22 @@ TrackChunk TrackGroup::MakeChunk(Store store) const {
 
 void TrackGroup::Flush() {
   if (times_.empty()) return;
-  chunks_.push_back(MakeChunk([&](RowBlock rows) { return generation_.Write(std::move(rows)); }));
-  for (size_t i = 0; i < series_.size(); ++i) {
+  chunks_.push_back(MakeChunk(Sampled(nullptr), [&](RowBlock rows) { return generation_.Write(std::move(rows)); }));
+  for (size_t i = 0; i < runs_.size(); ++i) {
     tracks_[i].current = IsCurrent(i);
-    Series& series = series_[i];
-    series.run = {.value = series.run.value};
-    series.previous = {};
-    std::string().swap(series.earlier_runs);
+    tracks_[i].history = kNoHistory;
+    runs_[i] = {.value = runs_[i].value};
   }
+  histories_ = std::vector<History>();
   times_ = std::vector<Nanos>();
   run_bytes_ = 0;
 }
 
-void TrackGroup::AddTo(PartLayout& layout) const {
+void TrackGroup::AddTo(PartLayout& layout, const TrackFilter& wanted) const {
   std::vector<TrackChunk>& chunks = layout.groups.emplace_back(chunks_);
-  if (times_.empty()) return;
-  chunks.push_back(MakeChunk([&](RowBlock rows) { return generation_.Lend(std::move(rows), layout); }));
+  const std::vector<size_t> indexes = Sampled(wanted);
+  if (indexes.empty()) return;
+  chunks.push_back(MakeChunk(indexes, [&](RowBlock rows) { return generation_.Lend(std::move(rows), layout); }));
 }
 
 }  // namespace fleetprof

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,11 +44,11 @@ class TrackGroup {
   // A second sample of a track in one frame is kept too, at the same time.
   void Add(TrackSlot slot, int64_t value) {
     ++samples_;
-    Series& series = series_[static_cast<size_t>(slot)];
-    if (series.run.value == value && series.run.end_frame() == frame_ && series.run.count != 0) [[likely]] {
-      ++series.run.count;
+    Run& run = runs_[static_cast<size_t>(slot)];
+    if (run.value == value && run.end_frame() == frame_ && run.count != 0) [[likely]] {
+      ++run.count;
     } else {
-      StartRun(series, value);
+      StartRun(static_cast<size_t>(slot), value);
     }
   }
   // Returns false, and adds nothing, for NaN and infinity, which would spoil every sum.
@@ -62,41 +63,52 @@ class TrackGroup {
   RowId track_id(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].id; }
   // Nothing if the track has ended.
   std::optional<double> Latest(TrackSlot slot) const;
+  // How far from 0 its samples have been.
+  double Peak(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].peak; }
   Nanos latest_ts() const { return latest_ts_; }
 
-  size_t head_bytes() const { return (times_.capacity() * sizeof(Nanos)) + (2 * run_bytes_); }
-  size_t fixed_bytes() const { return (series_.capacity() * sizeof(Series)) + (tracks_.capacity() * sizeof(Track)); }
+  size_t head_bytes() const {
+    return (times_.capacity() * sizeof(Nanos)) + (histories_.capacity() * sizeof(History)) + (2 * run_bytes_);
+  }
+  size_t fixed_bytes() const { return (runs_.capacity() * sizeof(Run)) + (tracks_.capacity() * sizeof(Track)); }
 
   // For PartWriter. Flush only between frames.
   TrackSlot AddTrack(RowId id, bool is_real);
   void Flush();
-  void AddTo(PartLayout& layout) const;
+  // `wanted` says of a track's id whether its newest samples are needed; if it is empty, all are.
+  using TrackFilter = std::function<bool(RowId)>;
+  void AddTo(PartLayout& layout, const TrackFilter& wanted) const;
 
  private:
-  // What a sample touches: one cache line.
-  struct Series {
-    Run run;
+  // The runs before the latest. Most tracks have none.
+  struct History {
     Run previous;
-    std::string earlier_runs;
+    std::string runs;
   };
+  static constexpr uint32_t kNoHistory = UINT32_MAX;
   struct Track {
     RowId id;
     bool is_real;
     // Whether its flushed value was current.
     bool current = false;
+    uint32_t history = kNoHistory;
+    double peak = 0;
   };
 
-  void StartRun(Series& series, int64_t value);
+  void StartRun(size_t index, int64_t value);
   bool IsCurrent(size_t index) const;
   // `store` turns rows into a block.
-  template <typename Store>
-  TrackChunk MakeChunk(Store store) const;
+  TrackChunk MakeChunk(const std::vector<size_t>& indexes, const std::function<BlockRef(RowBlock)>& store) const;
+  // The places of those with samples since the last flush.
+  std::vector<size_t> Sampled(const TrackFilter& wanted) const;
 
   const size_t id_;
   const Kind kind_;
   Generation& generation_;
-  std::vector<Series> series_;
+  // Each track's latest, which is all that most samples touch.
+  std::vector<Run> runs_;
   std::vector<Track> tracks_;
+  std::vector<History> histories_;
   std::vector<Nanos> times_;
   uint32_t frame_ = 0;
   // The first frame of the latest BeginFrame.

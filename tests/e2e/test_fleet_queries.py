@@ -141,6 +141,25 @@ def test_rankings(fleet, rank):
     assert [each["value"] for each in top] == sorted((each["value"] for each in top), reverse=True)
 
 
+@pytest.mark.parametrize("by", ["process", "device", "series"])
+@pytest.mark.parametrize("rank", ["max", "last", "mean"])
+def test_a_short_ranking_is_the_start_of_the_whole(fleet, rank, by):
+    """It passes over the devices whose peaks are too low."""
+    window = {"from": fleet.time_of(17), "to": fleet.time_of(101)}
+    whole = fleet.server.get("/api/v1/top", rank=rank, by=by, limit=10_000, **window)["top"]
+    for limit in (1, 3, 10):
+        assert fleet.server.get("/api/v1/top", rank=rank, by=by, limit=limit, **window)["top"] == whole[:limit]
+
+
+def test_a_process_on_two_gpus_leads_by_its_sum(server):
+    split = {"a": (0, [(7, 300)]), "b": (0, [(7, 300)])}
+    server.append(record("split", 0, [gpu_memory(1, split)], device="split"))
+    server.append(record("whole", 0, [gpu_memory(1, {"a": (0, [(7, 500)])})], device="whole", close=True))
+    for by, leader in ("process", ("split", 600)), ("series", ("whole", 500)):
+        (top,) = server.get("/api/v1/top", by=by, limit=1)["top"]
+        assert (top["device"], top["value"] / MIB) == leader
+
+
 def test_a_small_leak_outranks_a_large_start_up(server):
     def sample(minute):
         held = [(1, 100 + 5 * minute)] + [(2, 1000 * (minute - 56))] * (minute > 56)

@@ -109,7 +109,7 @@ TEST_F(StoreTest, TracksKeepEverySampleInOrderWithTrueSummaries) {
     Summary summary;
     for (size_t chunk = 0; chunk < reader.chunks(); ++chunk) {
       ASSERT_OK(reader.Read(chunk, samples));
-      summary.Merge(Unwrap(reader.Summarise(chunk, false)), false);
+      summary.Merge(Unwrap(reader.Summarise(chunk)), false);
     }
     const auto& expected = model[track.id];
     ASSERT_EQ(samples.size(), expected.size());

@@ -1,0 +1,40 @@
+#include "store/codec/duration_codec.h"
+
+#include <vector>
+
+#include "proto/time.h"
+
+namespace fleetprof {
+namespace {
+
+// Visits each row with the time to the next of its lane, or 0 for the last.
+template <typename Visit>
+void ForEachGap(std::span<const Cell> times, std::span<const Cell> lanes, Visit visit) {
+  // A constant of the format. Lanes that are equal modulo this count as one, which costs only space.
+  constexpr uint64_t kLanes = 8192;
+  std::vector<uint32_t> next_rows(kLanes);
+  for (size_t row = times.size(); row-- > 0;) {
+    const size_t next = std::exchange(next_rows[static_cast<uint64_t>(lanes[row]) % kLanes], row);
+    visit(row, WrappingSub(times[next == 0 ? row : next], times[row]));
+  }
+}
+
+}  // namespace
+
+bool SubtractGaps(std::span<const Cell> times, std::span<const Cell> lanes, std::span<Cell> durations) {
+  bool is_clear = true;
+  ForEachGap(times, lanes, [&](size_t row, Cell gap) {
+    if (durations[row] == kNull) return;
+    durations[row] = WrappingSub(durations[row], gap);
+    is_clear &= durations[row] != kNull;
+  });
+  return is_clear;
+}
+
+void AddGaps(std::span<const Cell> times, std::span<const Cell> lanes, std::span<Cell> differences) {
+  ForEachGap(times, lanes, [&](size_t row, Cell gap) {
+    if (differences[row] != kNull) differences[row] = WrappingAdd(differences[row], gap);
+  });
+}
+
+}  // namespace fleetprof
