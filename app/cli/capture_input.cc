@@ -68,7 +68,8 @@ absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const s
   return header;
 }
 
-absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store) {
+absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store,
+                                    const std::function<void()>& on_accepted) {
   FP_RETURN_IF_ERROR(MakeHeader(arguments, "any", "any").status());
   FP_ASSIGN_OR_RETURN(const std::vector<CapturePaths> captures, ChooseCaptures(arguments));
   FP_ASSIGN_OR_RETURN(const int64_t type_base, arguments.Int("ascend-type-base", 1, 1000));
@@ -76,7 +77,7 @@ absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSin
   bool any_failed = false;
   bool any_damaged = false;
   for (const CapturePaths& paths : captures) {
-    const absl::StatusOr<Capture> capture = Capture::Open(paths, type_base);
+    const absl::StatusOr<Capture> capture = Capture::Open(paths, type_base, on_accepted);
     if (paths.found_in_folder && absl::IsInvalidArgument(capture.status())) {
       PrintWarning("skipped " + MessageOf(capture.status()));
     } else if (!capture.ok()) {

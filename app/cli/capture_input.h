@@ -18,7 +18,8 @@ absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const s
 
 // Calls `store` for each capture. One that fails does not stop the others, unless the destination is what failed.
 using CaptureSink = std::function<absl::StatusOr<Exit>(const Capture& capture, const pb::SessionHeader& header)>;
-absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store);
+absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSink& store,
+                                    const std::function<void()>& on_accepted = nullptr);
 
 // Both print one line of result, and warnings. `stored` has the session's device, labels and losses, where known.
 absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header, const CaptureReport& report,

@@ -1,5 +1,8 @@
+#include <future>
+
 #include "app/cli/api_client.h"
 #include "app/cli/capture_input.h"
+#include "app/cli/heap.h"
 #include "app/flags/terminal.h"
 #include "parse/worker/importer.h"
 
@@ -14,19 +17,27 @@ class Importer {
   Importer(const Arguments& arguments, std::string path, StoreOptions options, size_t threads)
       : arguments_(arguments), path_(std::move(path)), options_(options), pipeline_(threads) {}
 
+  // Opening mostly waits for the disk, so it runs beside the hashing of the capture.
+  void BeginOpening() {
+    if (!opened_.valid()) opened_ = std::async(std::launch::async, &Importer::Open, this);
+  }
+
   absl::StatusOr<Exit> Import(const Capture& capture, const pb::SessionHeader& header) {
-    if (!claim_) {
-      FP_ASSIGN_OR_RETURN(claim_, DataDirectory::Acquire(path_, /*create=*/true));
-    }
+    BeginOpening();
+    FP_RETURN_IF_ERROR(opened_.get());
     if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&*claim_)) return Forward(capture, header, *held);
-    if (!store_) {
-      FP_ASSIGN_OR_RETURN(store_, Store::Open(std::get<0>(*claim_)->store(), options_));
-    }
     FP_ASSIGN_OR_RETURN(const std::optional<pb::PartInfo> stored, FindWholeCopy(*store_, header));
     return stored ? ReportAlreadyStored(header, *stored) : Decode(capture, header);
   }
 
  private:
+  absl::Status Open() {
+    FP_ASSIGN_OR_RETURN(claim_, DataDirectory::Acquire(path_, /*create=*/true));
+    if (std::holds_alternative<DataDirectory::HeldByServer>(*claim_)) return absl::OkStatus();
+    FP_ASSIGN_OR_RETURN(store_, Store::Open(std::get<0>(*claim_)->store(), options_));
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Exit> Decode(const Capture& capture, const pb::SessionHeader& header) {
     CaptureReport report;
     const auto source = [&](const RecordPacker::Emit& emit) -> absl::Status {
@@ -57,14 +68,17 @@ class Importer {
   std::optional<DataDirectory::Claim> claim_;
   std::unique_ptr<Store> store_;
   Pipeline pipeline_;
+  // Last, since its end waits for Open.
+  std::shared_future<absl::Status> opened_;
 };
 
 absl::StatusOr<Exit> Import(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const std::string path, arguments.Required("data"));
   FP_ASSIGN_OR_RETURN(const StoreOptions options, ReadStoreOptions(arguments));
   FP_ASSIGN_OR_RETURN(const int64_t threads, ReadThreads(arguments));
+  TuneHeapForImport();
   Importer importer(arguments, path, options, threads);
-  return ForEachCapture(arguments, std::bind_front(&Importer::Import, &importer));
+  return ForEachCapture(arguments, std::bind_front(&Importer::Import, &importer), [&] { importer.BeginOpening(); });
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "app/cli/run_server.h"
 
-#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -121,8 +120,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   spec.open_sessions.silence = spec.worker.seals.silence;
   if (spec.directory) options.directory = arguments.Text("data");
   FitDescriptorLimit(limits);
-  // Requests go round many threads, and with glibc's eight heaps a core, each would keep the largest answer's memory.
-  mallopt(M_ARENA_MAX, static_cast<int>(std::max(2U, std::thread::hardware_concurrency())));
+  TuneHeapForServing();
   // Declared first, so that they outlive the server; started second, so that a taken port fails early.
   std::unique_ptr<Service> service;
   std::unique_ptr<Access> access;

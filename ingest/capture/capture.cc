@@ -1,6 +1,10 @@
 #include "ingest/capture/capture.h"
 
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+// The same hashes, with the widest vectors that the processor has.
+#include <xxh_x86dispatch.h>
+#endif
 
 #include "ingest/capture/ascend_job.h"
 #include "ingest/capture/unpack.h"
@@ -51,10 +55,12 @@ absl::Status PackFile(CaptureFile& file, RecordPacker& packer, CaptureReport& re
 }
 
 // Returns the unpacked size.
-absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash) {
+absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash,
+                                      const std::function<void()>& on_accepted) {
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> capture, CaptureFile::Open(file.Read()));
   FP_ASSIGN_OR_RETURN(const std::optional<SegmentView> first, capture->Next());
   if (!first) return NoSegments();
+  if (on_accepted) on_accepted();
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<Lookahead> input, Unpack(file.Read()));
   while (!input->PeekSome().empty()) {
     const std::string_view bytes = input->Take(input->Buffered().size());
@@ -68,16 +74,19 @@ absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash)
 
 }  // namespace
 
-absl::StatusOr<Capture> Capture::Open(const CapturePaths& paths, uint32_t ascend_type_base) {
+absl::StatusOr<Capture> Capture::Open(const CapturePaths& paths, uint32_t ascend_type_base,
+                                      const std::function<void()>& on_accepted) {
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), &XXH3_freeState);
   XXH3_128bits_reset_withSeed(hash.get(), RecordPacker::kPayloadBytes);
   Capture capture;
   for (const std::filesystem::path& path : paths.files) {
     FP_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-    const absl::StatusOr<uint64_t> size = CheckAndHash(file, *hash);
+    const bool is_last = &path == &paths.files.back();
+    const absl::StatusOr<uint64_t> size =
+        CheckAndHash(file, *hash, is_last && paths.slices.empty() ? on_accepted : nullptr);
     // A writer that is stopped as it starts a new piece leaves one without data.
     const bool is_blank = size.status() == NoSegments() || file.size() == 0;
-    if (is_blank && (!capture.files_.empty() || &path != &paths.files.back())) continue;
+    if (is_blank && (!capture.files_.empty() || !is_last)) continue;
     FP_RETURN_IF_ERROR(Within(path.string(), size.status()));
     capture.size_ += *size;
     capture.files_.push_back(std::move(file));

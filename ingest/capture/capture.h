@@ -30,8 +30,10 @@ struct CaptureReport {
 class Capture {
  public:
   // Reads the files once to hash them, so that input which cannot be used fails before anything is stored. The code is
-  // kInvalidArgument if a file is empty or no capture.
-  static absl::StatusOr<Capture> Open(const CapturePaths& paths, uint32_t ascend_type_base = kDefaultAscendTypeBase);
+  // kInvalidArgument if a file is empty or no capture. `on_accepted` may be called before the last is hashed, once its
+  // start has been found good, so that the caller can get ready meanwhile.
+  static absl::StatusOr<Capture> Open(const CapturePaths& paths, uint32_t ascend_type_base = kDefaultAscendTypeBase,
+                                      const std::function<void()>& on_accepted = nullptr);
 
   // The hash of the unpacked content, so a file is the same session however it was packed.
   const std::string& instance() const { return instance_; }

@@ -17,6 +17,9 @@ class ArgsTracker {
   void AddInt(Cell set, std::string_view key, int64_t value) { Add(set, key, kInt, value); }
   void AddBool(Cell set, std::string_view key, bool value) { Add(set, key, kBool, value ? 1 : 0); }
   void AddText(Cell set, std::string_view key, std::string_view value) { Add(set, key, kText, part_.Intern(value).id); }
+  // For frequent events, whose callers keep the keys.
+  void AddInt(Cell set, Symbol key, int64_t value) { table_.Append(key.id, static_cast<int>(kInt), value, set); }
+  void AddText(Cell set, Symbol key, Symbol value) { table_.Append(key.id, static_cast<int>(kText), value.id, set); }
 
  private:
   enum Datatype : uint8_t { kInt = 0, kText = 1, kBool = 3 };

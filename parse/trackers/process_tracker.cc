@@ -46,20 +46,24 @@ const Table& ThreadTable() {
 
 ProcessTracker::ProcessTracker(PartWriter& part)
     : part_(part), process_table_(part.table(ProcessTable())), thread_table_(part.table(ThreadTable())) {
+  NewThread(0);
   NewProcess(0, kNull);
   Rename(kIdleThread, "swapper");
+}
+
+Itid ProcessTracker::FindThread(int32_t tid) {
+  const auto found = newest_thread_.find(tid);
+  const Itid itid = found != newest_thread_.end() ? found->second : NewThread(tid);
+  recent_threads_[static_cast<uint32_t>(tid) % kRecentThreads] = static_cast<uint16_t>(itid);
+  return itid;
 }
 
 Itid ProcessTracker::NewThread(int32_t tid) {
   const Itid itid = thread_table_.Append(tid, Symbol{}, kNull, kNull, kNull, 0, 0);
   const auto [newest, is_first] = newest_thread_.try_emplace(tid, itid);
+  if (!is_first) threads_[newest->second].is_newest = false;
   threads_.push_back({.tid = tid, .older = is_first ? kNull : std::exchange(newest->second, itid)});
   return itid;
-}
-
-Ipid ProcessTracker::Process(int32_t pid, Cell ts) {
-  const auto found = newest_process_.find(pid);
-  return found != newest_process_.end() ? found->second : NewProcess(pid, ts);
 }
 
 Ipid ProcessTracker::NewProcess(int32_t pid, Cell ts) {
@@ -87,7 +91,7 @@ Itid ProcessTracker::ThreadOfOtherProcess(Itid newest, int32_t pid) {
   return itid;
 }
 
-void ProcessTracker::Reuse(int32_t tid) {
+Itid ProcessTracker::Reuse(int32_t tid) {
   const ThreadState& old = threads_[Thread(tid)];
   if (old.ipid != kNull && old.pid == tid) {
     processes_[old.ipid].replaced = true;
@@ -95,6 +99,7 @@ void ProcessTracker::Reuse(int32_t tid) {
   }
   const Itid fresh = NewThread(tid);
   threads_[fresh].older = kNull;
+  return fresh;
 }
 
 Ipid ProcessTracker::ReusePid(int32_t pid) {
@@ -186,7 +191,9 @@ void ProcessTracker::Publish() {
 void ProcessTracker::Finish() {
   for (Itid itid = 0; itid < std::ssize(threads_); ++itid) {
     if (threads_[itid].ipid != kNull) continue;
-    newest_thread_[threads_[itid].tid] = itid;  // So that it becomes the main thread.
+    // So that it becomes the main thread.
+    threads_[std::exchange(newest_thread_[threads_[itid].tid], itid)].is_newest = false;
+    threads_[itid].is_newest = true;
     NewProcess(threads_[itid].tid, kNull);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -26,24 +27,22 @@ class ProcessTracker {
   explicit ProcessTracker(PartWriter& part);
 
   // These create what they do not find. A new process gets a main thread, and `ts` as its start_ts.
-  Ipid Process(int32_t pid, Cell ts = kNull);
+  Ipid Process(int32_t pid, Cell ts = kNull) {
+    const auto found = newest_process_.find(pid);
+    return found != newest_process_.end() ? found->second : NewProcess(pid, ts);
+  }
   // The newest with that tid.
   Itid Thread(int32_t tid) {
-    const auto found = newest_thread_.find(tid);
-    return found != newest_thread_.end() ? found->second : NewThread(tid);
+    const Itid recent = recent_threads_[static_cast<uint32_t>(tid) % kRecentThreads];
+    return threads_[recent].tid == tid && threads_[recent].is_newest ? recent : FindThread(tid);
   }
   // A thread joins the first process stated for it; the same tid under another pid is another thread. Pid 0 is unknown.
-  Itid Thread(int32_t tid, int32_t pid) {
-    const Itid newest = Thread(tid);
-    return pid == 0 || tid == 0 || threads_[newest].pid == pid ? newest : ThreadOfOtherProcess(newest, pid);
-  }
+  Itid Thread(int32_t tid, int32_t pid) { return InProcess(Thread(tid), pid); }
   // For an event that shows the tid alive: if its thread is dead, the tid was used again, and so was the pid if the
   // thread led a process.
   Itid LiveThread(int32_t tid, int32_t pid = 0) {
-    if (threads_[Thread(tid)].dead) [[unlikely]] {
-      Reuse(tid);
-    }
-    return Thread(tid, pid);
+    const Itid newest = Thread(tid);
+    return InProcess(threads_[newest].dead ? Reuse(tid) : newest, pid);
   }
   // A new process for a pid that another had before.
   Ipid ReusePid(int32_t pid);
@@ -115,6 +114,8 @@ class ProcessTracker {
     bool closed_slice = false;
     bool exited = false;
     bool dead = false;
+    // Of those with its tid.
+    bool is_newest = true;
   };
   struct ProcessState {
     int32_t pid = 0;
@@ -127,10 +128,17 @@ class ProcessTracker {
     bool replaced = false;
   };
 
+  static constexpr size_t kRecentThreads = 2048;
+
+  Itid InProcess(Itid newest, int32_t pid) {
+    const ThreadState& thread = threads_[newest];
+    return thread.pid == pid || pid == 0 || thread.tid == 0 ? newest : ThreadOfOtherProcess(newest, pid);
+  }
+  Itid FindThread(int32_t tid);
   Itid NewThread(int32_t tid);
   Ipid NewProcess(int32_t pid, Cell ts);
   Itid ThreadOfOtherProcess(Itid newest, int32_t pid);
-  void Reuse(int32_t tid);
+  Itid Reuse(int32_t tid);
   void Join(Itid itid, Ipid ipid);
   void Rename(Itid itid, std::string_view name);
   void PublishProcess(Ipid ipid);
@@ -141,6 +149,8 @@ class ProcessTracker {
   std::vector<ThreadState> threads_;
   std::vector<ProcessState> processes_;
   absl::flat_hash_map<int32_t, Itid> newest_thread_;
+  // Guesses by the low bits of the tid, since most events need several lookups.
+  std::array<uint16_t, kRecentThreads> recent_threads_{};
   absl::flat_hash_map<int32_t, Ipid> newest_process_;
   std::vector<Itid> switched_;
 };

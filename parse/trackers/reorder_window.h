@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <memory>
-#include <tuple>
+#include <span>
 #include <vector>
 
-#include "proto/time.h"
+#include "parse/trackers/tournament.h"
 
 namespace fleetprof {
 
@@ -42,12 +42,12 @@ class ReorderWindow {
     // From this batch and not from the greatest time seen, so that one wild timestamp does not end all merging.
     const Nanos horizon = SaturatingAdd(batch.events.front().ts, -limits_.time);
     Hold(std::move(batch));
-    while (!heap_.empty() && (heap_.front().ts < horizon || IsOverfull())) ReleaseOne(release);
+    while (!lanes_.empty() && (earliest_.ts() < horizon || IsOverfull())) ReleaseOne(release);
   }
 
   template <typename Release>
   void Flush(Release release) {
-    while (!heap_.empty()) ReleaseOne(release);
+    while (!lanes_.empty()) ReleaseOne(release);
   }
 
   size_t memory_bytes() const { return (events_ * sizeof(Event)) + bytes_; }
@@ -55,63 +55,72 @@ class ReorderWindow {
  private:
   static constexpr size_t kMaxLanes = 1024;
 
-  // Batches of one source that follow each other in time, which keeps the heap as small as the number of sources.
+  // Batches of one source that follow each other in time, so that there are about as many lanes as sources.
   struct Lane {
-    std::deque<Batch> batches;
-    size_t next = 0;
-  };
-  struct Head {
-    Nanos ts;
-    uint32_t source;
-    uint64_t arrival;
-    std::unique_ptr<Lane> lane;
-
-    bool operator<(const Head& other) const {
-      return std::tie(ts, source, arrival) > std::tie(other.ts, other.source, other.arrival);
-    }
+    uint32_t source = 0;
+    // What is left of the first batch.
+    std::span<const Event> next;
+    std::list<Batch> batches;
   };
 
-  bool IsOverfull() const { return events_ > limits_.events || bytes_ > limits_.bytes || heap_.size() > kMaxLanes; }
+  bool IsOverfull() const { return events_ > limits_.events || bytes_ > limits_.bytes || lanes_.size() > kMaxLanes; }
 
   void Hold(Batch batch) {
     events_ += batch.events.size();
     bytes_ += batch.bytes;
+    auto after = std::ranges::upper_bound(lanes_, batch.source, {}, &Lane::source);
     // Only the source's newest lane may grow, or equal times could leave out of their order of arrival.
-    const Head* newest = nullptr;
-    for (const Head& head : heap_) {
-      if (head.source == batch.source && (newest == nullptr || head.arrival > newest->arrival)) newest = &head;
-    }
-    if (newest != nullptr && newest->lane->batches.back().events.back().ts <= batch.events.front().ts) {
-      newest->lane->batches.push_back(std::move(batch));
+    if (Lane* newest = after == lanes_.begin() ? nullptr : &*std::prev(after);
+        newest != nullptr && newest->source == batch.source &&
+        newest->batches.back().events.back().ts <= batch.events.front().ts) {
+      newest->batches.push_back(std::move(batch));
       return;
     }
-    heap_.push_back({batch.events.front().ts, batch.source, lanes_made_++, std::make_unique<Lane>()});
-    heap_.back().lane->batches.push_back(std::move(batch));
-    std::push_heap(heap_.begin(), heap_.end());
+    Lane& lane = *lanes_.insert(after, Lane{batch.source});
+    lane.next = lane.batches.emplace_back(std::move(batch)).events;
+    RankLanes();
+  }
+
+  void RankLanes() {
+    earliest_.Reset(lanes_.size(), [&](size_t lane) { return lanes_[lane].next.front().ts; });
   }
 
   template <typename Release>
   void ReleaseOne(Release& release) {
-    std::pop_heap(heap_.begin(), heap_.end());
-    Head& head = heap_.back();
-    Lane& lane = *head.lane;
-    const Batch& batch = lane.batches.front();
-    release(batch.events[lane.next], head.ts < released_);
-    released_ = std::max(released_, head.ts);
+    const size_t index = earliest_.index();
+    Lane& lane = lanes_[index];
+    const Event& event = lane.next.front();
+    const bool is_late = event.ts < released_;
+    released_ = std::max(released_, event.ts);
     --events_;
-    if (++lane.next == batch.events.size()) {
-      bytes_ -= batch.bytes;
-      lane.batches.pop_front();
-      lane.next = 0;
-      if (lane.batches.empty()) return heap_.pop_back();
+    lane.next = lane.next.subspan(1);
+    if (lane.next.empty()) [[unlikely]] {
+      release(event, is_late);
+      return EndBatch(index);
     }
-    head.ts = lane.batches.front().events[lane.next].ts;
-    std::push_heap(heap_.begin(), heap_.end());
+    // Events have waited for long enough to leave the cache.
+    __builtin_prefetch(&lane.next[std::min<size_t>(lane.next.size() - 1, 3)]);
+    if constexpr (requires { event.Prefetch(); }) lane.next.front().Prefetch();
+    earliest_.Replace(lane.next.front().ts);
+    release(event, is_late);
+  }
+
+  void EndBatch(size_t index) {
+    Lane& lane = lanes_[index];
+    bytes_ -= lane.batches.front().bytes;
+    lane.batches.pop_front();
+    if (lane.batches.empty()) {
+      lanes_.erase(lanes_.begin() + index);
+      return RankLanes();
+    }
+    lane.next = lane.batches.front().events;
+    earliest_.Replace(lane.next.front().ts);
   }
 
   const Limits limits_;
-  std::vector<Head> heap_;
-  uint64_t lanes_made_ = 0;
+  // By source, and then by arrival.
+  std::vector<Lane> lanes_;
+  Tournament earliest_;
   size_t events_ = 0;
   size_t bytes_ = 0;
   Nanos released_ = std::numeric_limits<Nanos>::min();

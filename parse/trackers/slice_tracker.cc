@@ -85,7 +85,7 @@ RowId SliceTracker::Begin(Itid itid, Nanos ts, Kind kind, Symbol category, Symbo
   if (row == kNull) {
     stacks_[itid].overflow += kind == Kind::kMarker ? 1 : 0;
   } else {
-    stacks_[itid].open.push_back({row, ts, kind, argset});
+    stacks_[itid].open.emplace_back() = {row, ts, kind, argset};
     ++open_count_;
   }
   return row;

@@ -27,13 +27,55 @@ constexpr auto kArgumentByField = [] {
   return places;
 }();
 
+// Visits each argument with its index.
+template <typename OnNumber, typename OnText>
+void ForEachArgument(const Event& event, OnNumber on_number, OnText on_text) {
+  const auto& places = kArgumentByField[static_cast<size_t>(event.kind)];
+  for (Wire wire(event.body); wire.Next();) {
+    const int place = wire.field() < places.size() ? places[wire.field()] : 0;
+    if (place > 0) {
+      on_number(place - 1, wire.Int());
+    } else if (place < 0) {
+      on_text(-place - 1, wire.Bytes());
+    } else {
+      wire.Skip();
+    }
+  }
+}
+
+void ReadShortArguments(Event& event) {
+  uint64_t too_large = event.body.size() >> 8;
+  const auto on_number = [&](size_t index, uint64_t number) {
+    too_large |= (number >> 32) | (index / event.short_numbers.size());
+    event.short_numbers[index % event.short_numbers.size()] = static_cast<uint32_t>(number);
+  };
+  ForEachArgument(event, on_number, [&](size_t index, std::string_view text) {
+    event.short_texts[index] = {static_cast<uint8_t>(text.data() - event.body.data()),
+                                static_cast<uint8_t>(text.size())};
+  });
+  event.has_short_arguments = too_large == 0;
+}
+
+// Of its common fields, all of which are numbers.
+int32_t ReadTid(Wire wire) {
+  int32_t tid = 0;
+  while (wire.Next()) {
+    if (wire.field() > 4) {
+      wire.Skip();
+    } else if (const int32_t value = wire.Int32(); wire.field() == 4) {
+      tid = value;
+    }
+  }
+  return tid;
+}
+
 void ReadEvent(Wire wire, Event& event) {
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: event.ts = wire.Int(); break;
       case 2: event.tgid = wire.Int32(); break;
       case 3: event.comm = wire.Bytes(); break;
-      case kCommonFields: event.tid = static_cast<int32_t>(ReadInts<4>(wire.Message())[3]); break;
+      case kCommonFields: event.tid = ReadTid(wire.Message()); break;
       default:
         if (wire.field() < kCommonFields || !wire.is_bytes()) {
           wire.Skip();
@@ -45,21 +87,29 @@ void ReadEvent(Wire wire, Event& event) {
   }
   if (event.comm == "<...>") event.comm = {};
   event.kind = event.number < kKindByNumber.size() ? kKindByNumber[event.number] : Kind::kOther;
-  // Read here only to fail here; keeping the arguments would double the size of the reorder window.
-  if (event.kind != Kind::kOther) ReadBinaryArguments(event);
+  if (event.kind != Kind::kOther) ReadShortArguments(event);
+}
+
+[[gnu::flatten]] void ReadEvents(std::string_view bytes, Message::CpuBatch& batch) {
+  constexpr size_t kAhead = 4;
+  for (Wire wire(bytes); wire.Next();) {
+    switch (wire.field()) {
+      case 1: batch.cpu = wire.Uint32(); break;
+      case 2:
+        ReadEvent(wire.Message(), batch.events.emplace_back());
+        if (batch.events.size() + kAhead < batch.events.capacity())
+          __builtin_prefetch(&batch.events.back() + kAhead, 1);
+        break;
+      case 3: batch.kernel_missed_events = wire.Int() != 0; break;
+      default: wire.Skip();
+    }
+  }
 }
 
 Message::CpuBatch ReadBatch(std::string_view bytes) {
   Message::CpuBatch batch{.bytes = bytes.size()};
   batch.events.reserve(bytes.size() / 56);
-  for (Wire wire(bytes); wire.Next();) {
-    switch (wire.field()) {
-      case 1: batch.cpu = wire.Uint32(); break;
-      case 2: ReadEvent(wire.Message(), batch.events.emplace_back()); break;
-      case 3: batch.kernel_missed_events = wire.Int() != 0; break;
-      default: wire.Skip();
-    }
-  }
+  ReadEvents(bytes, batch);
   for (Event& event : batch.events) event.cpu = batch.cpu;
   SortByTs(batch.events);
   return batch;
@@ -104,18 +154,10 @@ void ReadClock(Wire wire, ClockTracker::Snapshot& snapshot) {
 }  // namespace
 
 Arguments ReadBinaryArguments(const Event& event) {
-  const auto& places = kArgumentByField[static_cast<size_t>(event.kind)];
   Arguments arguments;
-  for (Wire wire(event.body); wire.Next();) {
-    const int place = wire.field() < places.size() ? places[wire.field()] : 0;
-    if (place > 0) {
-      arguments.numbers[place - 1] = wire.Int();
-    } else if (place < 0) {
-      arguments.texts[-place - 1] = wire.Bytes();
-    } else {
-      wire.Skip();
-    }
-  }
+  ForEachArgument(
+      event, [&](size_t index, int64_t number) { arguments.numbers[index] = number; },
+      [&](size_t index, std::string_view text) { arguments.texts[index] = text; });
   return arguments;
 }
 

@@ -10,19 +10,16 @@ constexpr size_t kTrackEntryBytes = 64;
 
 }  // namespace
 
-Counters::Counters(Session& session) : session_(session), group_(session.part.NewGroup(TrackGroup::Kind::kChanges)) {}
+Counters::Counters(Session& session)
+    : session_(session),
+      group_(session.part.NewGroup(TrackGroup::Kind::kChanges)),
+      raw_(session.part.table(RawTable())) {}
 
 void Counters::Write(Nanos ts, const Event& event, const Arguments& arguments) {
   const auto& numbers = arguments.numbers;
   const std::string_view name = arguments.texts[0];
   switch (event.kind) {
-    case Kind::kCpuIdle: {
-      // The kernel says -1 for "busy"; SmartPerf shifts the states so that busy is 0.
-      constexpr uint32_t kDeepestState = 10;
-      const auto state = static_cast<uint32_t>(numbers[0]);
-      session_.part.table(RawTable()).Append(ts, session_.part.Intern("cpu_idle"), numbers[1], kIdleThread, kNull);
-      return Set(ts, families::kCpu, numbers[1], "cpu_idle", "", state > kDeepestState ? 0 : state + 1);
-    }
+    case Kind::kCpuIdle: return SetIdleState(ts, numbers[1], static_cast<uint32_t>(numbers[0]));
     case Kind::kCpuFrequency: return Set(ts, families::kCpu, numbers[1], "cpu_frequency", "kHz", numbers[0]);
     case Kind::kCpuFrequencyLimits:
       Set(ts, families::kCpu, numbers[2], "cpu_frequency_limits_max", "kHz", numbers[1]);
@@ -42,8 +39,24 @@ void Counters::SetProcessCounter(Nanos ts, Ipid ipid, std::string_view name, int
   Set(ts, families::kProcess, ipid, name, "", value);
 }
 
+void Counters::SetIdleState(Nanos ts, int64_t cpu, uint32_t state) {
+  raw_.Append(ts, session_.part.InternOnce(idle_name_, "cpu_idle"), cpu, kIdleThread, kNull);
+  LazyTrack& track = idle_tracks_[cpu];
+  if (!track) track = TrackOf(families::kCpu, cpu, "cpu_idle", "");
+  // The kernel says -1 for "busy"; SmartPerf shifts the states so that busy is 0.
+  constexpr uint32_t kDeepestState = 10;
+  group_.BeginFrame(ts);
+  group_.Add(*track, state > kDeepestState ? 0 : state + 1);
+}
+
 void Counters::Set(Nanos ts, std::string_view family, int64_t owner, std::string_view name, std::string_view unit,
                    int64_t value) {
+  const TrackSlot track = TrackOf(family, owner, name, unit);
+  group_.BeginFrame(ts);
+  group_.Add(track, value);
+}
+
+TrackSlot Counters::TrackOf(std::string_view family, int64_t owner, std::string_view name, std::string_view unit) {
   LazyTrack& track =
       tracks_[key_.assign(reinterpret_cast<const char*>(&owner), sizeof(owner)).append(family).append(name)];
   if (!track) {
@@ -53,8 +66,7 @@ void Counters::Set(Nanos ts, std::string_view family, int64_t owner, std::string
                                                   ? TrackSpec{name, unit, family, owner}
                                                   : TrackSpec{name, unit, family, kNull, {{"cpu", cpu}}});
   }
-  group_.BeginFrame(ts);
-  group_.Add(*track, value);
+  return *track;
 }
 
 void Counters::SetGpuMemory(Nanos ts, const Arguments& arguments) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "parse/plugins/ftrace/event.h"
+#include "parse/trackers/small_key_map.h"
 #include "proto/support/text_map.h"
 
 namespace fleetprof::ftrace {
@@ -27,14 +28,20 @@ class Counters {
   };
 
   // `owner` is the ipid for the process family, and otherwise the CPU.
+  TrackSlot TrackOf(std::string_view family, int64_t owner, std::string_view name, std::string_view unit);
   void Set(Nanos ts, std::string_view family, int64_t owner, std::string_view name, std::string_view unit,
            int64_t value);
+  void SetIdleState(Nanos ts, int64_t cpu, uint32_t state);
   void SetGpuMemory(Nanos ts, const Arguments& arguments);
 
   Session& session_;
   TrackGroup& group_;
   TextMap<LazyTrack> tracks_;
   std::string key_;
+  // Idle changes are among the most common events.
+  SmallKeyMap<LazyTrack> idle_tracks_;
+  Symbol idle_name_;
+  TableWriter& raw_;
   size_t key_bytes_ = 0;
   // By process, or kNull for the total, and then by GPU.
   absl::flat_hash_map<Ipid, std::map<uint32_t, GpuMemory>> gpu_memory_;

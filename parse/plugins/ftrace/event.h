@@ -109,6 +109,14 @@ inline constexpr std::array<KindInfo, static_cast<size_t>(Kind::kOther)> kKinds 
 
 inline const KindInfo& InfoOf(Kind kind) { return kKinds[static_cast<size_t>(kind)]; }
 
+// Absent ones are 0 or empty.
+struct Arguments {
+  std::array<int64_t, 7> numbers{};
+  std::array<std::string_view, 2> texts;
+
+  int32_t id(size_t index) const { return static_cast<int32_t>(numbers[index]); }
+};
+
 // Points into its segment.
 struct Event {
   Nanos ts = 0;
@@ -123,14 +131,22 @@ struct Event {
   // The event's message, or in a text trace the line from the event's name on.
   std::string_view body;
   Kind kind = Kind::kOther;
-};
 
-// Read from an event's body when its turn comes. Absent ones are 0 or empty.
-struct Arguments {
-  std::array<int64_t, 7> numbers{};
-  std::array<std::string_view, 2> texts;
+  // Whole Arguments would double the size of the reorder window. Most fit in these; the others are read from the body
+  // when their turn comes.
+  bool has_short_arguments = false;
+  // Offset in the body, and size.
+  std::array<std::array<uint8_t, 2>, 2> short_texts{};
+  std::array<uint32_t, 4> short_numbers{};
 
-  int32_t id(size_t index) const { return static_cast<int32_t>(numbers[index]); }
+  Arguments ShortArguments() const {
+    const auto text = [&](size_t i) { return std::string_view(body.data() + short_texts[i][0], short_texts[i][1]); };
+    return {{short_numbers[0], short_numbers[1], short_numbers[2], short_numbers[3]}, {text(0), text(1)}};
+  }
+  void Prefetch() const {
+    __builtin_prefetch(body.data());
+    __builtin_prefetch(body.data() + body.size());
+  }
 };
 
 struct Message : Decoded {

@@ -91,19 +91,24 @@ class FtraceWriter final : public ApplierOf<Message> {
     int64_t*& received = received_[static_cast<size_t>(event.kind)];
     if (received == nullptr) received = &session_.stats.Counter(StatName(event), StatType::kReceived);
     ++*received;
-    const std::optional<Arguments> arguments =
-        event.number == 0 ? ReadTextArguments(event) : ReadBinaryArguments(event);
-    if (!arguments) return KeepAsOther(event, StatName(event), StatType::kInvalidData);
-    if (event.kind == Kind::kMarker) return ReleaseMarker(event, arguments->texts[0], is_late);
+    if (event.number != 0)
+      return WriteEvent(event, event.has_short_arguments ? event.ShortArguments() : ReadBinaryArguments(event),
+                        is_late);
+    const std::optional<Arguments> arguments = ReadTextArguments(event);
+    arguments ? WriteEvent(event, *arguments, is_late) : KeepAsOther(event, StatName(event), StatType::kInvalidData);
+  }
+
+  void WriteEvent(const Event& event, const Arguments& arguments, bool is_late) {
+    if (event.kind == Kind::kMarker) return ReleaseMarker(event, arguments.texts[0], is_late);
     const bool is_wakeup = IsAmong(event.kind, Kind::kWakeup, Kind::kWaking);
     const bool is_counter = IsAmong(event.kind, Kind::kCpuIdle, Kind::kGpuMemTotal);
     if (is_late && !is_wakeup && !is_counter) return KeepAsOther(event, StatName(event), StatType::kDataLost);
 
     const Nanos ts = session_.clocks.Stamp(clock_, event.ts);
     const Itid itid = Emitter(event, is_late);
-    if (is_wakeup) return scheduler_.Wake(ts, event.kind, itid, *arguments, is_late);
-    if (is_counter) return counters_.Write(ts, event, *arguments);
-    if (!WriteOrdered(ts, event, itid, *arguments)) session_.stats.Count(StatName(event), StatType::kNotMatch);
+    if (is_wakeup) return scheduler_.Wake(ts, event.kind, itid, arguments, is_late);
+    if (is_counter) return counters_.Write(ts, event, arguments);
+    if (!WriteOrdered(ts, event, itid, arguments)) session_.stats.Count(StatName(event), StatType::kNotMatch);
   }
 
   // False if the event's other half was not traced.

@@ -34,9 +34,9 @@ bool KernelWork::WriteInterrupt(Nanos ts, const Event& event, const Arguments& a
   const size_t index = static_cast<size_t>(event.kind) - static_cast<size_t>(Kind::kIrqEntry);
   OpenInterrupt& open = open_[event.cpu][index / 2];
   if (index % 2 == 0) {
-    const auto [category, name] =
-        part_.InternAll(kCategories[index / 2],
-                        event.kind == Kind::kSoftirqEntry ? SoftirqName(arguments.numbers[0]) : arguments.texts[0]);
+    const Symbol category = part_.InternOnce(categories_[index / 2], kCategories[index / 2]);
+    const Symbol name =
+        part_.Intern(event.kind == Kind::kSoftirqEntry ? SoftirqName(arguments.numbers[0]) : arguments.texts[0]);
     return std::exchange(open, {interrupts_.Append(ts, kNull, event.cpu, category, name, kNull), ts}).row == kNull;
   }
   const RowId row = std::exchange(open.row, kNull);
@@ -45,13 +45,12 @@ bool KernelWork::WriteInterrupt(Nanos ts, const Event& event, const Arguments& a
   if (event.kind == Kind::kIpiExit) return true;
   const Cell set = args_.NewSet();
   interrupts_.Set(row, argset_slot_, set);
-  if (event.kind == Kind::kIrqExit) {
-    args_.AddInt(set, "irq", arguments.id(0));
-    args_.AddText(set, "irq_ret", arguments.id(1) == 1 ? "handled" : "unhandled");
-  } else {
-    args_.AddInt(set, "vec", arguments.numbers[0]);
-    args_.AddText(set, "irq_ret", SoftirqName(arguments.numbers[0]));
-  }
+  const bool is_hard = event.kind == Kind::kIrqExit;
+  args_.AddInt(set, is_hard ? part_.InternOnce(irq_key_, "irq") : part_.InternOnce(vector_key_, "vec"),
+               is_hard ? arguments.id(0) : arguments.numbers[0]);
+  const std::string_view handled = arguments.id(1) == 1 ? std::string_view("handled") : "unhandled";
+  const Symbol result = part_.Intern(is_hard ? handled : SoftirqName(arguments.numbers[0]));
+  args_.AddText(set, part_.InternOnce(result_key_, "irq_ret"), result);
   return true;
 }
 

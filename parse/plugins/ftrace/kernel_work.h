@@ -1,12 +1,11 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <map>
 
 #include "parse/plugins/ftrace/event.h"
 #include "parse/trackers/args_tracker.h"
 #include "parse/trackers/slice_tracker.h"
+#include "parse/trackers/small_key_map.h"
 
 namespace fleetprof::ftrace {
 
@@ -43,7 +42,11 @@ class KernelWork {
   const size_t dur_slot_;
   const size_t argset_slot_;
   // By CPU; then irq, softirq and ipi.
-  absl::flat_hash_map<uint32_t, std::array<OpenInterrupt, 3>> open_;
+  SmallKeyMap<std::array<OpenInterrupt, 3>> open_;
+  std::array<Symbol, 3> categories_;
+  Symbol irq_key_;
+  Symbol vector_key_;
+  Symbol result_key_;
   std::map<uint64_t, std::string> symbols_;
   size_t symbol_bytes_ = 0;
   TextMap<Nanos> timelines_;

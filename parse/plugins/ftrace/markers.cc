@@ -9,11 +9,24 @@ namespace {
 constexpr size_t kAbsent = std::string_view::npos;
 constexpr std::string_view kChainStart = "H:[";
 
-bool IsOnThread(const Marker& marker) { return std::string_view("BEIN").find(marker.phase) != kAbsent; }
+bool IsOnThread(const Marker& marker) {
+  return marker.phase == 'B' || marker.phase == 'E' || marker.phase == 'I' || marker.phase == 'N';
+}
 
 // A letter and digits. Real names hold bars too, so less would not do.
 bool IsLevel(std::string_view field) {
   return field.size() >= 2 && field[0] >= 'A' && field[0] <= 'Z' && field.find_first_not_of("0123456789", 1) == kAbsent;
+}
+
+std::optional<int64_t> TakePid(std::string_view& text) {
+  constexpr size_t kSafeDigits = 9;
+  int64_t pid = 0;
+  size_t digits = 0;
+  for (; digits < std::min(text.size(), kSafeDigits) && text[digits] >= '0' && text[digits] <= '9'; ++digits)
+    pid = (pid * 10) + (text[digits] - '0');
+  if (digits == 0 || (digits < text.size() && text[digits] != '|')) return ParseInt(TakeUntil(text, '|'));
+  text.remove_prefix(std::min(digits + 1, text.size()));
+  return pid;
 }
 
 // Splits "name|number|rest", or else "name number".
@@ -62,7 +75,7 @@ std::optional<Marker> Marker::Parse(std::string_view text) {
   if (text.empty() || (text.size() > 1 && text[1] != '|')) return std::nullopt;
   Marker marker{.phase = text[0]};
   text.remove_prefix(std::min<size_t>(text.size(), 2));
-  const std::optional<int64_t> pid = ParseInt(TakeUntil(text, '|'));
+  const std::optional<int64_t> pid = TakePid(text);
   if ((!pid && marker.phase != 'E') || pid.value_or(0) < 0 || pid > INT32_MAX) return std::nullopt;
   marker.pid = static_cast<int32_t>(pid.value_or(0));
   if (marker.phase == 'G' || marker.phase == 'H' || marker.phase == 'N') marker.category = TakeUntil(text, '|');

@@ -46,7 +46,7 @@ Scheduler::ThreadState& Scheduler::StateOf(Itid itid) {
 }
 
 Symbol Scheduler::NameOf(int64_t state) {
-  Symbol& name = state_names_[state];
+  Symbol& name = state_names_[state - kRunning];
   if (name.is_null()) name = part_.Intern(state == kRunning ? "Running" : StateName(state));
   return name;
 }
@@ -110,8 +110,8 @@ void Scheduler::Wake(Nanos ts, Kind kind, Itid waker, const Arguments& arguments
   const bool is_birth = kind == Kind::kWakeupNew && !is_late;
   const Itid wakee = is_birth ? NewbornThread(arguments.id(0)) : processes_.Thread(arguments.id(0));
   const bool is_waking = kind == Kind::kWaking;
-  wakeups_.Append(ts, part_.Intern(InfoOf(kind).name), arguments.id(1), is_waking ? waker : wakee,
-                  is_waking ? wakee : waker);
+  wakeups_.Append(ts, part_.InternOnce(event_names_[static_cast<size_t>(kind)], InfoOf(kind).name), arguments.id(1),
+                  is_waking ? waker : wakee, is_waking ? wakee : waker);
   if (ThreadState& thread = StateOf(wakee); !is_waking && !is_late && thread.woken == kNull) thread.woken = ts;
 }
 

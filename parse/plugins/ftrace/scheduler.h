@@ -1,11 +1,10 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <vector>
 
 #include "parse/plugins/ftrace/event.h"
 #include "parse/trackers/args_tracker.h"
+#include "parse/trackers/small_key_map.h"
 
 namespace fleetprof::ftrace {
 
@@ -66,8 +65,10 @@ class Scheduler {
   const size_t slice_state_slot_;
   const size_t state_dur_slot_;
   std::vector<ThreadState> threads_;
-  absl::flat_hash_map<uint32_t, CpuState> cpus_;
-  absl::flat_hash_map<int64_t, Symbol> state_names_;
+  SmallKeyMap<CpuState> cpus_;
+  // By the state, counted from kRunning.
+  SmallKeyMap<Symbol> state_names_;
+  std::array<Symbol, kKinds.size()> event_names_;
 };
 
 }  // namespace fleetprof::ftrace

@@ -6,7 +6,7 @@ namespace fleetprof::ftrace {
 
 const Table& SchedSliceTable() {
   static const Table table("_sched_slice", "The rows of sched_slice.",
-                           {Column::Id(), Column::Time(), Column::Int("dur", ""), Column::Int("cpu", ""),
+                           {Column::Id(), Column::Time(), Column::Duration("dur", "cpu", ""), Column::Int("cpu", ""),
                             Column::Int("itid", ""), Column::Lookup("ipid", "itid", ThreadTable(), "ipid", ""),
                             Column::Symbol("end_state", ""), Column::Int("priority", "")});
   return table;
@@ -18,7 +18,7 @@ const Table& ThreadStateTable() {
       {
           Column::Id(),
           Column::Time(),
-          Column::Int("dur", "ns; NULL if it never ended."),
+          Column::Duration("dur", "itid", "ns; NULL if it never ended."),
           Column::Int("cpu", "While running."),
           Column::Int("itid", "The thread."),
           Column::Lookup("tid", "itid", ThreadTable(), "tid", "Its id."),

@@ -72,7 +72,7 @@ struct HilogMessage : Decoded {
     }
   }
 
-  void Read() {
+  [[gnu::flatten]] void Read() {
     if (is_from_agent()) return ReadFromAgent();
     lines.reserve(envelope.payload.size() / 80);
     ForEachMessage(envelope.payload, 1, [&](Wire wire) {
