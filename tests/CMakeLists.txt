@@ -35,3 +35,5 @@ add_dependencies(fleetprof-tests spin)
 
 add_executable(sdk-bench bench/sdk.cc)
 target_link_libraries(sdk-bench PRIVATE fleetprof::sdk)
+add_executable(fleet-bench EXCLUDE_FROM_ALL bench/fleet.cc)
+target_link_libraries(fleet-bench PRIVATE fleetprof_parse fleetprof_kafka_log fleetprof_record_packer)

@@ -1,0 +1,249 @@
+// Simulates devices for tests/bench/run. Each has the `memory` workload of make-capture, with values of its own.
+//
+//   fleet-bench history DIR DEVICES SECONDS SESSION_SECONDS LIST_EVERY
+//     Stores the time up to now. Processes are listed, and GPU load is sent, every LIST_EVERY seconds; never for 0.
+//   fleet-bench live BROKERS DEVICES SECONDS
+//     Sends a record a second for each. Ten times a second it prints a session, its samples so far, and the Unix time
+//     at which Kafka acknowledged the last.
+#include <protozero/pbf_writer.hpp>
+
+#include <atomic>
+#include <random>
+#include <thread>
+
+#include "ingest/log/kafka/kafka_log.h"
+#include "ingest/log/record_packer.h"
+#include "parse/worker/importer.h"
+#include "proto/support/text.h"
+
+namespace fleetprof {
+namespace {
+
+constexpr Nanos kBooted = 1'700'000'000 * kSecond;
+constexpr int kAgentSessionSeconds = 900;
+
+void Require(const absl::Status& status) {
+  if (status.ok()) return;
+  fmt::print(stderr, "fleet-bench: {}\n", MessageOf(status));
+  std::_Exit(1);
+}
+
+template <typename Value>
+Value Require(absl::StatusOr<Value> result) {
+  Require(result.status());
+  return *std::move(result);
+}
+
+class SimulatedDevice {
+ public:
+  explicit SimulatedDevice(int number) : name_(fmt::format("device-{:04}", number)), random_(number + 1) {
+    for (int pid = 300; pid < 4300; pid += 20) {
+      processes_.push_back({pid, fmt::format("com.example.app{}", pid), Between(500, 100'000) * 4});
+      if (pid % 100 == 0) contexts_.push_back({pid, fmt::format("kctx-0x{:016x}", pid), Between(100, 100'000) * 4096});
+    }
+    for (int64_t& value : meminfo_) value = Between(1000, 2'000'000) * 4;
+  }
+
+  pb::SessionHeader Header(Nanos start) const {
+    pb::SessionHeader header;
+    header.set_id(fmt::format("{}-{}", name_, start / kSecond));
+    header.set_instance("simulated");
+    header.set_device(name_);
+    header.mutable_clocks()->set_boottime(start - kBooted);
+    header.mutable_clocks()->set_realtime(start);
+    return header;
+  }
+
+  absl::Status Sample(Nanos time, bool is_full, RecordPacker& packer) {
+    time += Between(-200'000, 200'000);
+    payload_.clear();
+    if (is_full) WriteProcesses();
+    for (size_t gpu = 0; gpu < 2; ++gpu) WriteGpu(gpu);
+    FP_RETURN_IF_ERROR(Send("memory-plugin", time, packer));
+    for (int half = 0; is_full && half < 2; ++half) {
+      payload_.clear();
+      WriteLoad(((time - kBooted) / kMillisecond) + (int64_t{500} * half) - 1000);
+      FP_RETURN_IF_ERROR(Send("gpu-plugin", time, packer));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Holder {
+    int pid;
+    std::string name;
+    int64_t size;
+  };
+
+  int64_t Between(int64_t least, int64_t greatest) {
+    return least + static_cast<int64_t>(((random_() >> 32) * (greatest - least + 1)) >> 32);
+  }
+
+  void WriteProcesses() {
+    protozero::pbf_writer message(payload_);
+    for (Holder& process : processes_) {
+      if (Between(1, 4) == 1) process.size = std::max<int64_t>(2000, process.size + (Between(-200, 210) * 4));
+      protozero::pbf_writer entry(message, 1);
+      entry.add_int32(1, process.pid);
+      entry.add_string(2, process.name);
+      const std::array<int64_t, 5> sizes = {2'000'000 + (process.pid * 64), process.size, process.size - 1200, 1000,
+                                            200};
+      for (uint32_t i = 0; i < sizes.size(); ++i) entry.add_int64(3 + i, sizes[i]);
+      entry.add_int64(10, 500'000);
+    }
+    for (size_t key = 0; key < meminfo_.size(); ++key) {
+      if (key % 2 == 1) meminfo_[key] = std::max<int64_t>(4, meminfo_[key] + (Between(-500, 500) * 4));
+      protozero::pbf_writer entry(message, 2);
+      entry.add_uint64(1, key + 1);
+      entry.add_int64(2, meminfo_[key]);
+    }
+  }
+
+  void WriteGpu(size_t index) {
+    protozero::pbf_writer message(payload_);
+    protozero::pbf_writer gpu(message, 7);
+    gpu.add_string(1, index == 0 ? "mali0" : "mali1");
+    int64_t total = 0;
+    for (size_t i = index; i < contexts_.size(); i += 2) {
+      Holder& context = contexts_[i];
+      if (Between(1, 10) <= 3) context.size = std::max<int64_t>(4096, context.size + (Between(-256, 260) * 4096));
+      total += context.size;
+      protozero::pbf_writer entry(gpu, 3);
+      entry.add_string(1, context.name);
+      entry.add_int32(2, context.pid);
+      entry.add_int32(3, context.pid + 3);
+      entry.add_int64(4, context.size);
+    }
+    gpu.add_int64(2, total);
+  }
+
+  void WriteLoad(int64_t first_ms) {
+    protozero::pbf_writer message(payload_);
+    for (int64_t i = 0; i < 50; ++i) {
+      load_ = std::clamp<int64_t>(load_ + Between(-4, 4), 0, 100);
+      protozero::pbf_writer entry(message, 3);
+      entry.add_int64(1, first_ms + (10 * i));
+      entry.add_int64(2, load_);
+    }
+  }
+
+  absl::Status Send(const char* plugin, Nanos time, RecordPacker& packer) {
+    segment_.clear();
+    protozero::pbf_writer envelope(segment_);
+    envelope.add_string(1, plugin);
+    envelope.add_bytes(3, payload_);
+    envelope.add_int64(5, time / kSecond);
+    envelope.add_int64(6, time % kSecond);
+    return packer.Add({.data = segment_});
+  }
+
+  const std::string name_;
+  std::mt19937_64 random_;
+  std::vector<Holder> processes_;
+  std::vector<Holder> contexts_;
+  std::array<int64_t, 20> meminfo_{};
+  int64_t load_ = 40;
+  std::string payload_;
+  std::string segment_;
+};
+
+// Devices do not all start a session at once.
+int FirstSessionSeconds(int device, int session_seconds) { return session_seconds - ((device * 37) % session_seconds); }
+
+void StoreHistory(const std::filesystem::path& directory, int devices, int seconds, int session_seconds,
+                  int list_every) {
+  const std::unique_ptr<Store> store = Require(Store::Open(directory / "store", {}));
+  const Nanos start = FloorTo(UnixNow(), kSecond) - (seconds * kSecond);
+  std::atomic<int> next = 0;
+  const auto store_devices = [&] {
+    Pipeline pipeline(1);
+    for (int number = next++; number < devices; number = next++) {
+      SimulatedDevice device(number);
+      for (int from = 0, to = FirstSessionSeconds(number, session_seconds); from < seconds;
+           from = to, to += session_seconds) {
+        const auto source = [&](const RecordPacker::Emit& emit) {
+          RecordPacker packer(device.Header(start + (from * kSecond)), emit);
+          for (int second = from; second < std::min(to, seconds); ++second) {
+            const bool is_full = list_every != 0 && (second - from) % list_every == 0;
+            FP_RETURN_IF_ERROR(device.Sample(start + (second * kSecond), is_full, packer));
+          }
+          return packer.Close(0);
+        };
+        Require(ImportSession(source, *store, pipeline));
+      }
+    }
+  };
+  // More than cores, since each waits for its syncs.
+  std::array<std::jthread, 6> threads;
+  for (std::jthread& thread : threads) thread = std::jthread(store_devices);
+}
+
+class LiveDevice {
+ public:
+  LiveDevice(int number, std::vector<OutgoingRecord>& batch)
+      : device_(number), batch_(batch), session_seconds_(FirstSessionSeconds(number, kAgentSessionSeconds)) {}
+
+  void Sample(Nanos time) {
+    if (samples_ == session_seconds_) {
+      Require(packer_->Close(0));
+      samples_ = 0;
+      session_seconds_ = kAgentSessionSeconds;
+    }
+    if (samples_++ == 0) {
+      const pb::SessionHeader header = device_.Header(time);
+      session_ = header.id();
+      packer_.emplace(header, [this](const std::string& record) {
+        batch_.push_back({session_, record});
+        return absl::OkStatus();
+      });
+    }
+    Require(device_.Sample(time, /*is_full=*/true, *packer_));
+    Require(packer_->Flush());
+  }
+
+  std::string Progress() const { return fmt::format("{} {}", session_, samples_); }
+
+ private:
+  SimulatedDevice device_;
+  std::vector<OutgoingRecord>& batch_;
+  int session_seconds_;
+  int samples_ = 0;
+  std::string session_;
+  std::optional<RecordPacker> packer_;
+};
+
+void SendLive(const std::string& brokers, int count, int seconds) {
+  constexpr int kTurnsInASecond = 10;
+  const std::unique_ptr<KafkaLog> log = Require(KafkaLog::Open({.brokers = brokers}));
+  std::vector<OutgoingRecord> batch;
+  std::deque<LiveDevice> devices;
+  for (int number = 0; number < count; ++number) devices.emplace_back(number, batch);
+  const Nanos start = UnixNow();
+  for (int turn = 0; turn < seconds * kTurnsInASecond; ++turn) {
+    const Nanos due = start + (turn * kSecond / kTurnsInASecond);
+    std::this_thread::sleep_for(std::chrono::nanoseconds(due - UnixNow()));
+    int last = 0;
+    for (int number = turn % kTurnsInASecond; number < count; number += kTurnsInASecond)
+      devices[last = number].Sample(due);
+    Require(log->Append(std::exchange(batch, {})));
+    fmt::print("{} {}\n", devices[last].Progress(), FormatSeconds(UnixNow()));
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+}  // namespace fleetprof
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const auto number = [&](size_t i) { return static_cast<int>(fleetprof::ParseInt(words[i]).value_or(0)); };
+  if (words.size() == 6 && words[0] == "history" && number(4) > 0) {
+    fleetprof::StoreHistory(words[1], number(2), number(3), number(4), number(5));
+  } else if (words.size() == 4 && words[0] == "live" && number(2) > 0) {
+    fleetprof::SendLive(words[1], number(2), number(3));
+  } else {
+    std::fputs("usage: see the top of tests/bench/fleet.cc\n", stderr);
+    return 2;
+  }
+  return 0;
+}

@@ -1,0 +1,152 @@
+"""Simulated fleets: live load, and the queries of dashboards."""
+
+import json
+import random
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from measuring import (FLEET_BENCH, FLEETPROF, Bench, Client, Server, call, cpu_seconds, memory_mb, percentile,
+                       print_header, print_row, require, running_kafka, seconds_until, serving, timed)
+
+DEVICES = 1000
+HOUR = 3600
+DAY = 24 * HOUR
+SESSION = 900
+
+
+def charts(bench: Bench) -> None:
+    call(FLEET_BENCH, "history", bench.scratch / "day", 1, DAY, SESSION, 1)
+    rng, end = random.Random(1), time.time()
+    asked: list[tuple[str, Callable[[], str], int]] = [
+        ("One process's RSS", lambda: f"counters/series?name=mem.rss&pid={rng.randrange(300, 4300, 20)}", 1),
+        ("One process's GPU memory", lambda: f"gpu/memory?pid={rng.randrange(300, 4300, 100)}", 1),
+        ("GPU memory by GPU", lambda: "gpu/memory?by=gpu", 2),
+        ("GPU memory of the top 8 of 40 processes, and the rest", lambda: "gpu/memory?top=8", 8),
+    ]
+    print_header("Chart", "Median", "p99", "Its first time")
+    for title, route, lines in asked:
+        with serving(FLEETPROF, "serve", "--data", bench.scratch / "day") as server:
+            client, times = Client(server.url), []
+            for _ in range(301):
+                to = end - rng.uniform(0, 60)
+                path = f"/api/v1/{route()}&device=device-0000&from={to - DAY:.3f}&to={to:.3f}&step={DAY}ms"
+                seconds, body = timed(partial(client.fetch, path))
+                times.append(1000 * seconds)
+            points = [len(series["points"]) for series in json.loads(body)["series"]]
+        require(len(points) == lines and min(points) > 990, f"{path} gave {points} points")
+        print_row(title, f"{statistics.median(times):.1f} ms",
+                  bench.against(percentile(times[1:], 0.99), 20, "{:.1f} ms"), f"{times[0]:.0f} ms")
+
+
+def await_sample(query: Server, line: str) -> float:
+    """The seconds from a sample's acknowledgement to an answer that has it."""
+    session, samples, acknowledged = line.split()
+    client = Client(query.url)
+    # Not by session, which is an error until the session is known.
+    device, _, start = session.rpartition("-")
+    path = f"/api/v1/counters?device={device}&from={int(start) + int(samples) - 1.001}&name=sys.mem.free&wait=0"
+    # A sample that never shows counts with the time that was waited for it.
+    while not json.loads(client.fetch(path))["counters"] and time.time() < float(acknowledged) + 5:
+        time.sleep(0.05)
+    return time.time() - float(acknowledged)
+
+
+class LiveFleet:
+    def __init__(self, brokers: str, query: Server, seconds: int) -> None:
+        self.query, self.lags, self.delays = query, list[int](), list[float]()
+        self.is_watched = True
+        self.sender = subprocess.Popen(list(map(str, [FLEET_BENCH, "live", brokers, DEVICES, seconds])),
+                                       stdout=subprocess.PIPE, text=True)
+        self.reader = threading.Thread(target=self.follow, daemon=True)
+        self.reader.start()
+
+    def follow(self) -> None:
+        assert self.sender.stdout is not None
+        with ThreadPoolExecutor(16) as pool:
+            # Every third, so that all turns of a second are met.
+            probes = [pool.submit(await_sample, self.query, line)
+                      for number, line in enumerate(self.sender.stdout) if self.is_watched and number % 3 == 0]
+        self.delays = [probe.result() for probe in probes]
+
+    def watch(self, seconds: int) -> None:
+        for _ in range(seconds):
+            time.sleep(1)
+            self.lags.append(sum(partition["lag"] for partition in self.query.partitions()))
+        self.is_watched = False
+
+    def stop(self) -> None:
+        self.sender.kill()
+        self.sender.wait()
+        self.reader.join()
+
+
+def time_answers(query: Server, path: str, count: int) -> tuple[list[float], bytes]:
+    client = Client(query.url)
+    answers = [timed(partial(client.fetch, path)) for _ in range(count)]
+    return [1000 * seconds for seconds, _ in answers], answers[-1][1]
+
+
+def dashboards(bench: Bench, query: Server, prefix: str) -> list[tuple[str, str]]:
+    rows = []
+    for rank, count in (("max", 9), ("growth", 3)):
+        times, body = time_answers(query, f"/api/v1/top?from=-1h&rank={rank}", count)
+        answer: dict[str, Any] = json.loads(body)
+        require(answer["complete"] and len(answer["top"]) == 10, f"the top ten are {body[:500]!r}")
+        rows.append((f"{prefix}: top ten of the last hour, by {rank}",
+                     f"{bench.against(statistics.median(times), 200, '{:.0f} ms')}; at first {times[0]:.0f} ms"))
+    times, body = time_answers(query, "/metrics", 9)
+    series = sum(not line.startswith(b"#") for line in body.splitlines())
+    require(series >= 50_000, f"the scrape has {series} series")
+    rows.append((f"{prefix}: a scrape of {series:,} series", bench.against(statistics.median(times), 200, "{:.0f} ms")))
+    return rows
+
+
+def fleet(bench: Bench, port: int, seconds: int) -> None:
+    store = bench.scratch / "fleet"
+    call(FLEET_BENCH, "history", store, DEVICES, HOUR, SESSION, 0)
+    with running_kafka(bench.scratch / "kafka", port) as brokers:
+        flags = ["--brokers", brokers]
+        call(FLEETPROF, "topics", "create", *flags, "--partitions", 8)
+        with (serving(FLEETPROF, "worker", *flags, "--data", store, "--memory-mb", 768) as worker,
+              serving(FLEETPROF, "query", *flags, "--max-series", 100_000, "--gauge-lifetime", "10m") as query):
+            seconds_until(query.has_read_all)
+            before, live = cpu_seconds(worker.process.pid), LiveFleet(brokers, query, seconds + 600)
+            try:
+                live.watch(seconds)
+                load = (cpu_seconds(worker.process.pid) - before) / seconds
+                rows = dashboards(bench, query, "Meanwhile")
+            finally:
+                live.stop()
+            seconds_until(query.has_read_all)
+            rows += dashboards(bench, query, "Afterwards")
+            peak = memory_mb(worker.process.pid, "VmHWM")
+    require(len(live.delays) >= 3 * seconds, f"the sender fell behind; only {len(live.delays)} samples were followed")
+    quarter = len(live.lags) // 4
+    early, late = statistics.median(live.lags[quarter:2 * quarter]), statistics.median(live.lags[-quarter:])
+    print_header(f"{DEVICES:,} devices", "Figure")
+    # They send a hundred records at a time.
+    print_row("Lag in the second quarter, and in the last",
+              f"{early:.0f} and {bench.against(late, early + 100, '{:.0f}')} records")
+    print_row("From acknowledgement to answer, p99", bench.against(percentile(live.delays, 0.99), 1, "{:.2f} s"))
+    print_row("The worker's CPU", f"{load:.0%} of a core")
+    print_row("The worker's peak RSS", bench.against(peak, 1000, "{:.0f} MB"))
+    for row in rows:
+        print_row(*row)
+
+
+def opening(bench: Bench) -> None:
+    sessions = 100
+    call(FLEET_BENCH, "history", bench.scratch / "many", DEVICES, sessions, 1, 0)
+    start = time.perf_counter()
+    with serving(FLEETPROF, "serve", "--data", bench.scratch / "many") as server:
+        listed = server.get("/api/v1/sessions?device=device-0500")["sessions"]
+        seconds = time.perf_counter() - start
+    require(len(listed) == sessions, f"a device has {len(listed)} sessions")
+    print_header("Sessions", "From the start of `serve` to its first answer")
+    print_row(f"{DEVICES * sessions:,}", bench.against(seconds, 2, "{:.2f} s"))
