@@ -1,5 +1,6 @@
 // ftrace-plugin's payload.
 #include "parse/plugins/ftrace/event.h"
+#include "parse/plugins/ftrace/markers.h"
 #include "parse/trackers/reorder_window.h"
 
 namespace fleetprof::ftrace {
@@ -88,6 +89,7 @@ void ReadEvent(Wire wire, Event& event) {
   if (event.comm == "<...>") event.comm = {};
   event.kind = event.number < kKindByNumber.size() ? kKindByNumber[event.number] : Kind::kOther;
   if (event.kind != Kind::kOther) ReadShortArguments(event);
+  if (event.kind == Kind::kMarker && event.has_short_arguments) Marker::ParseAhead(event);
 }
 
 [[gnu::flatten]] void ReadEvents(std::string_view bytes, Message::CpuBatch& batch) {

@@ -99,7 +99,7 @@ class FtraceWriter final : public ApplierOf<Message> {
   }
 
   void WriteEvent(const Event& event, const Arguments& arguments, bool is_late) {
-    if (event.kind == Kind::kMarker) return ReleaseMarker(event, arguments.texts[0], is_late);
+    if (event.kind == Kind::kMarker) return ReleaseMarker(event, arguments, is_late);
     const bool is_wakeup = IsAmong(event.kind, Kind::kWakeup, Kind::kWaking);
     const bool is_counter = IsAmong(event.kind, Kind::kCpuIdle, Kind::kGpuMemTotal);
     if (is_late && !is_wakeup && !is_counter) return KeepAsOther(event, StatName(event), StatType::kDataLost);
@@ -123,7 +123,7 @@ class FtraceWriter final : public ApplierOf<Message> {
     return true;
   }
 
-  void ReleaseMarker(const Event& event, std::string_view text, bool is_late) {
+  void ReleaseMarker(const Event& event, const Arguments& arguments, bool is_late) {
     constexpr std::string_view kStat = "tracing_mark_write";
     // A binary marker counts under both names.
     if (event.number != 0) {
@@ -131,8 +131,12 @@ class FtraceWriter final : public ApplierOf<Message> {
       ++*binary_markers_;
     }
     Emitter(event, is_late);
-    if (text.starts_with("trace_event_clock_sync")) return NoteClockSync(event, text);
-    const std::optional<Marker> marker = Marker::Parse(text);
+    std::optional<Marker> marker = Marker::ParsedAhead(arguments);
+    if (!marker) {
+      const std::string_view text = arguments.texts[0];
+      if (text.starts_with("trace_event_clock_sync")) return NoteClockSync(event, text);
+      marker = Marker::Parse(text);
+    }
     if (!marker) return KeepAsOther(event, kStat, StatType::kInvalidData);
     if (is_late && marker->phase != 'C') return KeepAsOther(event, kStat, StatType::kDataLost);
     const Nanos ts = session_.clocks.Stamp(clock_, event.ts);

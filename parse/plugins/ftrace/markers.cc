@@ -90,6 +90,16 @@ std::optional<Marker> Marker::Parse(std::string_view text) {
   return has_number && ReadNameAndNumber(text, marker) ? std::optional(marker) : std::nullopt;
 }
 
+void Marker::ParseAhead(Event& event) {
+  const std::string_view text = event.ShortArguments().texts[0];
+  if (!text.starts_with('B') && !text.starts_with('E')) return;
+  const std::optional<Marker> marker = Parse(text);
+  if (!marker) return;
+  const auto offset = static_cast<uint32_t>(marker->name.empty() ? 0 : marker->name.data() - text.data());
+  event.short_numbers = {static_cast<uint8_t>(marker->phase), static_cast<uint32_t>(marker->pid), offset,
+                         static_cast<uint32_t>(marker->name.size())};
+}
+
 bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
   ProcessTracker& processes = session_.processes;
   if (IsOnThread(marker)) {

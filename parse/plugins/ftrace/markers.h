@@ -21,6 +21,16 @@ struct Marker {
 
   // Nothing if the text is no marker.
   static std::optional<Marker> Parse(std::string_view text);
+
+  // For the decode step, which has cores to spare. Notes a B or an E, as most are, in the event's unused numbers.
+  static void ParseAhead(Event& event);
+  // Nothing if ParseAhead noted none.
+  static std::optional<Marker> ParsedAhead(const Arguments& arguments) {
+    const auto [phase, pid, offset, size] =
+        std::array{arguments.id(0), arguments.id(1), arguments.id(2), arguments.id(3)};
+    if (phase == 0) return std::nullopt;
+    return Marker{.phase = static_cast<char>(phase), .pid = pid, .name = arguments.texts[0].substr(offset, size)};
+  }
 };
 
 class Markers {
