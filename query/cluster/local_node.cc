@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "proto/support/text.h"
@@ -9,6 +11,30 @@
 
 namespace fleetprof {
 namespace {
+
+// Merges the shares of an answer by their numbers, in whatever order threads finish them.
+class InOrder {
+ public:
+  explicit InOrder(const pb::SeriesRequest& request) : set_(request) {}
+
+  absl::Status Add(size_t number, absl::StatusOr<SeriesSet> share) {
+    FP_RETURN_IF_ERROR(share.status());
+    const std::lock_guard lock(mutex_);
+    early_.emplace(number, *std::move(share));
+    while (auto due = early_.extract(next_)) {
+      ++next_;
+      FP_RETURN_IF_ERROR(set_.AddSet(std::move(due.mapped())));
+    }
+    return absl::OkStatus();
+  }
+  pb::SeriesList Finish() { return set_.Finish(); }
+
+ private:
+  std::mutex mutex_;
+  SeriesSet set_;
+  std::map<size_t, SeriesSet> early_;
+  size_t next_ = 0;
+};
 
 class LocalNode final : public Node {
  public:
@@ -55,14 +81,19 @@ class LocalNode final : public Node {
   absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) override {
     const auto shares = static_cast<size_t>((request.parts_size() + kPartsInAShare - 1) / kPartsInAShare);
     static const size_t at_once = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-    SeriesSet set(request);
     std::atomic<size_t> points = 0;
-    for (size_t first = 0; first < shares; first += at_once) {
-      const auto read = [&](size_t i) { return ReadShare(request, static_cast<int>(first + i), points); };
-      for (absl::StatusOr<SeriesSet>& share : InParallel(std::min(at_once, shares - first), read))
-        FP_RETURN_IF_ERROR(share.ok() ? set.AddSet(*std::move(share)) : share.status());
-    }
-    return set.Finish();
+    std::atomic<size_t> next = 0;
+    InOrder merged(request);
+    const auto read = [&](size_t /*thread*/) -> absl::Status {
+      for (size_t share = next++; share < shares; share = next++) {
+        const absl::Status added = merged.Add(share, ReadShare(request, static_cast<int>(share), points));
+        if (!added.ok()) next = shares;
+        FP_RETURN_IF_ERROR(added);
+      }
+      return absl::OkStatus();
+    };
+    for (const absl::Status& status : InParallel(std::min(at_once, shares), read)) FP_RETURN_IF_ERROR(status);
+    return merged.Finish();
   }
 
   absl::StatusOr<pb::DeviceList> Devices(const pb::Empty& /*request*/) override { return store_.ListDevices(); }

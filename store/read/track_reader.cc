@@ -163,10 +163,15 @@ absl::StatusOr<std::optional<TrackReader::PageRow>> TrackReader::Find(size_t chu
 absl::Status TrackReader::Read(size_t chunk, std::vector<Sample>& samples) const {
   FP_ASSIGN_OR_RETURN(const ColumnPtr times, Times(chunk));
   return WithRuns(chunk, [&](std::string_view runs) {
-    return ForEachRun(runs, times->cells.size(), [&](const Run& run) {
-      for (uint32_t frame = run.first_frame; frame < run.end_frame(); ++frame)
-        samples.emplace_back() = {times->cells[frame], run.value};
+    // A frame has at most one sample, so the loop need not look for room.
+    const std::span<const Nanos> frames = times->cells;
+    samples.resize(samples.size() + frames.size());
+    Sample* next = samples.data() + (samples.size() - frames.size());
+    const bool is_sound = ForEachRun(runs, frames.size(), [&](const Run& run) {
+      for (const Nanos time : frames.subspan(run.first_frame, run.count)) *next++ = {time, run.value};
     });
+    samples.resize(next - samples.data());
+    return is_sound;
   });
 }
 
