@@ -14,7 +14,8 @@ from typing import Any
 from measuring import (FLEET_BENCH, FLEETPROF, Bench, Client, Server, call, cpu_seconds, memory_mb, percentile,
                        print_header, print_row, require, running_kafka, seconds_until, serving, timed)
 
-DEVICES = 1000
+# Each has 49 series in a scrape, which is to have 50,000.
+DEVICES = 1024
 HOUR = 3600
 DAY = 24 * HOUR
 SESSION = 900
