@@ -9,6 +9,9 @@
 namespace fleetprof {
 namespace {
 
+// So that workers never hold the series of the whole fleet.
+constexpr size_t kDevicesInARound = 128;
+
 struct Contender {
   // No figure of the device's series is greater.
   double peak = 0;
@@ -16,13 +19,17 @@ struct Contender {
 };
 
 // The greatest first.
-std::vector<Contender> ListContenders(const std::vector<const PlannedPart*>& parts, const pb::SeriesRequest& request) {
+std::vector<Contender> ListContenders(const std::vector<const PlannedPart*>& parts, const pb::SeriesRequest& request,
+                                      Figure by) {
   std::vector<Contender> contenders;
   TextMap<size_t> places;
   for (const PlannedPart* part : parts) {
     const auto [place, is_new] = places.try_emplace(part->info.session().device(), contenders.size());
     Contender& device = is_new ? contenders.emplace_back() : contenders[place->second];
-    device.peak = std::max(device.peak, PeakOf(part->info, request.name(), /*of_one_process=*/!request.sum_all()));
+    // Peaks say nothing of growth.
+    const double peak =
+        by == Figure::kGrowth ? HUGE_VAL : PeakOf(part->info, request.name(), /*of_one_process=*/!request.sum_all());
+    device.peak = std::max(device.peak, peak);
     device.parts.push_back(part);
   }
   std::ranges::stable_sort(contenders, std::greater(), &Contender::peak);
@@ -34,15 +41,15 @@ std::vector<Contender> ListContenders(const std::vector<const PlannedPart*>& par
 absl::StatusOr<std::vector<Ranked>> FindLeaders(const std::vector<const PlannedPart*>& parts,
                                                 const pb::SeriesRequest& request, Figure by, size_t limit,
                                                 const SeriesSource& read) {
-  // Peaks say nothing of growth, and a group's figures need all its members.
-  if (by == Figure::kGrowth || !request.session_label().empty() || limit == 0) {
+  // A group's figures need all its members.
+  if (!request.session_label().empty() || limit == 0) {
     FP_ASSIGN_OR_RETURN(const pb::SeriesList all, read(parts));
     return Rank(all, by, request.session_label(), limit);
   }
-  const std::vector<Contender> contenders = ListContenders(parts, request);
+  const std::vector<Contender> contenders = ListContenders(parts, request, by);
   std::vector<Ranked> leaders;
   auto next = contenders.begin();
-  for (size_t round = limit;; round *= 2) {
+  for (size_t round = limit;; round = std::max(limit, std::min(2 * round, kDevicesInARound))) {
     const double last = leaders.size() == limit ? leaders.back().Merit(by) : -HUGE_VAL;
     std::vector<const PlannedPart*> wanted;
     for (size_t taken = 0; taken < round && next != contenders.end() && next->peak >= last; ++taken, ++next)
