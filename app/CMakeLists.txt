@@ -21,6 +21,12 @@ target_link_libraries(fleetprof PRIVATE
 find_package(OpenSSL 3 REQUIRED)
 target_link_libraries(fleetprof PRIVATE OpenSSL::SSL)
 fleetprof_unite(fleetprof)
+# A sanitizer brings an allocator of its own.
+if(NOT FLEETPROF_SANITIZER AND NOT FLEETPROF_FUZZ)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_sources(fleetprof PRIVATE heap.cc)
+  target_link_libraries(fleetprof PRIVATE PkgConfig::jemalloc)
+endif()
 
 install(TARGETS fleetprof COMPONENT server)
 install(TARGETS fleetprof-agent COMPONENT agent)

@@ -2,7 +2,6 @@
 
 #include "app/cli/api_client.h"
 #include "app/cli/capture_input.h"
-#include "app/cli/heap.h"
 #include "app/flags/terminal.h"
 #include "parse/worker/importer.h"
 
@@ -76,7 +75,6 @@ absl::StatusOr<Exit> Import(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const std::string path, arguments.Required("data"));
   FP_ASSIGN_OR_RETURN(const StoreOptions options, ReadStoreOptions(arguments));
   FP_ASSIGN_OR_RETURN(const int64_t threads, ReadThreads(arguments));
-  TuneHeapForImport();
   Importer importer(arguments, path, options, threads);
   return ForEachCapture(arguments, std::bind_front(&Importer::Import, &importer), [&] { importer.BeginOpening(); });
 }

@@ -120,7 +120,6 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   spec.open_sessions.silence = spec.worker.seals.silence;
   if (spec.directory) options.directory = arguments.Text("data");
   FitDescriptorLimit(limits);
-  TuneHeapForServing();
   // Declared first, so that they outlive the server; started second, so that a taken port fails early.
   std::unique_ptr<Service> service;
   std::unique_ptr<Access> access;
