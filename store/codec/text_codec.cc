@@ -199,7 +199,7 @@ ColumnData DecodePatterns(ByteReader& in, size_t rows) {
     order.NextRow(cell, [&](size_t stream, size_t index) {
       std::array<char, 20> digits;
       const size_t mark = rest.find(kNumberMark);
-      bytes.append(rest.data(), mark);
+      bytes += rest.substr(0, mark);
       bytes.append(digits.data(),
                    std::to_chars(digits.begin(), digits.end(), streams[stream][index]).ptr - digits.data());
       rest.remove_prefix(mark + 1);

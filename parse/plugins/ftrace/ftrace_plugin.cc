@@ -91,9 +91,10 @@ class FtraceWriter final : public ApplierOf<Message> {
     int64_t*& received = received_[static_cast<size_t>(event.kind)];
     if (received == nullptr) received = &session_.stats.Counter(StatName(event), StatType::kReceived);
     ++*received;
-    if (event.number != 0)
+    if (event.number != 0) {
       return WriteEvent(event, event.has_short_arguments ? event.ShortArguments() : ReadBinaryArguments(event),
                         is_late);
+    }
     const std::optional<Arguments> arguments = ReadTextArguments(event);
     arguments ? WriteEvent(event, *arguments, is_late) : KeepAsOther(event, StatName(event), StatType::kInvalidData);
   }
