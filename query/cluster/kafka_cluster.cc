@@ -11,13 +11,18 @@ absl::Status KafkaCluster::RecentFailure() {
 
 absl::StatusOr<EndOffsets> KafkaCluster::ReadEndOffsets() {
   const Nanos start = SteadyNow();
-  FP_RETURN_IF_ERROR(RecentFailure());
+  std::unique_lock lock(mutex_);
+  if (start < next_attempt_) return failure_;
+  // One caller finds out whether Kafka is back, so that the others do not take up every thread.
+  if (has_failed_slowly_) next_attempt_ = INT64_MAX;
+  lock.unlock();
   absl::StatusOr<EndOffsets> ends = log_.ReadEndOffsets();
-  if (ends.ok()) return ends;
-  // A failure that comes at once, as during an election, costs nothing to meet again.
-  const std::lock_guard lock(mutex_);
+  const Nanos taken = SteadyNow() - start;
+  lock.lock();
   failure_ = ends.status();
-  next_attempt_ = SteadyNow() + ((SteadyNow() - start) / 2);
+  has_failed_slowly_ = !ends.ok() && taken > kSecond;
+  // A failure that comes at once, as during an election, costs nothing to meet again.
+  next_attempt_ = ends.ok() ? 0 : SteadyNow() + (taken / 2);
   return ends;
 }
 

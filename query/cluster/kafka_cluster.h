@@ -32,6 +32,7 @@ class KafkaCluster {
   std::mutex refresh_mutex_;
   std::mutex mutex_;
   absl::Status failure_;
+  bool has_failed_slowly_ = false;
   Nanos next_attempt_ = 0;
   std::optional<Nodes> nodes_;
 };
