@@ -529,7 +529,7 @@ paths:
           schema: {type: string, enum: [zstd]}
       requestBody:
         required: true
-        description: 'A RecordBatch, as in formats.md, of at most 16 MiB.'
+        description: 'A RecordBatch, as in formats.md, of at most 16 MiB and 65,536 records.'
         content: {application/x-protobuf: {}}
       responses:
         '200':

@@ -49,7 +49,8 @@ absl::StatusOr<std::string> ChooseDestination(const Arguments& arguments, agent:
   FP_RETURN_IF_ERROR(UsageError(log.status()));
   options.log = *log;
   options.spool = arguments.Text("spool");
-  return destination.kafka ? "Kafka at " + destination.kafka->brokers : ShownUrl(BaseUrl(destination.url));
+  return destination.kafka ? "Kafka at " + destination.kafka->brokers
+                           : ShownUrl(BaseUrl(destination.url, destination.ca_file));
 }
 
 absl::StatusOr<Exit> RunAgent(const Arguments& arguments) {

@@ -15,7 +15,7 @@ namespace fleetprof {
 class ApiClient {
  public:
   ApiClient(const std::string& url, HttpCredentials credentials)
-      : url_(BaseUrl(url)), credentials_(std::move(credentials)) {}
+      : url_(BaseUrl(url, credentials.ca_file)), credentials_(std::move(credentials)) {}
   explicit ApiClient(std::unique_ptr<Service> service) : service_(std::move(service)) {}
 
   // --data and --url, and the credentials.

@@ -17,17 +17,25 @@ absl::Status UsageError(const absl::Status& cause) {
 bool IsUsageError(const absl::Status& status) { return absl::IsOutOfRange(status); }
 
 void Arguments::Set(const std::string& name, std::vector<std::string> values, Origin origin) {
-  if (origin >= OriginOf(name)) values_[name] = {origin, std::move(values)};
+  values_[name][origin] = std::move(values);
 }
 
 Arguments::Origin Arguments::OriginOf(std::string_view name) const {
   const auto found = values_.find(name);
-  return found == values_.end() ? Origin::kNone : found->second.first;
+  return found == values_.end() ? Origin::kNone : found->second.rbegin()->first;
 }
 
 std::vector<std::string> Arguments::All(std::string_view name) const {
   const auto found = values_.find(name);
-  return found == values_.end() ? std::vector<std::string>() : found->second.second;
+  return found == values_.end() ? std::vector<std::string>() : found->second.rbegin()->second;
+}
+
+std::vector<std::string> Arguments::OfEveryOrigin(std::string_view name) const {
+  std::vector<std::string> all;
+  if (const auto found = values_.find(name); found != values_.end()) {
+    for (const auto& [origin, values] : found->second) all.insert(all.end(), values.begin(), values.end());
+  }
+  return all;
 }
 
 std::string Arguments::Text(std::string_view name) const {

@@ -50,6 +50,8 @@ class Arguments {
   // Empty if it has no value.
   std::string Text(std::string_view name) const;
   std::vector<std::string> All(std::string_view name) const;
+  // With those that are outranked; they come first.
+  std::vector<std::string> OfEveryOrigin(std::string_view name) const;
   bool Switch(std::string_view name) const { return Text(name) == "true"; }
 
   // These fail with a UsageError.
@@ -62,7 +64,7 @@ class Arguments {
  private:
   Origin OriginOf(std::string_view name) const;
 
-  std::map<std::string, std::pair<Origin, std::vector<std::string>>, std::less<>> values_;
+  std::map<std::string, std::map<Origin, std::vector<std::string>>, std::less<>> values_;
 };
 
 // Makes a failure end the program with Exit::kUsage.

@@ -15,10 +15,13 @@ absl::StatusOr<KafkaOptions> ReadKafkaOptions(const Arguments& arguments) {
   if (arguments.Has("replica")) {
     FP_ASSIGN_OR_RETURN(options.replica, arguments.Required("replica"));
   }
-  for (const std::string& property : arguments.All("kafka")) {
+  // One -X must not take away the config file's TLS.
+  for (const std::string& property : arguments.OfEveryOrigin("kafka")) {
     const size_t equals = property.find('=');
     if (equals == std::string::npos) return UsageError("-X takes KEY=VALUE");
-    options.properties.emplace_back(property.substr(0, equals), property.substr(equals + 1));
+    const std::string key = property.substr(0, equals);
+    std::erase_if(options.properties, [&](const auto& earlier) { return earlier.first == key; });
+    options.properties.emplace_back(key, property.substr(equals + 1));
   }
   return options;
 }

@@ -10,6 +10,8 @@ namespace fleetprof {
 namespace {
 
 constexpr std::string_view kRejectedPath = "/api/v1/rejected/";
+// Each costs memory beside its bytes, and a million small ones would fit in a body.
+constexpr size_t kMaxRecordsInABatch = 65'536;
 
 // Not a pb::RecordBatch, which would spend 40 bytes on each of millions of empty records before one is looked at.
 absl::Status ForEachRecord(std::string_view batch, const std::function<absl::Status(std::string_view)>& visit) {
@@ -48,6 +50,8 @@ absl::StatusOr<std::string> WithHeader(std::string_view bytes, const pb::Session
 }
 
 absl::Status CheckRecord(std::string_view bytes, const Caller& caller, CheckedBatch& batch) {
+  if (batch.records.size() == kMaxRecordsInABatch)
+    return Error(Code::kResourceExhausted, "a batch may have {} records", kMaxRecordsInABatch);
   FP_ASSIGN_OR_RETURN(RecordView record, ParseRecord(bytes));
   if (record.is_control()) return absl::InvalidArgumentError("it is a seal or a deletion, which only fleetprof writes");
   FP_RETURN_IF_ERROR(caller.Confine(record.session));

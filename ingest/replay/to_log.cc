@@ -7,6 +7,7 @@ namespace fleetprof {
 namespace {
 
 constexpr size_t kReplayBatchBytes = size_t{4} << 20;
+constexpr size_t kReplayBatchRecords = 16'384;
 
 struct PartitionSource {
   const std::vector<pb::PartInfo>& parts;
@@ -46,7 +47,8 @@ absl::Status ReplayToLog(LogReader& log, const std::vector<SessionParts>& sessio
     first_receipt = first_receipt.value_or(message.receipt_ns());
     const double delay = speed == 0 ? 0 : static_cast<double>(message.receipt_ns() - *first_receipt) / speed;
     const Nanos due = started + static_cast<Nanos>(std::min(delay, 1e18));
-    if (due > SteadyNow() || bytes >= kReplayBatchBytes) FP_RETURN_IF_ERROR(send());
+    if (due > SteadyNow() || bytes >= kReplayBatchBytes || batch.size() == kReplayBatchRecords)
+      FP_RETURN_IF_ERROR(send());
     std::this_thread::sleep_for(std::chrono::nanoseconds(due - SteadyNow()));
     bytes += message.data().size();
     batch.push_back({next.parts[next.head->part].session().id(), std::move(*message.mutable_data())});

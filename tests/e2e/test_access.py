@@ -327,6 +327,31 @@ def test_passwords_on_the_command_line_are_not_repeated(served, machine, small, 
     assert [each.args for each in said if SECRET in each.stdout + each.stderr] == []
 
 
+def test_a_token_for_loopback_goes_to_no_proxy(served, tokens):
+    seen = []
+
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self.path.split("/")[2])
+            self.send_error(403)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        env = {"http_proxy": f"http://127.0.0.1:{proxy.server_port}", "no_proxy": "", "NO_PROXY": ""}
+        for host in "127.0.0.1", "localhost":
+            run("sessions", "--url", f"{host}:{served.port}", *tokens.flags("read"), env=env)
+        run("sessions", "--url", "127.0.0.1.invalid", env=env, code=1)
+        proxy.shutdown()
+    assert seen == ["127.0.0.1.invalid"]
+
+
+def test_a_kafka_property_adds_to_those_of_the_config_file(brokers, tmp_path):
+    (tmp_path / "config.toml").write_text('kafka = { "security.protocol" = "unheard-of" }')
+    flags = ["--config", tmp_path / "config.toml", "--brokers", brokers, "--topic-prefix", tmp_path.name]
+    assert "security.protocol" in run("topics", "create", *flags, "-X", "client.id=me", code=1).stderr
+    run("topics", "create", *flags, "-X", "security.protocol=plaintext")
+
+
 def test_other_addresses_need_tokens_or_no_auth(guarded, tokens, tmp_path):
     serve = ["serve", "--data", tmp_path]
     assert "not both" in run(*serve, "--tokens", tokens.file, "--no-auth", code=2).stderr

@@ -86,6 +86,13 @@ def test_what_is_too_large_is_refused_before_it_is_sent(serve, keep):
         assert server.ask(RECORDS, body=batch(record("s", 0, [], labels=labels))).status == status
 
 
+def test_a_batch_may_have_only_so_many_records(serve):
+    server, one = serve(), batch(record("s", 0, []))
+    reply = server.ask(RECORDS, body=one * 65_537)
+    assert reply.status == 413 and "65536 records" in message_of(reply)
+    assert json.loads(server.ask(RECORDS, body=one * 65_536).body) == {"accepted": 65_536}
+
+
 def test_a_request_may_come_in_chunks_byte_by_byte_or_after_a_continue(serve, keep):
     server = serve()
     connection, body = keep(server.connect()), batch(record("s", 0, [gpu_load(1, 5)]))

@@ -35,6 +35,13 @@ def test_large_bodies_pass_both_ways(secure, generated):
     assert len(printed) > 19 * MIB and printed.split()[1:] == ["00" * 100_000] * 100
 
 
+def test_an_address_with_an_authority_means_https(secure, authority, tmp_path):
+    (tmp_path / "run").write_bytes(capture([gpu_load(1, 5)]))
+    where = ["--url", f"127.0.0.1:{secure.port}", "--ca-file", authority.file]
+    run("publish", tmp_path / "run", "--wait", *where)
+    assert "run" in run("sessions", *where).stdout
+
+
 def test_a_client_says_why_it_does_not_trust_a_server(secure, guarded, authority, tmp_path):
     assert "--ca-file" in run("sessions", "--url", secure.url, code=1).stderr
     other = Authority(tmp_path, "other")

@@ -93,6 +93,18 @@ void SetCredentials(CURL* curl, const HttpCredentials& credentials) {
   }
 }
 
+bool IsOnLoopback(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
+  char* text = nullptr;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
+      curl_url_get(parsed.get(), CURLUPART_HOST, &text, 0) != CURLUE_OK)
+    return false;
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, &curl_free);
+  const std::string_view host = text;
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string_view::npos);
+}
+
 absl::Status NoAnswer(const std::string& url, CURLcode result, const char* detail) {
   const char* const why = detail[0] != '\0' ? detail : curl_easy_strerror(result);
   if (result == CURLE_ABORTED_BY_CALLBACK) return Error(Code::kUnavailable, "{} has stopped answering", ShownUrl(url));
@@ -119,6 +131,8 @@ absl::StatusOr<HttpReply> Perform(CURL* curl, const std::string& url, Nanos time
   }
   std::array<char, CURL_ERROR_SIZE> error{};
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  // libcurl would hand even these, and their tokens, to the proxy of http_proxy.
+  if (IsOnLoopback(url)) curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, CurlLong{1});
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMs);
@@ -185,9 +199,10 @@ absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view cont
   return Perform(curl, url, timeout, options);
 }
 
-std::string BaseUrl(std::string url) {
+std::string BaseUrl(std::string url, std::string_view ca_file) {
   while (url.ends_with('/')) url.pop_back();
-  return url.find("://") == std::string::npos ? "http://" + url : url;
+  if (url.find("://") != std::string::npos) return url;
+  return (ca_file.empty() ? "http://" : "https://") + url;
 }
 
 absl::Status CheckUrl(const std::string& url) {

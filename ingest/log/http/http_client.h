@@ -61,8 +61,8 @@ absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout, const H
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
                                    Nanos timeout, const HttpOptions& options = {});
 
-// Without a slash at the end, and with http:// in front if it had no scheme.
-std::string BaseUrl(std::string url);
+// Without a slash at the end, and with a scheme in front if it had none: HTTPS if there is an authority to trust.
+std::string BaseUrl(std::string url, std::string_view ca_file = {});
 // Fails unless it is the address of an HTTP or HTTPS server.
 absl::Status CheckUrl(const std::string& url);
 // For messages: without its query, user and password.

@@ -5,7 +5,7 @@
 namespace fleetprof {
 
 HttpLogWriter::HttpLogWriter(const std::string& url, HttpCredentials credentials, Nanos patience)
-    : url_(BaseUrl(url) + "/api/v1/records"),
+    : url_(BaseUrl(url, credentials.ca_file) + "/api/v1/records"),
       patience_(patience),
       options_{.credentials = std::move(credentials), .compress = true} {}
 
