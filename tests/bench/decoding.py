@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from measuring import (FLEETPROF, Bench, Usage, call, cpu_seconds, measure, print_header, print_row, require,
@@ -65,22 +66,32 @@ def scaling(bench: Bench, megabytes: int) -> None:
                   bench.against(large.rss_mb / small.rss_mb, 1.5, "{:.2f}"))
 
 
+def worker_cpu_seconds(store: Path, flags: list[str], sessions: int) -> float:
+    """For the whole topic, as a new replica that is named after its store."""
+    with (serving(FLEETPROF, "query", *flags) as query,
+          serving(FLEETPROF, "worker", *flags, "--data", store, "--replica", store.name) as worker):
+        seconds_until(lambda: query.has_read_all(store.name))
+        seconds = cpu_seconds(worker.process.pid)
+        states = [session["state"] for session in query.get("/api/v1/sessions")["sessions"]]
+    require(states == sessions * ["closed"], f"the sessions are {states}")
+    return seconds
+
+
 def through_kafka(bench: Bench, port: int) -> None:
     copies = 3
     print_header("Capture", "Import, MB a CPU-second", "A worker", "Its share")
     with running_kafka(bench.scratch / "kafka", port) as brokers:
         for workload, megabytes, *_ in WORKLOADS:
             capture, flags = bench.capture(workload, megabytes), ["--brokers", brokers, "--topic-prefix", workload]
-            imported = megabytes / time_import(bench, capture)[0].cpu_seconds
             call(FLEETPROF, "topics", "create", *flags, "--partitions", 1)
             for copy in range(copies):
                 call(FLEETPROF, "publish", capture, "--session", f"s{copy}", *flags)
-            with (serving(FLEETPROF, "query", *flags) as query,
-                  serving(FLEETPROF, "worker", *flags, "--data", bench.scratch / workload) as worker):
-                seconds_until(query.has_read_all)
-                consumed = copies * megabytes / cpu_seconds(worker.process.pid)
-                states = [session["state"] for session in query.get("/api/v1/sessions")["sessions"]]
-            require(states == copies * ["closed"], f"the sessions are {states}")
+            # In turns, since a shared machine's speed drifts. Import runs twice, so that it is not timed cold.
+            imported = consumed = 0.0
+            for run in range(bench.runs):
+                imported = max(imported, megabytes / time_import(replace(bench, runs=2), capture)[0].cpu_seconds)
+                seconds = worker_cpu_seconds(bench.scratch / f"{workload}{run}", flags, copies)
+                consumed = max(consumed, copies * megabytes / seconds)
             print_row(workload, f"{imported:.0f}", f"{consumed:.0f}",
                       bench.against(consumed / imported, 0.7, "{:.0%}", at_least=True))
 
