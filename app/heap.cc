@@ -9,8 +9,7 @@ const char* malloc_conf = nullptr;
 
 namespace {
 
-// It runs for months, and must give memory back. Requests go round many threads, and each arena would keep the largest
-// answer's memory.
+// It runs for months, and must give memory back. Each arena would keep the largest answer's memory.
 constexpr const char* kForServing = "narenas:4,dirty_decay_ms:1000,background_thread:true";
 // It ends soon, and would spend a fifth of its time on page faults.
 constexpr const char* kForImport = "narenas:1,thp:always,oversize_threshold:0";

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
-
 #include <map>
 
 #include "app/server/router.h"
+#include "app/server/transport/thread_pool.h"
 #include "query/cluster/sql_fan_out.h"
 
 namespace fleetprof {
@@ -17,24 +15,23 @@ class Lanes {
   size_t Waiting(Lane lane) { return std::max(Of(lane).requests, ThreadsOf(lane)) - ThreadsOf(lane); }
 
   // The request counts until Finish.
-  template <typename Work>
-  void Start(Lane lane, Work work) {
+  void Start(Lane lane, absl::AnyInvocable<void()> work) {
     ++Of(lane).requests;
-    boost::asio::post(Of(lane).pool, std::move(work));
+    Of(lane).pool.Post(std::move(work));
   }
   void Finish(Lane lane) { --Of(lane).requests; }
 
   // Waits for the routes that run, and drops the rest.
   void Stop() {
-    for (auto& [lane, threads] : lanes_) threads.pool.stop();
-    for (auto& [lane, threads] : lanes_) threads.pool.join();
+    for (auto& [lane, threads] : lanes_) threads.pool.Stop();
+    for (auto& [lane, threads] : lanes_) threads.pool.Join();
   }
 
  private:
   struct Threads {
     explicit Threads(size_t count) : pool(count) {}
 
-    boost::asio::thread_pool pool;
+    ThreadPool pool;
     size_t requests = 0;
   };
 
