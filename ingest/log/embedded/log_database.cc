@@ -36,6 +36,8 @@ rocksdb::Options MakeOptions() {
   rocksdb::BlockBasedTableOptions table;
   table.checksum = rocksdb::kXXH3;
   table.block_size = size_t{64} << 10;
+  // A shortened key would sort after all offsets, and BytesBetween would miss the last record of each file.
+  table.index_shortening = rocksdb::BlockBasedTableOptions::IndexShorteningMode::kNoShortening;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }
