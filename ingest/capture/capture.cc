@@ -7,6 +7,7 @@
 #endif
 
 #include "ingest/capture/ascend_job.h"
+#include "ingest/capture/section_header.h"
 #include "ingest/capture/unpack.h"
 #include "proto/envelope.h"
 
@@ -60,7 +61,8 @@ absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash,
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> capture, CaptureFile::Open(file.Read()));
   FP_ASSIGN_OR_RETURN(const std::optional<SegmentView> first, capture->Next());
   if (!first) return NoSegments();
-  if (on_accepted) on_accepted();
+  // A packed file can still be refused further on.
+  if (on_accepted && Lookahead(file.Read()).Peek(SectionHeader::kMagic.size()) == SectionHeader::kMagic) on_accepted();
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<Lookahead> input, Unpack(file.Read()));
   while (!input->PeekSome().empty()) {
     const std::string_view bytes = input->Take(input->Buffered().size());

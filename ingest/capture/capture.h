@@ -30,8 +30,8 @@ struct CaptureReport {
 class Capture {
  public:
   // Reads the files once to hash them, so that input which cannot be used fails before anything is stored. The code is
-  // kInvalidArgument if a file is empty or no capture. `on_accepted` may be called before the last is hashed, once its
-  // start has been found good, so that the caller can get ready meanwhile.
+  // kInvalidArgument if a file is empty or no capture. `on_accepted` may be called before the last is hashed, once only
+  // the disk can fail it, so that the caller can get ready meanwhile.
   static absl::StatusOr<Capture> Open(const CapturePaths& paths, uint32_t ascend_type_base = kDefaultAscendTypeBase,
                                       const std::function<void()>& on_accepted = nullptr);
 
