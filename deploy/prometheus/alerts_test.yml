@@ -166,9 +166,12 @@ tests:
       - {series: 'fleetprof_disk_free_bytes{instance="roomy"}', values: "9000-1x120"}
       - {series: 'fleetprof_disk_full{instance="full"}', values: "1x120"}
       - {series: 'fleetprof_disk_full{instance="roomy"}', values: "0x120"}
-      - {series: 'fleetprof_store_damaged{instance="worn"}', values: "1x120"}
+      - {series: 'fleetprof_store_damaged{instance="worn"}', values: "0x59 1x60"}
       - {series: 'fleetprof_store_damaged{instance="roomy"}', values: "0x120"}
     alert_rule_test:
+      - {eval_time: 30m, alertname: FleetprofDiskFilling}
+      - {eval_time: 30s, alertname: FleetprofDiskFull}
+      - {eval_time: 30m, alertname: FleetprofStoreDamaged}
       - eval_time: 90m
         alertname: FleetprofDiskFilling
         exp_alerts:

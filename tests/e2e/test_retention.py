@@ -196,7 +196,7 @@ def test_a_replica_that_never_sees_the_deletion_record_learns_from_another(make_
 
 
 def entries(cluster):
-    """The keys of the ended topic that compaction would keep."""
+    """The keys of the ended topic that compaction would keep, each with its partition."""
     command = [
         "kcat",
         "-Cqe",
@@ -205,7 +205,7 @@ def entries(cluster):
         "-t",
         cluster.segments.replace("segments", "ended"),
         "-f",
-        "%S %k\n",
+        "%S %k in %p\n",
     ]
     sizes = {
         line.partition(" ")[2]: line.split()[0] for line in subprocess.check_output(command, text=True).splitlines()
