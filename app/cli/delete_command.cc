@@ -11,9 +11,10 @@ absl::StatusOr<ApiClient> ConnectToChange(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(DataPlace place, LocateData(arguments));
   if (auto* server = std::get_if<ApiClient>(&place)) return std::move(*server);
   ServiceSpec spec{.directory = std::get<0>(std::move(place))};
-  if (spec.directory->FollowsKafka())
+  if (spec.directory->FollowsKafka()) {
     return absl::FailedPreconditionError(
         "this is the directory of a worker of a cluster; ask its query service, with --url");
+  }
   std::error_code ignored;
   spec.embedded_log = std::filesystem::exists(spec.directory->log(), ignored);
   FP_ASSIGN_OR_RETURN(std::unique_ptr<Service> service, Service::Start(std::move(spec)));

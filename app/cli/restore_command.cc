@@ -13,7 +13,7 @@ namespace {
 absl::StatusOr<uint64_t> UnpackAndInspect(const std::string& file, const std::filesystem::path& directory) {
   FP_RETURN_IF_ERROR(UnpackBackup(file, directory));
   if (std::error_code ignored; std::filesystem::exists(directory / "log", ignored)) {
-    const absl::Status opened = OpenEmbeddedLog(directory / "log", /*read_only=*/true).status();
+    absl::Status opened = OpenEmbeddedLog(directory / "log", /*read_only=*/true).status();
     if (absl::IsFailedPrecondition(opened)) return opened;
   }
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(directory / "store", {.read_only = true}));

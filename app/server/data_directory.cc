@@ -120,7 +120,7 @@ absl::Status DataDirectory::Adopt(const std::filesystem::path& folder) {
 }
 
 absl::StatusOr<std::filesystem::path> DataDirectory::ReplaceStore(const std::filesystem::path& replacement) {
-  const std::filesystem::path old = path_ / ("store.damaged-" + RandomHex(4));
+  std::filesystem::path old = path_ / ("store.damaged-" + RandomHex(4));
   if (std::rename(replacement.c_str(), old.c_str()) != 0) return ErrnoError("create", old);
   if (renameat2(AT_FDCWD, old.c_str(), AT_FDCWD, store().c_str(), RENAME_EXCHANGE) != 0) {
     return Within(fmt::format("put {} in its place yourself", old.string()), ErrnoError("replace", store()));

@@ -9,11 +9,13 @@
 
 namespace fleetprof {
 
+inline constexpr Nanos kDay = kMinute * 60 * 24;
+
 struct RetentionOptions {
   RetentionLimits sessions;
-  RetentionLimits embedded_log = {7 * 1440 * kMinute, uint64_t{10} << 30};
+  RetentionLimits embedded_log = {7 * kDay, uint64_t{10} << 30};
   // How long a worker of a cluster may be away and still learn what has expired.
-  Nanos longest_outage = 7 * 1440 * kMinute;
+  Nanos longest_outage = 7 * kDay;
   uint64_t min_free_bytes = uint64_t{512} << 20;
 };
 

@@ -12,7 +12,7 @@ void AppendLabelValue(std::string_view value, std::string& text) {
   const auto is_special = [](char c) { return c == '\\' || c == '"' || c == '\n'; };
   while (true) {
     const size_t plain = std::ranges::find_if(value, is_special) - value.begin();
-    text.append(value.data(), plain);
+    text += value.substr(0, plain);
     if (plain == value.size()) return;
     text += '\\';
     text += value[plain] == '\n' ? 'n' : value[plain];

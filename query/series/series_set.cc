@@ -297,7 +297,8 @@ absl::Status SeriesSet::AddSet(SeriesSet other) {
 
 absl::Status SeriesSet::CheckSize() {
   const size_t more = points_ - std::exchange(points_counted_, points_);
-  if ((all_points_ == nullptr ? points_ : * all_points_ += more) <= kMaxSeriesPoints) return absl::OkStatus();
+  const size_t total = all_points_ == nullptr ? points_ : all_points_->fetch_add(more) + more;
+  if (total <= kMaxSeriesPoints) return absl::OkStatus();
   return Error(Code::kResourceExhausted, "the answer has over {} points; ask for a longer step or a shorter time",
                kMaxSeriesPoints);
 }
