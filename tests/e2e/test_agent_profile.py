@@ -222,6 +222,14 @@ def test_pids_take_in_threads_and_children_that_exit_before_the_poll(sample, ser
     assert rows_so_far(server, busiest) == [("spinner", "child")]
 
 
+def test_the_last_moments_of_a_thread_count_for_its_process(sample, server, launch, tmp_path):
+    process = launch(named(tmp_path, "churn"), "churn", 0.5)
+    agent = sample(*plugin("profile", pids=process.pid, **{"buffer-kb": 4096}))
+    go(process)
+    agent.stop()
+    assert {stack[0] for stack in folded(server, "--all")} == {"churn"}
+
+
 def make_cgroup():
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     try:

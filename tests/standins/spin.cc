@@ -45,6 +45,12 @@ void ReadZeros(uint64_t /*steps*/) {
   if (read(zeros, buffer, sizeof(buffer)) < 0) std::abort();
 }
 
+void StartAndJoin(uint64_t /*steps*/) {
+  const auto nothing = [](void* unused) { return unused; };
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, nothing, nullptr) != 0 || pthread_join(thread, nullptr) != 0) std::abort();
+}
+
 Step step = Shares;
 double seconds = 0;
 
@@ -80,6 +86,7 @@ int main(int argc, char** argv) {
   seconds = std::strtod(argv[2], nullptr);
   if (mode == "kernel") step = ReadZeros;
   if (mode == "jit") step = Compile();
+  if (mode == "churn") step = StartAndJoin;
   if (mode == "library") step = reinterpret_cast<Step>(dlsym(dlopen(argv[3], RTLD_NOW), "Exported"));
   std::puts("ready");
   std::fflush(stdout);

@@ -98,11 +98,12 @@ class ProfilePlugin final : public BuiltinPlugin {
     for (const uint64_t ip : record.kernel_stack)
       frames_.push_back(encoder_.Frame(symboliser_->KernelFrame(ip, /*is_return=*/!frames_.empty())));
     uint32_t thread = 0;
-    if (record.pid > 0 && record.tid > 0) {
-      SampledProcess& process = processes_.Of(record.pid, record.tid, record.ts);
+    if (record.pid > 0) {
+      // An ending thread gives up its id before it leaves the CPU, and is -1 from then on.
+      const int32_t tid = record.tid > 0 ? record.tid : record.pid;
+      SampledProcess& process = processes_.Of(record.pid, tid, record.ts);
       AddUserFrames(record, process);
-      thread = encoder_.Thread(record.pid, record.tid, processes_.ThreadName(process, record.tid),
-                               processes_.ProcessName(process));
+      thread = encoder_.Thread(record.pid, tid, processes_.ThreadName(process, tid), processes_.ProcessName(process));
     }
     const std::array<int64_t, 2> values = {1, settings_.sampler.period};
     encoder_.Add({frames_, values, record.ts, thread, record.cpu});
