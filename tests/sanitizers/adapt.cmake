@@ -17,10 +17,11 @@ function(fleetprof_adapt_to_sanitizers)
   # Clang links a sanitizer's runtime into programs only.
   target_link_options(fleetprof-sdk PRIVATE LINKER:-z,undefs)
 
-  # They stand for other people's programs, and the tests know where their time goes.
-  foreach(profiled spin spin_library)
-    target_compile_options(${profiled} PRIVATE -fno-sanitize=all)
-    target_link_options(${profiled} PRIVATE -fno-sanitize=all)
+  # The first two stand for other people's programs, and the tests know where their time goes. The third is preloaded,
+  # and so also gets into the symboliser, which has no runtime for it.
+  foreach(plain spin spin_library sync_journal)
+    target_compile_options(${plain} PRIVATE -fno-sanitize=all)
+    target_link_options(${plain} PRIVATE -fno-sanitize=all)
   endforeach()
   # NVIDIA's library is called by its ABI and not by its C types, and carries no types for UBSan to compare.
   foreach(standin nvml16 nvml24 nvml32)
