@@ -1,22 +1,37 @@
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 import uuid
+from pathlib import Path
 
 import pytest
 from agents import Agent, Machine
 from cluster import Cluster
-from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, run, unavailable
+from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, locked, run, unavailable
 from sanitizers import SANITIZER, Reports
 
 
+# Made by the first process of a run, for those that it starts to share.
+SHARED = "FLEETPROF_TEST_SHARED"
+
+
 def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        os.environ[SHARED] = tempfile.mkdtemp(prefix="fleetprof-tests-")
     if SANITIZER:
         reports = Reports()
         config.pluginmanager.register(reports)
         variables = reports.environment()
         os.environ.update(variables)
         ENVIRONMENT.update(variables)
+
+
+def pytest_unconfigure(config):
+    if not hasattr(config, "workerinput"):
+        assert kafka_script("stop", Path(os.environ[SHARED], "kafka"), "--wipe").returncode == 0
+        shutil.rmtree(os.environ[SHARED])
 
 
 def kafka_script(name, directory, *arguments):
@@ -28,22 +43,26 @@ def kafka_script(name, directory, *arguments):
     )
 
 
-def run_kafka(directory, nodes):
+def start_kafka(directory, nodes):
     started = kafka_script("start", directory, "--port", free_ports(6), "--nodes", nodes)
     if started.returncode != 0:
         unavailable(f"Kafka did not start: {started.stderr}")
-    yield started.stdout.splitlines()[-1]
-    assert kafka_script("stop", directory, "--wipe").returncode == 0
+    return started.stdout.splitlines()[-1]
 
 
 @pytest.fixture(scope="session")
-def brokers(tmp_path_factory):
-    yield from run_kafka(tmp_path_factory.mktemp("kafka"), 1)
+def brokers():
+    shared = Path(os.environ[SHARED])
+    with locked(shared / "kafka.lock"):
+        if not (shared / "brokers").exists():
+            (shared / "brokers").write_text(start_kafka(shared / "kafka", 1))
+    return (shared / "brokers").read_text()
 
 
 @pytest.fixture
 def three_brokers(tmp_path):
-    yield from run_kafka(tmp_path / "kafka", 3)
+    yield start_kafka(tmp_path / "kafka", 3)
+    assert kafka_script("stop", tmp_path / "kafka", "--wipe").returncode == 0
 
 
 def create_topics(brokers, partitions):

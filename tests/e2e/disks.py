@@ -6,8 +6,7 @@ import random
 import subprocess
 from pathlib import Path
 
-import pytest
-from harness import BUILD, blob, number, record, segment
+from harness import BUILD, blob, number, record, refused, segment
 
 KIB = 1 << 10
 
@@ -60,7 +59,7 @@ def small_disk(directory, mib):
     command = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"]), "sh", "-c", script, directory]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if holder.stdout.readline() != b"mounted\n":
-            pytest.skip("the kernel does not let this user mount a tmpfs")
+            refused("the kernel does not let this user mount a tmpfs")
         yield Path(f"/proc/{holder.pid}/root{directory}")
 
 

@@ -1,11 +1,15 @@
 """Runs the real binary, and writes captures with an encoder of its own."""
 
+import contextlib
+import fcntl
 import hashlib
 import json
 import os
+import re
 import socket
 import struct
 import subprocess
+import tempfile
 import time
 import urllib.error
 import urllib.parse
@@ -21,7 +25,9 @@ BINARY = BUILD / "fleetprof"
 DATA = Path(os.environ.get("FLEETPROF_TEST_DATA", ROOT.parent / "shared/data"))
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("FLEETPROF_")}
 # Keeps the tests' agents from naming this machine.
-ENVIRONMENT["FLEETPROF_RUN_DIR"] = str(BUILD / "run")
+RUN_DIRECTORY = tempfile.TemporaryDirectory(prefix="fleetprof-run-")
+ENVIRONMENT["FLEETPROF_RUN_DIR"] = RUN_DIRECTORY.name
+CAP_SYS_ADMIN = 21
 SECOND = 10**9
 MIB = 1 << 20
 # The wall time of the boot of the devices in hand-made captures.
@@ -35,6 +41,13 @@ def unavailable(reason):
     if os.environ.get("FLEETPROF_TEST_REQUIRE_ALL") == "1":
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def refused(reason):
+    """For what a kernel may deny a test. Root outside a container is denied nothing, so then `.ci/run` fails."""
+    capabilities = int(re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[1], 16)
+    is_host_user = Path("/proc/self/uid_map").read_text().split() == ["0", "0", str(2**32 - 1)]
+    (unavailable if is_host_user and capabilities >> CAP_SYS_ADMIN & 1 else pytest.skip)(reason)
 
 
 def reference(name):
@@ -61,18 +74,34 @@ def eventually(check, seconds=90):
     return result
 
 
-def free_ports(count):
-    """The first of `count` free neighbours, below the range that the kernel hands out by itself."""
+@contextlib.contextmanager
+def locked(path):
+    """Keeps out the other processes that run tests."""
+    with open(path, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
-    def is_free(port):
+
+# Held until the process ends, since a test may stop a server and start it again.
+PORT_CLAIMS = []
+
+
+def free_ports(count):
+    """The first of `count` free neighbours, below the range that the kernel hands out by itself. No other process that
+    runs tests is given them."""
+
+    def claim(port):
+        PORT_CLAIMS.append(socket.socket(socket.AF_UNIX))
         with socket.socket() as probe:
             try:
+                PORT_CLAIMS[-1].bind(f"\0fleetprof-tests-port-{port}")
                 probe.bind(("127.0.0.1", port))
             except OSError:
+                PORT_CLAIMS.pop().close()
                 return False
         return True
 
-    return next(first for first in range(21000, 30000, count) if all(map(is_free, range(first, first + count))))
+    return next(first for first in range(21000, 30000, count) if all(map(claim, range(first, first + count))))
 
 
 def fetch(url, body=None):

@@ -5,7 +5,7 @@ import ssl
 import subprocess
 import urllib.request
 
-from harness import ENVIRONMENT, ROOT, unavailable
+from harness import ENVIRONMENT, ROOT, locked, unavailable
 
 DEPLOY = ROOT / "deploy"
 
@@ -26,7 +26,9 @@ def need(program):
 def install_once(home, *commands):
     """Runs the commands that fill `home`, unless they have."""
     stamp = home / "installed"
-    if not stamp.exists() or stamp.read_text() != str(commands):
+    with locked(f"{home}.lock"):
+        if stamp.exists() and stamp.read_text() == str(commands):
+            return home
         shutil.rmtree(home, ignore_errors=True)
         for command in commands:
             need(command[0])

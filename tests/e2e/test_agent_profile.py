@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from agents import AGENT, STANDINS, await_state, listed_source, lost, plugin, rows_so_far, run_agent
-from harness import SECOND, eventually, unavailable
+from harness import SECOND, eventually, refused, unavailable
 from stacks import folded, within
 
 SPIN = STANDINS / "spin"
@@ -23,7 +23,8 @@ FAST = plugin("profile", frequency=997)
 def allowed():
     """The reason that --list-sources gives where the whole machine may be sampled."""
     state, reason = listed_source("profile", *FAST)
-    if state == "off":
+    # Linux's own perf is the judge, so that a fault of the agent's cannot pass for a refusal.
+    if subprocess.run("perf stat -a -e cpu-clock true".split(), capture_output=True).returncode != 0:
         pytest.skip(reason)
     assert state == "on", reason
     return reason
@@ -121,7 +122,7 @@ def test_two_devices_merge_to_the_sum_of_their_samples(allowed, server, start_ag
 
 
 def test_kernel_frames_lie_inside_their_user_callers(allowed, sample, server, tmp_path):
-    if ";" in allowed or re.search("^0+ T vfs_read$", Path("/proc/kallsyms").read_text(), re.M):
+    if os.geteuid() != 0 and ";" in allowed or re.search("^0+ T vfs_read$", Path("/proc/kallsyms").read_text(), re.M):
         pytest.skip("the kernel hides its stacks or their names")
     agent = sample()
     spin("kernel", 0.4, program=named(tmp_path, "reader"))
@@ -174,7 +175,7 @@ def test_libraries_that_are_deleted_stripped_or_have_a_debug_file(sample, server
 def test_a_container_has_its_own_files_and_its_own_jit_map(sample, server, launch):
     contained = ["unshare", "--mount", "--pid", "--kill-child"]
     if subprocess.run([*contained, "true"], capture_output=True).returncode != 0:
-        pytest.skip("it may not make namespaces")
+        refused("it may not make namespaces")
     agent = sample()
     script = (
         f"exec 3<{SPIN}; mount -t tmpfs none /tmp; cat <&3 >/tmp/boxed; chmod +x /tmp/boxed; exec /tmp/boxed jit 0.3"

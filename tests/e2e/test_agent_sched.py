@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from agents import STANDINS, await_state, listed_source, lost, plugin, rows_so_far, sources
-from harness import SECOND, eventually
+from harness import SECOND, eventually, refused
 
 
 def switch(second, leaving, coming):
@@ -156,7 +156,7 @@ def tracefs(tmp_path):
         ["unshare", "--mount", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         if holder.stdout.readline() != b"mounted\n":
-            pytest.skip("it may not mount tracefs")
+            (refused if "tracefs" in Path("/proc/filesystems").read_text() else pytest.skip)("it may not mount tracefs")
         yield Path(f"/proc/{holder.pid}/root{tmp_path}")
 
 

@@ -161,7 +161,9 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
         ending.set()
         for thread in (*devices, auditor):
             thread.join()
-    assert auditor.wrong == [] and auditor.answers["complete"] > FAULTS
+    assert auditor.wrong == [] and auditor.answers["complete"] > 20 * FAULTS
+    # A fault may make an answer say that it is incomplete, but not fail; and most of the time a replica is whole.
+    assert auditor.answers["failed"] == 0 and auditor.answers["incomplete"] < auditor.answers["complete"] / 3
     for name, agent in agents.items():
         eventually(lambda: len(list((tmp_path / f"{name}-s").iterdir())) <= 1)
         agent.stop()

@@ -90,7 +90,7 @@ STACKS = "main;f(int, char);g 3\nmain;h 4\nmain 1\nmain;h 2\n"
     "name, content",
     [
         ("plain", STACKS.encode()),
-        ("packed", gzip.compress(STACKS.encode())),
+        ("packed", gzip.compress(STACKS.encode(), mtime=0)),
         ("windows", STACKS.replace("\n", "\r\n").encode("utf-16")),
         ("typed", f"\ufeff# by hand\n\n{STACKS}".replace("h 4", "h\t4.0 ").strip().encode()),
     ],
