@@ -19,6 +19,10 @@ foreach(component server agent)
   install(FILES systemd/fleetprof-${component}.conf DESTINATION lib/sysusers.d COMPONENT ${component})
   install(FILES config/${component}.toml DESTINATION ${shared} COMPONENT ${component})
   install(FILES debian/copyright DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/fleetprof-${component} COMPONENT ${component})
+  if(FLEETPROF_RDKAFKA_PREFIX)
+    install(FILES ${FLEETPROF_RDKAFKA_PREFIX}/LICENSES.txt RENAME copyright.librdkafka OPTIONAL
+      DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/fleetprof-${component} COMPONENT ${component})
+  endif()
 endforeach()
 
 install(PROGRAMS make-tokens DESTINATION ${shared} COMPONENT server)

@@ -1,14 +1,14 @@
 # The portable agent's dependencies, under their usual target names: archives from the Debian packages that
-# deploy/portable/build has unpacked in FLEETPROF_PORTABLE.
+# deploy/portable/build has unpacked in FLEETPROF_PORTABLE, and the librdkafka that it has built.
 set(debian ${FLEETPROF_PORTABLE}/usr)
 set(triplet ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
 
 file(GLOB archives ${debian}/lib/${triplet}/libabsl_*.a)
-# xxhash comes before rdkafka, which has a copy of a part of it.
-foreach(name protobuf xxhash rdkafka curl nghttp2 idn2 unistring psl ssh2 brotlidec brotlicommon ssl crypto elf
-    iberty zstd lz4 z)
+foreach(name protobuf xxhash curl nghttp2 idn2 unistring psl ssh2 brotlidec brotlicommon ssl crypto elf iberty zstd lz4 z)
   list(APPEND archives ${debian}/lib/${triplet}/lib${name}.a)
 endforeach()
+# After xxhash, of which it has a part.
+list(APPEND archives ${FLEETPROF_RDKAFKA_PREFIX}/lib/librdkafka.a)
 
 add_library(portable_libraries INTERFACE IMPORTED)
 target_include_directories(portable_libraries INTERFACE ${debian}/include ${debian}/include/${triplet})

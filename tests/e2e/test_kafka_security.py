@@ -1,9 +1,5 @@
 """TLS, mTLS and SASL, on a real broker."""
 
-import ctypes
-import re
-import shutil
-import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +7,7 @@ import pytest
 from agents import run_agent
 from conftest import kafka_script
 from guarded import Authority, manage_guarded
-from harness import BINARY, ROOT, capture, eventually, free_ports, gpu_load, run, unavailable
+from harness import capture, eventually, free_ports, gpu_load, run, unavailable
 
 guarded = pytest.fixture(manage_guarded, name="guarded")
 
@@ -74,38 +70,14 @@ def kafka(tmp_path_factory):
     assert kafka_script("stop", secure.directory / "kafka", "--wipe").returncode == 0
 
 
-def has_sound_scram():
-    """Whether the librdkafka that the binary loads is 2.6.1 or later."""
-    library = re.search(r"librdkafka\S* => (\S+)", subprocess.check_output(["ldd", BINARY], text=True))[1]
-    return ctypes.CDLL(library).rd_kafka_version() >= 0x020601FF
-
-
-def newer_librdkafka():
-    """The variables with which a program loads conda-forge's."""
-    prefix = ROOT / "build/librdkafka"
-    if not (prefix / "lib/librdkafka.so.1").exists():
-        if not shutil.which("micromamba"):
-            pytest.skip("micromamba, which fetches a librdkafka with working SCRAM, is not on the PATH")
-        create = ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "librdkafka>=2.6.1"]
-        if (created := subprocess.run(create, capture_output=True, text=True, timeout=900)).returncode != 0:
-            unavailable(f"micromamba could not fetch librdkafka: {created.stderr}")
-    # With the OpenSSL that it was built for, which the rest of the program can use too.
-    return {
-        "LD_PRELOAD": " ".join(
-            str(prefix / "lib" / name) for name in ("librdkafka.so.1", "libssl.so.3", "libcrypto.so.3")
-        )
-    }
-
-
 @pytest.mark.parametrize("way", ["TLS", "MTLS", "PLAIN", "SCRAM-SHA-256"])
 def test_a_capture_and_an_agents_session_get_through(way, kafka, guarded, machine, tmp_path):
-    env = newer_librdkafka() if "SCRAM" in way and not has_sound_scram() else {}
     flags = kafka.flags(way, debug="security,conf")
     (tmp_path / "run").write_bytes(capture([gpu_load(1, 5), gpu_load(2, 6)]))
-    said = run("topics", "create", "--partitions", 1, *flags, env=env).stderr
-    server = guarded("serve", "--data", tmp_path / "data", *flags, env=env)
-    said += run("publish", tmp_path / "run", "--wait", *flags, env=env).stderr
-    said += run_agent("--spool", tmp_path / "spool", "--duration", "200ms", *machine.flags, *flags, env=env).stderr
+    said = run("topics", "create", "--partitions", 1, *flags).stderr
+    server = guarded("serve", "--data", tmp_path / "data", *flags)
+    said += run("publish", tmp_path / "run", "--wait", *flags).stderr
+    said += run_agent("--spool", tmp_path / "spool", "--duration", "200ms", *machine.flags, *flags).stderr
     assert run(
         "sql", "SELECT sum(value) AS v FROM gpu_utilisation", "--session", "run", *server.where
     ).stdout.split() == ["v", "11"]
@@ -121,6 +93,7 @@ def test_a_refusal_says_what_to_check(kafka, tmp_path):
     by_name = [str(each).replace("127.0.0.1", "127.1") for each in kafka.flags("TLS")]
     cases = [
         (kafka.flags("PLAIN", sasl_password=PASSWORD + "x"), "check -X sasl.username and sasl.password"),
+        (kafka.flags("SCRAM-SHA-256", sasl_password=PASSWORD + "x"), "check -X sasl.username and sasl.password"),
         (kafka.flags("TLS", ssl_ca_location=other.file), "the broker's certificate is not trusted"),
         (by_name, "the broker's certificate is not trusted"),
         (kafka.flags("MTLS", ssl_certificate_location=None, ssl_key_location=None), "wants a client certificate"),
@@ -128,8 +101,6 @@ def test_a_refusal_says_what_to_check(kafka, tmp_path):
         (kafka.flags("TLS", security_protocol="plaintext"), "check that -X security.protocol"),
         (kafka.flags("PLAIN", security_protocol="ssl"), "check that -X security.protocol"),
     ]
-    if not has_sound_scram():
-        cases.append((kafka.flags("SCRAM-SHA-256"), "SCRAM needs librdkafka 2.6.1 or later against Kafka 4"))
     # Each waits for its time limit.
     with ThreadPoolExecutor(len(cases)) as pool:
         said = list(pool.map(lambda case: run("topics", "create", *case[0], code=1).stderr, cases))

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BINARY, ENVIRONMENT, ROOT, capture, gpu_memory
+from harness import ENVIRONMENT, ROOT, capture, gpu_memory
 from sanitizers import unsanitized
 from shipping import call, from_conda_forge
 
@@ -20,7 +20,7 @@ def configure(directory, prefix):
 def relinked(tmp_path_factory):
     """The option changes only links, so those of a new build directory are run on the objects of the usual one."""
     directory = tmp_path_factory.mktemp("relinked")
-    configured = configure(directory, from_conda_forge("rdkafka", "librdkafka>=2.6.1"))
+    configured = configure(directory, from_conda_forge("rdkafka-conda", "librdkafka>2.8"))
     assert configured.returncode == 0, configured.stderr
     for name in "fleetprof", "fleetprof-agent", "libfleetprof-sdk.so.1":
         link = call("ninja", "-C", directory, "-t", "commands", "-s", name)
@@ -31,7 +31,6 @@ def relinked(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["fleetprof", "fleetprof-agent", "libfleetprof-sdk.so.1"])
 def test_nothing_is_loaded_from_the_prefix(relinked, name):
-    assert "librdkafka" in call("ldd", BINARY.with_name(name))
     loaded = call("ldd", "-r", relinked / name)
     assert "rdkafka" not in loaded and "undefined" not in loaded and "not found" not in loaded
     assert "PATH)" not in call("readelf", "--dynamic", relinked / name)
@@ -43,8 +42,8 @@ def test_the_newer_library_does_the_work(relinked, topics, start, tmp_path):
     publish = [relinked / "fleetprof", "publish", tmp_path / "run.htrace", *topics, "--wait", "-X", "debug=broker"]
     done = subprocess.run(publish, capture_output=True, text=True, timeout=120, env=ENVIRONMENT)
     assert done.returncode == 0, done.stderr
-    version = re.search(r"librdkafka v(\d+)\.(\d+)\.(\d+)", done.stderr)
-    assert tuple(map(int, version.groups())) >= (2, 6, 1)
+    version = re.search(r"librdkafka v(\d+\.\d+\.\d+)", done.stderr)[1]
+    assert list((ROOT / "build/rdkafka-conda/conda-meta").glob(f"librdkafka-{version}-*"))
     assert [session["id"] for session in server.sessions()] == ["run"]
 
 
