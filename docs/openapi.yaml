@@ -551,6 +551,7 @@ paths:
       summary: 'One session, for the producer that has sent it and may not read'
       parameters:
         - {name: session, in: query, required: true, description: '`ID@INSTANCE`.', schema: {type: string}}
+        - {name: any_id, in: query, description: 'If there is none of that id, one of that instance.', schema: {type: boolean}}
         - {name: wait, in: query, description: 'As elsewhere, but it waits 2 s at most.', schema: {type: string}}
       responses:
         '200':
@@ -563,7 +564,7 @@ paths:
   /api/v1/token:
     get:
       operationId: describeToken
-      summary: 'What the request''s token may do; on a server without tokens, everything'
+      summary: 'What the request''s token may do; on a server without tokens, what its user may'
       responses:
         '200':
           description: The answer.

@@ -15,7 +15,8 @@ file(GLOB machine CONFIGURE_DEPENDS machine/*.cc)
 fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)
 
 file(GLOB delivery CONFIGURE_DEPENDS delivery/*.cc)
-fleetprof_library(fleetprof_delivery SOURCES ${delivery} USES fleetprof_record_packer fleetprof_http_log fleetprof_kafka_log)
+fleetprof_library(fleetprof_delivery SOURCES ${delivery} 
+  USES fleetprof_record_packer fleetprof_http_log fleetprof_kafka_log fleetprof_machine)
 
 find_library(FLEETPROF_LIBIBERTY iberty REQUIRED)
 file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)

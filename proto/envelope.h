@@ -13,6 +13,9 @@ namespace fleetprof {
 // The plugin name under which the lines of a text trace travel.
 inline constexpr std::string_view kTextTracePlugin = "fleetprof.text-trace";
 
+// The plugin name of a pb::ClockSnapshot that holds from there on, where captures were concatenated.
+inline constexpr std::string_view kClocksPlugin = "fleetprof.clocks";
+
 // Points into the segment.
 struct Envelope {
   std::string_view plugin;

@@ -3,6 +3,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include <cmath>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,11 +39,11 @@ class PackedGauge {
  public:
   explicit PackedGauge(std::string_view bytes) : bytes_(bytes) {}
 
-  // Replaces `labels`, and returns the value. Of a malformed gauge, it gives what could be read.
-  double Unpack(LabelViews& labels) const {
-    double value = 0;
+  // Replaces `labels`, and returns the value; nothing if the gauge is malformed.
+  std::optional<double> Unpack(LabelViews& labels) const {
+    std::optional<double> value;
     labels.clear();
-    ReadWire([&] {
+    const absl::Status read = ReadWire([&] {
       for (Wire wire(bytes_); wire.Next();) {
         switch (wire.field()) {
           case pb::GaugeList::Gauge::kValueFieldNumber: value = wire.Double(); break;
@@ -49,15 +51,23 @@ class PackedGauge {
           default: wire.Skip();
         }
       }
-    }).IgnoreError();
-    return value;
+    });
+    return read.ok() && value && std::isfinite(*value) ? value : std::nullopt;
   }
 
+  // Calls `visit(gauge, value)` with `labels` set. Returns how many were malformed; the rest of a malformed list counts
+  // as one.
   template <typename Visit>
-  static void ForEach(const pb::GaugeSet& set, Visit visit) {
-    ReadWire([&] {
-      for (Wire wire(set.gauges()); wire.Next();) visit(PackedGauge(wire.Bytes()));
-    }).IgnoreError();
+  static size_t ForEach(const pb::GaugeSet& set, LabelViews& labels, Visit visit) {
+    size_t malformed = 0;
+    const absl::Status read = ReadWire([&] {
+      for (Wire wire(set.gauges()); wire.Next();) {
+        const PackedGauge gauge(wire.Bytes());
+        const std::optional<double> value = gauge.Unpack(labels);
+        value ? visit(gauge, *value) : void(++malformed);
+      }
+    });
+    return malformed + (read.ok() ? 0 : 1);
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "proto/ids.h"
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "proto/support/text.h"
@@ -8,12 +9,12 @@
 namespace fleetprof {
 namespace {
 
-constexpr size_t kMaxNameBytes = 200;
 constexpr int kMaxLabels = 64;
 
 absl::Status ValidateName(std::string_view what, const std::string& name, std::string_view forbidden = {}) {
   if (name.empty()) return Error(Code::kInvalidArgument, "the {} is empty", what);
-  if (name.size() > kMaxNameBytes) return Error(Code::kInvalidArgument, "the {} is over {} bytes", what, kMaxNameBytes);
+  if (name.size() > kMaxHeaderTextBytes)
+    return Error(Code::kInvalidArgument, "the {} is over {} bytes", what, kMaxHeaderTextBytes);
   if (Printable(name) != name) {
     return Error(Code::kInvalidArgument, "the {} '{}' is not printable UTF-8", what, Printable(name));
   }
@@ -30,6 +31,7 @@ absl::Status ValidateHeader(const pb::SessionHeader& header) {
   FP_RETURN_IF_ERROR(ValidateName("session instance", header.instance(), "@/"));
   FP_RETURN_IF_ERROR(ValidateName("device name", header.device()));
   if (!header.boot_id().empty()) FP_RETURN_IF_ERROR(ValidateName("boot id", header.boot_id()));
+  if (!header.machine_id().empty()) FP_RETURN_IF_ERROR(ValidateName("machine id", header.machine_id()));
   if (header.labels_size() > kMaxLabels) return Error(Code::kInvalidArgument, "there are over {} labels", kMaxLabels);
   std::set<std::string_view> keys;
   for (const pb::Label& label : header.labels()) {
@@ -48,6 +50,25 @@ std::string SessionKey(const std::string& id, const std::string& instance) { ret
 std::string PartKey(const pb::PartInfo& part) {
   return fmt::format("{}{:08x}{:016x}{:016x}", SessionKey(part.session()), part.partition() + 1, part.first_offset(),
                      static_cast<uint64_t>(part.first_receipt_ns()));
+}
+
+std::optional<Offset> FirstOffsetOf(std::string_view part_key) {
+  const std::string_view place = part_key.substr(part_key.rfind('\0') + 1);
+  if (place.size() != 40 || place.starts_with("00000000")) return std::nullopt;
+  Offset offset = 0;
+  std::from_chars(place.begin() + 8, place.begin() + 24, offset, 16);
+  return offset;
+}
+
+std::optional<pb::SessionHeader> Relabelled(const pb::SessionHeader& stored, const pb::SessionHeader& sent) {
+  const bool has_other_device = sent.device() != kUnknownDevice && sent.device() != stored.device();
+  const bool has_other_labels = !sent.labels().empty() && (sent.labels_size() != stored.labels_size() ||
+                                                           !HasLabels(stored.labels(), sent.labels()));
+  if (!has_other_device && !has_other_labels) return std::nullopt;
+  pb::SessionHeader header = stored;
+  if (has_other_device) header.set_device(sent.device());
+  if (has_other_labels) *header.mutable_labels() = sent.labels();
+  return header;
 }
 
 bool Selects(const pb::Selector& selector, const pb::PartInfo& part) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,16 +19,33 @@ using Offset = int64_t;
 // The partition of imported parts, which never were in a log.
 inline constexpr Partition kNoPartition = -1;
 
+// The device of a capture that names none.
+inline constexpr char kUnknownDevice[] = "unknown";
+// Of an id, a device, and a label's key or value.
+inline constexpr size_t kMaxHeaderTextBytes = 200;
+
 // Checks a header against the limits in docs/formats.md.
 absl::Status ValidateHeader(const pb::SessionHeader& header);
 
 // "id@instance", as users write it.
 std::string SessionName(const pb::SessionHeader& header);
 
+// What chooses the session's partition. One worker must see all the machines that claim a name.
+inline const std::string& PartitionKey(const pb::SessionHeader& header) {
+  return header.machine_id().empty() ? header.id() : header.device();
+}
+
+// What a stored session's header becomes when its capture is sent again: the device and the labels that were given
+// replace the old ones. Nothing if that changes nothing.
+std::optional<pb::SessionHeader> Relabelled(const pb::SessionHeader& stored, const pb::SessionHeader& sent);
+
 // Keys sort by id, then instance, then place in the log. A part's key starts with its session's.
 std::string SessionKey(const std::string& id, const std::string& instance);
 inline std::string SessionKey(const pb::SessionHeader& header) { return SessionKey(header.id(), header.instance()); }
 std::string PartKey(const pb::PartInfo& part);
+
+// Where the part of that key began; nothing if it was imported.
+std::optional<Offset> FirstOffsetOf(std::string_view part_key);
 
 // Whether a part is what the selector asks for; paging is not considered.
 bool Selects(const pb::Selector& selector, const pb::PartInfo& part);

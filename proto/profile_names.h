@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace fleetprof {
@@ -15,5 +16,9 @@ inline constexpr size_t kMaxProfileValueTypes = 64;
 inline constexpr size_t kMaxProfileTextBytes = 4096;
 // In one scope. Further ones stay undefined.
 inline constexpr size_t kMaxProfileIds = 250'000;
+
+// Of one type's values in a session, added up without their signs: two years in nanoseconds. So sums over many
+// sessions cannot overflow.
+inline constexpr int64_t kMaxProfileTotal = int64_t{1} << 56;
 
 }  // namespace fleetprof

@@ -45,7 +45,10 @@ absl::StatusOr<RecordView> ParseRecord(std::string_view bytes) {
         case pb::Record::kFormatVersionFieldNumber: version = wire.Uint32(); break;
         case pb::Record::kSessionFieldNumber: parsed &= Parse(wire.Bytes(), record.session); break;
         case pb::Record::kSequenceFieldNumber: record.sequence = wire.Int(); break;
-        case pb::Record::kSegmentsFieldNumber: record.segments.push_back(ReadSegment(wire.Message())); break;
+        case pb::Record::kSegmentsFieldNumber:
+          if (record.segments.size() == kMaxRecordSegments) throw Wire::Malformed("it has over 65,536 segments");
+          record.segments.push_back(ReadSegment(wire.Message()));
+          break;
         case pb::Record::kCloseFieldNumber: record.close = wire.Int() != 0; break;
         case pb::Record::kSealFieldNumber: parsed &= Parse(wire.Bytes(), record.seal.emplace()); break;
         case pb::Record::kCaptureBytesFieldNumber: record.capture_bytes = wire.Int(); break;

@@ -14,6 +14,8 @@ namespace fleetprof {
 inline constexpr uint32_t kRecordFormatVersion = 1;
 // Leaves room for Kafka's framing under the client's default limit of 1,000,000 bytes.
 inline constexpr size_t kMaxRecordBytes = 990'000;
+// Each costs a few hundred bytes to read, however small it is.
+inline constexpr size_t kMaxRecordSegments = 65'536;
 // Twice the largest buffer that hiprofiler gives a plugin.
 inline constexpr size_t kMaxSegmentBytes = size_t{128} << 20;
 

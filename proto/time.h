@@ -40,8 +40,17 @@ constexpr int64_t SaturatingAdd(int64_t a, int64_t b) {
   if (!__builtin_add_overflow(a, b, &sum)) return sum;
   return b < 0 ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int64_t>::max();
 }
+// No clock reads less than 0, or later than the year 2116. Within that, times can be added and subtracted.
+inline constexpr Nanos kEndOfTime = Nanos{1} << 62;
+constexpr bool IsPossibleTime(Nanos time) { return time >= 0 && time < kEndOfTime; }
+
+// These two give a time that is not possible if the true one is not.
+constexpr Nanos FromUnits(int64_t count, Nanos unit) {
+  return count < 0 || count > kEndOfTime / unit ? -1 : count * unit;
+}
 constexpr Nanos FromTimespec(int64_t seconds, int64_t nanos) {
-  return WrappingAdd(WrappingMul(seconds, kSecond), nanos);
+  const Nanos whole = FromUnits(seconds, kSecond);
+  return whole < 0 || !IsPossibleTime(nanos) ? -1 : whole + nanos;
 }
 
 // The greatest multiple of `step` that is not after `time`.

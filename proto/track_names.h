@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <string_view>
 
 namespace fleetprof::tracks {
@@ -55,6 +56,9 @@ inline constexpr std::string_view kFlag = "flag";
 inline constexpr std::string_view kCelsius = "celsius";
 inline constexpr std::string_view kWatts = "watts";
 inline constexpr std::string_view kHertz = "Hz";
+
+// 8 PiB. More, or less than nothing, is a failed reading such as an unsigned -2; and sums of sizes cannot overflow.
+constexpr bool IsPossibleSize(int64_t size) { return size >= 0 && size <= int64_t{1} << 53; }
 
 // A track whose latest value is kept for each device, and the Prometheus gauge that shows it in base units.
 struct Gauge {

@@ -13,8 +13,11 @@ namespace {
 
 constexpr size_t kMaxQueuedWriteBytes = size_t{24} << 20;
 
-absl::Status CheckFormat(const Database& database, const std::filesystem::path& directory) {
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> version, database.Get(keys::kFormatVersion));
+absl::Status CheckFormat(const Database& database, const std::filesystem::path& directory, bool only_reads) {
+  const absl::StatusOr<std::optional<std::string>> read = database.Get(keys::kFormatVersion);
+  // `check` must be able to read what is left.
+  if (absl::IsDataLoss(read.status()) && only_reads) return absl::OkStatus();
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> version, read);
   if (!version || ParseInt(*version) == kStoreFormatVersion) return absl::OkStatus();
   return Error(Code::kFailedPrecondition,
                "the store in {} has format {}, and this fleetprof reads format {}; upgrade it", directory.string(),
@@ -34,10 +37,11 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
                                                    const StoreOptions& options) {
   std::error_code ignored;
   std::unique_ptr<Database> database;
-  if (std::filesystem::exists(directory / "CURRENT", ignored)) {
+  const bool is_new = !std::filesystem::exists(directory / "CURRENT", ignored);
+  if (!is_new) {
     // Read-only first, since opening to write already changes files.
     FP_ASSIGN_OR_RETURN(database, Database::Open(directory, /*read_only=*/true));
-    FP_RETURN_IF_ERROR(CheckFormat(*database, directory));
+    FP_RETURN_IF_ERROR(CheckFormat(*database, directory, options.read_only));
   } else if (options.read_only) {
     return Error(Code::kNotFound, "there is no store in {}", directory.string());
   }
@@ -45,14 +49,19 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
     database.reset();
     FP_ASSIGN_OR_RETURN(database, Database::Open(directory, /*read_only=*/false));
   }
-  std::unique_ptr<Store> store(new Store(std::move(database), options));
-  if (!options.read_only) FP_RETURN_IF_ERROR(store->Recover());
+  std::unique_ptr<Store> store(new Store(directory, std::move(database), options));
+  if (options.read_only) return store;
+  FP_RETURN_IF_ERROR(store->Recover());
+  // Damage that this meets must not keep the rest from being served.
+  if (const absl::Status reconciled = store->ReconcileImports(is_new); !reconciled.ok())
+    LogWarning("cannot compare the imported sessions with their notes: " + MessageOf(reconciled));
   return store;
 }
 
-Store::Store(std::unique_ptr<Database> database, const StoreOptions& options)
+Store::Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, const StoreOptions& options)
     : database_(std::move(database)),
       catalog_(*database_),
+      imports_(directory),
       cache_(options.memory_budget_bytes / 4),
       queue_(std::min(options.memory_budget_bytes / 8, kMaxQueuedWriteBytes)),
       open_parts_(options.memory_budget_bytes / 8 * 5) {}
@@ -142,7 +151,6 @@ absl::StatusOr<pb::PartInfo> Store::FinishPart(PartWriter& writer, pb::PartInfo:
     FP_RETURN_IF_ERROR(Switch(part, device, generation.id(), batch));
   }
   open_parts_.Remove(writer);
-  FP_RETURN_IF_ERROR(database_->Sync());
   return part;
 }
 
@@ -164,6 +172,10 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
   for (const pb::CatalogEntry& other : others) {
     const bool same_name = PartKey(other.part()) == PartKey(part);
     if (same_name) entry.set_logged(other.logged());
+    if (same_name && other.part().relabelled_ns() > part.relabelled_ns()) {
+      *entry.mutable_part()->mutable_session() = other.part().session();
+      entry.mutable_part()->set_relabelled_ns(other.part().relabelled_ns());
+    }
     if (same_name || (other.part().partition() == kNoPartition && sequences.HoldsAll(other.part().sequences()))) {
       Catalog::Remove(removed.emplace_back(other), batch);
     }
@@ -172,8 +184,18 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
   batch.Delete(keys::Unlisted(generation));
 
   if (part.partition() == kNoPartition) batch.Put(keys::kHasHadImports, "");
-  if (device.has_session()) FP_RETURN_IF_ERROR(PutDevice(device, batch));
-  return WriteAndDiscard(batch, removed);
+  if (device.has_session()) {
+    pb::DeviceInfo named = device;
+    *named.mutable_session() = entry.part().session();
+    FP_RETURN_IF_ERROR(PutDevice(named, batch));
+  }
+  for (const pb::CatalogEntry& old : removed) {
+    const std::string& name = old.part().session().device();
+    if (name != entry.part().session().device())
+      FP_RETURN_IF_ERROR(ReviseDevice(name, SessionKey(part.session()), removed, batch));
+  }
+  FP_RETURN_IF_ERROR(WriteAndDiscard(batch, removed));
+  return NoteImport(entry);
 }
 
 absl::Status Store::PutDevice(const pb::DeviceInfo& device, WriteBatch& batch) {
@@ -187,6 +209,7 @@ absl::Status Store::WriteAndDiscard(WriteBatch& batch, const std::vector<pb::Cat
   FP_RETURN_IF_ERROR(database_->Write(batch));
   for (const pb::CatalogEntry& entry : removed) {
     if (entry.generation() != 0) Pin(entry.generation())->Discard();
+    if (entry.part().partition() == kNoPartition) imports_.Remove(entry.part());
   }
   return absl::OkStatus();
 }
@@ -195,7 +218,26 @@ void Store::AbandonPart(PartWriter& writer) {
   if (open_parts_.Remove(writer)) writer.generation()->Abandon();
 }
 
+absl::Status Store::Relabel(const pb::PartInfo& part) {
+  if (part.relabelled_ns() == 0) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> old, catalog_.Find(PartKey(part)));
+  if (!old || old->part().relabelled_ns() >= part.relabelled_ns()) return absl::OkStatus();
+  pb::CatalogEntry entry = *old;
+  *entry.mutable_part()->mutable_session() = part.session();
+  entry.mutable_part()->set_relabelled_ns(part.relabelled_ns());
+  WriteBatch batch;
+  batch.Delete(keys::PartOfDevice(old->part()));
+  Catalog::Put(entry, batch);
+  if (const std::string& name = old->part().session().device(); name != part.session().device())
+    FP_RETURN_IF_ERROR(ReviseDevice(name, SessionKey(part.session()), {*old}, batch));
+  FP_RETURN_IF_ERROR(PutDevice(DeviceWithoutGauges(entry.part()), batch));
+  FP_RETURN_IF_ERROR(database_->Write(batch));
+  return NoteImport(entry);
+}
+
 absl::Status Store::NoteEnded(const pb::PartInfo& part) {
+  FP_RETURN_IF_ERROR(Relabel(part));
   const std::lock_guard lock(mutex_);
   FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry, catalog_.Find(PartKey(part)));
   WriteBatch batch;
@@ -225,8 +267,7 @@ absl::Status Store::KeepRejected(const pb::RejectedRecord& record, std::string_v
   WriteBatch batch;
   batch.Put(keys::Rejected(record.partition(), record.offset()), record.SerializeAsString());
   batch.Put(keys::RejectedBytes(record.partition(), record.offset()), std::string(bytes));
-  FP_RETURN_IF_ERROR(database_->Write(batch));
-  return database_->Sync();
+  return database_->Write(batch);
 }
 
 absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Selector& selector) const {
@@ -298,6 +339,8 @@ absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& p
 absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
   std::map<std::string, pb::DeviceInfo> devices;
   const OpenParts::Listing listing = open_parts_.List();
+  pb::DeviceList list;
+  list.set_deferred_parts(listing.deferred.size());
   for (const std::shared_ptr<DeferredPart>& deferred : listing.deferred) {
     const pb::PartInfo part = deferred->info();
     MergeDevice(DeviceWithoutGauges(part), devices[part.session().device()]);
@@ -308,7 +351,6 @@ absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
   }
   FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices());
   for (const pb::DeviceInfo& device : stored) MergeDevice(device, devices[device.session().device()]);
-  pb::DeviceList list;
   for (auto& [name, device] : devices) *list.add_devices() = std::move(device);
   return list;
 }

@@ -10,6 +10,7 @@
 
 #include "proto/admin.pb.h"
 #include "store/catalog/catalog.h"
+#include "store/catalog/import_notes.h"
 #include "store/read/part_reader.h"
 #include "store/write/open_parts.h"
 
@@ -23,8 +24,8 @@ struct StoreOptions {
   bool read_only = false;
 };
 
-// The parts of sessions, in one RocksDB. A part is durable once finished; an open one is rebuilt from the log after a
-// crash. Thread-safe. Writers and readers that it hands out must be gone before it is.
+// The parts of sessions, in one RocksDB. A part is durable once finished and synced; an open one is rebuilt from the
+// log after a crash. Thread-safe. Writers and readers that it hands out must be gone before it is.
 class Store {
  public:
   // Refuses a store of a newer format, and leaves it untouched.
@@ -39,15 +40,18 @@ class Store {
   void EndDeferral(const pb::PartInfo& info) { open_parts_.RemoveDeferred(PartKey(info)); }
   // Call after each record, without the part's lock. Enforces the budget, and reports failed writes.
   absl::Status Account(PartWriter& writer);
-  // Flushes and syncs the part, and with one catalog write makes it replace any earlier copy; or drops it, if it was
-  // deleted meanwhile.
+  // Flushes the part, and with one catalog write makes it replace any earlier copy; or drops it, if it was deleted
+  // meanwhile. Durable after Sync.
   absl::StatusOr<pb::PartInfo> FinishPart(PartWriter& writer, pb::PartInfo::State state);
   // Forgets an open part and frees its space. Does nothing to a finished one.
   void AbandonPart(PartWriter& writer);
 
   // Records that the log has this part's ended entry, whether the part is stored here or elsewhere.
   absl::Status NoteEnded(const pb::PartInfo& part);
+  // Gives the stored part of that name this header, unless it was relabelled later.
+  absl::Status Relabel(const pb::PartInfo& part);
   absl::Status KeepNotes(Partition partition, const pb::PartitionNotes& notes);
+  // Durable after Sync.
   absl::Status KeepRejected(const pb::RejectedRecord& record, std::string_view bytes);
 
   // All parts of the sessions that have a selected part, in order of their keys.
@@ -92,15 +96,19 @@ class Store {
 
   const Catalog& catalog() const { return catalog_; }
   const Database& database() const { return *database_; }
+  const ImportNotes& imports() const { return imports_; }
   const OpenParts& open_parts() const { return open_parts_; }
   uint64_t SizeOnDisk() const { return database_->SizeOnDisk(); }
 
  private:
-  Store(std::unique_ptr<Database> database, const StoreOptions& options);
+  Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, const StoreOptions& options);
 
   absl::Status Recover();
+  // Lists as missing the imported parts that only the notes know, and notes those that only the catalog knows.
+  absl::Status ReconcileImports(bool is_new);
   absl::StatusOr<std::shared_ptr<Generation>> BeginGeneration();
   // The rest need mutex_.
+  absl::Status NoteImport(const pb::CatalogEntry& entry, bool is_durable = true);
   absl::Status PutDevice(const pb::DeviceInfo& device, WriteBatch& batch);
   std::shared_ptr<Generation> Pin(uint64_t generation);
   absl::Status Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation, WriteBatch& batch);
@@ -110,6 +118,7 @@ class Store {
 
   const std::unique_ptr<Database> database_;
   const Catalog catalog_;
+  const ImportNotes imports_;
   ColumnCache cache_;
   WriteQueue queue_;
   OpenParts open_parts_;

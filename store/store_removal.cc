@@ -11,6 +11,20 @@ namespace {
 // About one table file. Rewriting this much between two removed parts costs less than a second pass.
 constexpr uint64_t kWorthRewritingBytes = uint64_t{64} << 20;
 
+// Returns whether the device had gauges that were sampled during one of the parts.
+bool DropGaugesOf(const std::vector<pb::CatalogEntry>& entries, pb::DeviceInfo& device) {
+  auto& sets = *device.mutable_gauge_sets();
+  const auto dropped = std::ranges::remove_if(sets, [&](const pb::GaugeSet& set) {
+    return std::ranges::any_of(entries, [&](const pb::CatalogEntry& entry) {
+      return set.current_ns() <= entry.part().last_receipt_ns() &&
+             TimeRange{entry.part().start_ns(), entry.part().end_ns()}.Holds(set.sampled_ns());
+    });
+  });
+  const bool had_any = !dropped.empty();
+  sets.erase(dropped.begin(), dropped.end());
+  return had_any;
+}
+
 }  // namespace
 
 absl::Status Store::ApplyDeletion(const pb::DeletionEntry& deletion) {
@@ -40,7 +54,7 @@ absl::Status Store::ApplyDeletion(const pb::DeletionEntry& deletion) {
 // A device goes with its last part, and keeps nothing of a session that was deleted.
 absl::Status Store::ReviseDevice(const std::string& name, const std::string& deleted_session,
                                  const std::vector<pb::CatalogEntry>& removed, WriteBatch& batch) {
-  FP_ASSIGN_OR_RETURN(const pb::DeviceInfo known, catalog_.Device(name));
+  FP_ASSIGN_OR_RETURN(pb::DeviceInfo known, catalog_.Device(name));
   if (!known.has_session()) return absl::OkStatus();
   const bool is_stale = SessionKey(known.session()) == deleted_session;
   std::set<std::string> sessions;
@@ -49,8 +63,14 @@ absl::Status Store::ReviseDevice(const std::string& name, const std::string& del
       sessions.emplace(keys::SessionOfDevice(value));
     return is_stale || sessions.empty();
   }));
-  if (sessions.empty()) batch.Delete(keys::Device(name));
-  if (sessions.empty() || !is_stale) return absl::OkStatus();
+  if (sessions.empty()) {
+    batch.Delete(keys::Device(name));
+    return absl::OkStatus();
+  }
+  if (!is_stale) {
+    if (DropGaugesOf(removed, known)) batch.Put(keys::Device(name), known.SerializeAsString());
+    return absl::OkStatus();
+  }
   pb::DeviceInfo revised;
   for (const std::string& session : sessions) {
     FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, catalog_.PartsOf(session));
@@ -115,6 +135,7 @@ absl::Status Store::ReclaimSpace() {
     markers.Delete(std::string(key));
     return true;
   }));
+  FP_RETURN_IF_ERROR(database_->Flush());
   for (const auto& [first, last] : stretches)
     FP_RETURN_IF_ERROR(database_->Compact(keys::Columns(first), keys::Columns(last + 1)));
   FP_RETURN_IF_ERROR(database_->Compact(keys::RejectedBytes(0, 0), keys::kAfterDeferred));

@@ -18,6 +18,7 @@ endfunction()
 
 fleetprof_standin(test_plugin test_plugin.cc)
 fleetprof_standin(sync_journal sync_journal.cc)
+fleetprof_standin(poison poison.cc)
 # One for each size that NVML's process entries have had.
 foreach(bytes 16 24 32)
   fleetprof_standin(nvml${bytes} nvml.cc -DNVML_ENTRY_BYTES=${bytes})

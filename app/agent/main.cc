@@ -12,7 +12,6 @@
 #include "app/flags/terminal.h"
 #include "ingest/delivery/destination.h"
 #include "ingest/log/http/http_client.h"
-#include "ingest/machine/names.h"
 #include "proto/agent_names.h"
 #include "proto/support/text.h"
 
@@ -48,6 +47,7 @@ absl::StatusOr<std::string> ChooseDestination(const Arguments& arguments, agent:
   const absl::StatusOr<std::shared_ptr<LogWriter>> log = OpenDestination(destination);
   FP_RETURN_IF_ERROR(UsageError(log.status()));
   options.log = *log;
+  options.destination = NameOfDestination(destination);
   options.spool = arguments.Text("spool");
   return destination.kafka ? "Kafka at " + destination.kafka->brokers
                            : ShownUrl(BaseUrl(destination.url, destination.ca_file));
@@ -65,9 +65,7 @@ absl::StatusOr<Exit> RunAgent(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   FP_ASSIGN_OR_RETURN(const std::string destination, ChooseDestination(arguments, options));
   const std::string device = options.session.header.device();
-  const bool is_recording = !options.output.empty();
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<agent::Agent> running, agent::Agent::Start(std::move(options)));
-  if (!is_recording) AnnounceDeviceName(device);
   LogInfo(fmt::format("profiling {} to {}", device, destination));
   while (SteadyNow() < end && !running->has_failed() && !signals.Poll(std::min(end - SteadyNow(), 2 * kSecond))) {
   }

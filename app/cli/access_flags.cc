@@ -1,6 +1,7 @@
 #include "app/cli/access_flags.h"
 
 #include "app/flags/credential_flags.h"
+#include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
 
 namespace fleetprof {
@@ -9,7 +10,9 @@ Flags AccessFlags() {
   const ServerLimits limits;
   return Join(
       {{{"tokens", "FILE", "Requires a token from this file, whose lines are: TOKEN ingest|read|admin [device=NAME]"},
-        {"no-auth", "", "Serve other machines without tokens.", "", Flag::Kind::kSwitch},
+        {"no-auth", "", "Without tokens, make every caller an admin, also on other machines.", "", Flag::Kind::kSwitch},
+        {"private", "", "Without tokens: local users outside the server's group may only send data and scrape.", "",
+         Flag::Kind::kSwitch},
         {"tls-cert", "FILE", "Serves HTTPS with this certificate and its chain, in PEM."},
         {"tls-key", "FILE", "The certificate's private key, in PEM."},
         {"allow-host", "NAME", "Without tokens: a further name to answer to, such as a proxy's; may be repeated.", "",
@@ -17,6 +20,9 @@ Flags AccessFlags() {
         {"max-connections", "N", "The most clients that stay connected.", std::to_string(limits.connections)},
         {"max-open-sessions", "N", "The most sessions that one device may have open.",
          std::to_string(OpenSessionLimit().per_device)},
+        {"ingest-rate-mb", "N",
+         "The MiB/s that a token may send for each device, and 8 times that in all; 0 is no limit.",
+         std::to_string(IngestRates::kDefaultMegabytesPerSecond)},
         {"max-in-flight-mb", "N", "Memory for the bodies of requests, and as much for replies, in MiB.",
          std::to_string(limits.in_flight_bytes >> 20)},
         {"request-timeout", "TIME",
@@ -35,6 +41,8 @@ absl::StatusOr<AccessOptions> ReadAccessOptions(const Arguments& arguments) {
     if (arguments.Has(flag) && path->empty()) return UsageError(fmt::format("--{} is empty", flag));
   }
   if (arguments.Has("tokens") && arguments.Switch("no-auth")) return UsageError("give --tokens or --no-auth, not both");
+  if (arguments.Switch("private")) options.other_users = OtherUsers::kSendAndScrape;
+  if (arguments.Switch("no-auth")) options.other_users = OtherUsers::kAreAdmins;
   if (arguments.Has("tls-cert") != arguments.Has("tls-key")) return UsageError("give both --tls-cert and --tls-key");
   if (arguments.Has("advertise")) options.own_hosts.push_back(arguments.Text("advertise"));
   if (arguments.Text("advertise").find('@') != std::string::npos)

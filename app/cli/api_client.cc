@@ -37,6 +37,8 @@ std::optional<pb::PartInfo> WholeSession(const Json& session) {
       !std::ranges::all_of(session.at("parts"), is_available))
     return std::nullopt;
   pb::PartInfo whole;
+  whole.mutable_session()->set_id(session.at("id"));
+  whole.mutable_session()->set_instance(session.at("instance"));
   whole.mutable_session()->set_device(session.at("device"));
   for (const auto& [key, value] : session.at("labels").items())
     AddLabel(*whole.mutable_session()->mutable_labels(), key, value);
@@ -195,7 +197,8 @@ absl::StatusOr<Json> ApiClient::Download(const std::string& target, const std::s
 }
 
 std::optional<pb::PartInfo> ApiClient::FindWholeSession(const pb::SessionHeader& session) {
-  const absl::StatusOr<Json> answer = Call(SessionTarget(session, "0"));
+  const absl::StatusOr<Json> answer =
+      Call(SessionTarget(session, "0") + (session.is_named_after_file() ? "&any_id=true" : ""));
   // Whatever is wrong with the server, sending to it will say.
   return answer.ok() ? WholeSession(*answer) : std::nullopt;
 }
@@ -208,7 +211,8 @@ absl::StatusOr<pb::PartInfo> ApiClient::AwaitSession(const pb::SessionHeader& se
   for (std::string obstacle;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
     const absl::StatusOr<Json> answer = Call(SessionTarget(session, "1"));
     if (!answer.ok() && !absl::IsUnavailable(answer.status())) return answer.status();
-    if (const std::optional<pb::PartInfo> whole = answer.ok() ? WholeSession(*answer) : std::nullopt) return *whole;
+    const std::optional<pb::PartInfo> whole = answer.ok() ? WholeSession(*answer) : std::nullopt;
+    if (whole && !Relabelled(whole->session(), session)) return *whole;
     // A worker that is catching up changes this message with every record.
     const std::string why = answer.ok() ? answer->value(Json::json_pointer("/missing/0/message"), "it is still open")
                                         : MessageOf(answer.status());

@@ -47,10 +47,12 @@ class ApiClient {
   absl::StatusOr<nlohmann::ordered_json> Download(const std::string& target, const std::string& body,
                                                   const std::function<absl::Status(std::string_view)>& sink);
 
-  // The session's device, labels and losses, if all of it is stored and can be queried.
+  // The session's id, device, labels and losses, if all of it is stored and can be queried. One that is named after its
+  // file may be stored under another id.
   std::optional<pb::PartInfo> FindWholeSession(const pb::SessionHeader& session);
-  // Waits for that, for a session whose records were all acknowledged. It gives up early if waiting cannot help, with
-  // kNotFound if the server sees only a part of the log, as a lone worker does.
+  // Waits for that, and for its device and labels to be those given, for a session whose records were all acknowledged.
+  // It gives up early if waiting cannot help, with kNotFound if the server sees only a part of the log, as a lone
+  // worker does.
   absl::StatusOr<pb::PartInfo> AwaitSession(const pb::SessionHeader& session, Nanos timeout);
 
  private:

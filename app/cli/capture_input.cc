@@ -24,10 +24,6 @@ absl::StatusOr<std::vector<CapturePaths>> ChooseCaptures(const Arguments& argume
 
 // Returns whether the capture was damaged.
 bool WarnOfStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
-  if (stored.session().device() != header.device() || !HasLabels(stored.session().labels(), header.labels())) {
-    PrintWarning(fmt::format("{} keeps its device, {}, and its labels; use another --session to store it again",
-                             header.id(), stored.session().device()));
-  }
   const auto count = [&](const Loss& loss) {
     const auto found = stored.losses().find(std::string(loss.name));
     return found == stored.losses().end() ? 0 : found->second;
@@ -61,6 +57,7 @@ absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const s
                                              const std::string& instance) {
   pb::SessionHeader header;
   header.set_id(arguments.Has("session") ? arguments.Text("session") : default_id);
+  header.set_is_named_after_file(!arguments.Has("session"));
   header.set_instance(instance);
   header.set_device(arguments.Text("device"));
   FP_RETURN_IF_ERROR(UsageError(ParseLabels(arguments.All("label"), *header.mutable_labels())));
@@ -117,11 +114,18 @@ absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeade
                                                                                            : Exit::kSuccess;
 }
 
-absl::StatusOr<Exit> ReportAlreadyStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
+absl::StatusOr<Exit> ReportAlreadyStored(const pb::PartInfo& stored) {
+  const pb::SessionHeader& header = stored.session();
   const bool damaged = WarnOfStored(header, stored);
   if (damaged) PrintWarning(fmt::format("{}: the file is damaged; raw_segment says where", header.id()));
   FP_RETURN_IF_ERROR(PrintResult(fmt::format("already stored: {}\n", SessionName(header))));
   return damaged ? Exit::kPartial : Exit::kSuccess;
+}
+
+std::optional<pb::PartInfo> FindUpToDateCopy(ApiClient& server, pb::SessionHeader& header) {
+  std::optional<pb::PartInfo> stored = server.FindWholeSession(header);
+  if (stored) header.set_id(stored->session().id());
+  return stored && Relabelled(stored->session(), header) ? std::nullopt : stored;
 }
 
 absl::StatusOr<CaptureReport> PublishCapture(const Capture& capture, const pb::SessionHeader& header, LogWriter& log) {

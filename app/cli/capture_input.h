@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "app/cli/shared_flags.h"
+#include "app/cli/api_client.h"
 #include "ingest/capture/capture.h"
 #include "ingest/capture/find_captures.h"
 #include "ingest/log/log.h"
@@ -24,7 +24,10 @@ absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSin
 // Both print one line of result, and warnings. `stored` has the session's device, labels and losses, where known.
 absl::StatusOr<Exit> ReportCapture(std::string_view verb, const pb::SessionHeader& header, const CaptureReport& report,
                                    const std::optional<pb::PartInfo>& stored);
-absl::StatusOr<Exit> ReportAlreadyStored(const pb::SessionHeader& header, const pb::PartInfo& stored);
+absl::StatusOr<Exit> ReportAlreadyStored(const pb::PartInfo& stored);
+
+// The server's copy of the capture, unless it has none or that needs other labels. `header` takes the copy's id.
+std::optional<pb::PartInfo> FindUpToDateCopy(ApiClient& server, pb::SessionHeader& header);
 
 // Sends a capture to a log, with progress.
 absl::StatusOr<CaptureReport> PublishCapture(const Capture& capture, const pb::SessionHeader& header, LogWriter& log);

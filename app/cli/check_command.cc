@@ -41,9 +41,15 @@ absl::Status Repair(const std::string& path) {
   if (claim.index() != 0) return Error(Code::kFailedPrecondition, "a server has taken {} meanwhile", path);
   DataDirectory& directory = *std::get<0>(claim);
   FP_ASSIGN_OR_RETURN(const DataDirectory::Scratch scratch, directory.MakeScratch());
+  absl::StatusOr<size_t> recovered;
   {
     FP_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(directory.store(), {.read_only = true}));
-    FP_RETURN_IF_ERROR(Within("cannot repair it", CopyWithoutDamage(*store, *scratch / "store")));
+    recovered = CopyWithoutDamage(*store, *scratch / "store");
+  }
+  FP_RETURN_IF_ERROR(Within("cannot repair it", recovered.status()));
+  if (*recovered != 0) {
+    FP_RETURN_IF_ERROR(
+        PrintResult(fmt::format("recovered {} that the catalog had lost\n", Counted(*recovered, "imported session"))));
   }
   FP_ASSIGN_OR_RETURN(const std::filesystem::path old, directory.ReplaceStore(*scratch / "store"));
   return PrintResult(

@@ -4,6 +4,8 @@
 #include "app/flags/terminal.h"
 #include "proto/support/text.h"
 
+#include <set>
+
 namespace fleetprof {
 namespace {
 
@@ -22,9 +24,20 @@ absl::StatusOr<ApiClient> ConnectToChange(const Arguments& arguments) {
   return ApiClient(std::move(service));
 }
 
+// `target` lacks dry_run.
+absl::StatusOr<bool> AskFirst(ApiClient& client, const std::string& target) {
+  const absl::StatusOr<nlohmann::ordered_json> answer = CallAtLength(client, target + "&dry_run=true", "{}");
+  FP_RETURN_IF_ERROR(AsUsageErrorIfWrong(answer.status()));
+  std::set<std::string> devices;
+  for (const nlohmann::ordered_json& session : answer->at("sessions")) devices.insert(session.value("device", ""));
+  return Confirm(fmt::format("Delete {}{} of {} for good? --dry-run lists them.",
+                             answer->at("complete") ? "" : "at least ",
+                             Counted(answer->at("sessions").size(), "session"),
+                             devices.size() == 1 ? *devices.begin() : Counted(devices.size(), "device")));
+}
+
 absl::StatusOr<Exit> DeleteChosen(const Arguments& arguments) {
-  std::string target = fmt::format("/api/v1/delete?wait={}&dry_run={}", UrlEncode(arguments.Text("catch-up")),
-                                   arguments.Switch("dry-run"));
+  std::string target = "/api/v1/delete?wait=" + UrlEncode(arguments.Text("catch-up"));
   // A config file or a variable that names a device is meant for other commands.
   bool has_choice = arguments.IsOnCommandLine("missing") && arguments.Switch("missing");
   if (has_choice) target += "&missing=true";
@@ -35,6 +48,11 @@ absl::StatusOr<Exit> DeleteChosen(const Arguments& arguments) {
   }
   if (!has_choice) return UsageError("say what to delete, with --session, --device, --label or --missing");
   FP_ASSIGN_OR_RETURN(ApiClient client, ConnectToChange(arguments));
+  if (IsAtTerminal() && !arguments.Switch("dry-run") && !arguments.Switch("yes")) {
+    FP_ASSIGN_OR_RETURN(const bool is_confirmed, AskFirst(client, target));
+    if (!is_confirmed) return absl::CancelledError("nothing was deleted");
+  }
+  target += fmt::format("&dry_run={}", arguments.Switch("dry-run"));
   const absl::StatusOr<nlohmann::ordered_json> answer = CallAtLength(client, target, "{}");
   FP_RETURN_IF_ERROR(AsUsageErrorIfWrong(answer.status()));
   const char* verb = arguments.Switch("dry-run") ? "would delete" : "deleted";
@@ -56,6 +74,7 @@ Command DeleteCommand() {
                  {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
                  {"missing", "", "Only those that no store holds whole any more.", "", Flag::Kind::kSwitch},
                  {"dry-run", "", "Only list them.", "", Flag::Kind::kSwitch},
+                 {"yes", "", "At a terminal, do not ask first.", "", Flag::Kind::kSwitch},
                  {"catch-up", "TIME", "How long the workers may take to read the log, before and after.", "30s"}},
                 ApiClient::WhereFlags()}),
           DeleteChosen};

@@ -21,12 +21,13 @@ class Importer {
     if (!opened_.valid()) opened_ = std::async(std::launch::async, &Importer::Open, this);
   }
 
-  absl::StatusOr<Exit> Import(const Capture& capture, const pb::SessionHeader& header) {
+  absl::StatusOr<Exit> Import(const Capture& capture, pb::SessionHeader header) {
+    capture.AddOrigin(header);
     BeginOpening();
     FP_RETURN_IF_ERROR(opened_.get());
     if (const auto* held = std::get_if<DataDirectory::HeldByServer>(&*claim_)) return Forward(capture, header, *held);
-    FP_ASSIGN_OR_RETURN(const std::optional<pb::PartInfo> stored, FindWholeCopy(*store_, header));
-    return stored ? ReportAlreadyStored(header, *stored) : Decode(capture, header);
+    FP_ASSIGN_OR_RETURN(const std::optional<pb::PartInfo> stored, ClaimWholeCopy(*store_, header));
+    return stored ? ReportAlreadyStored(*stored) : Decode(capture, header);
   }
 
  private:
@@ -48,11 +49,10 @@ class Importer {
     return ReportCapture("imported", header, report, part);
   }
 
-  absl::StatusOr<Exit> Forward(const Capture& capture, const pb::SessionHeader& header,
+  absl::StatusOr<Exit> Forward(const Capture& capture, pb::SessionHeader header,
                                const DataDirectory::HeldByServer& server) {
     FP_ASSIGN_OR_RETURN(ApiClient api, ApiClient::ConnectToHolder(arguments_, server));
-    if (const std::optional<pb::PartInfo> stored = api.FindWholeSession(header))
-      return ReportAlreadyStored(header, *stored);
+    if (const std::optional<pb::PartInfo> stored = FindUpToDateCopy(api, header)) return ReportAlreadyStored(*stored);
     FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, *api.OpenLog()));
     const absl::StatusOr<pb::PartInfo> stored = api.AwaitSession(header, kForwardPatience);
     // A worker of a cluster holds the directory, and the session goes to whichever owns its partition.

@@ -33,8 +33,8 @@ class Publisher {
   absl::StatusOr<Exit> Publish(const Capture& capture, pb::SessionHeader header) {
     // As the server will, so that the session is reported by the name that it gets.
     FP_RETURN_IF_ERROR(caller_.Confine(header));
-    if (const auto stored = api_ ? api_->FindWholeSession(header) : std::nullopt)
-      return ReportAlreadyStored(header, *stored);
+    capture.AddOrigin(header);
+    if (const auto stored = api_ ? FindUpToDateCopy(*api_, header) : std::nullopt) return ReportAlreadyStored(*stored);
     FP_ASSIGN_OR_RETURN(const CaptureReport report, PublishCapture(capture, header, *log_));
     return Conclude(header, report);
   }

@@ -30,10 +30,12 @@ void AppendCsvRow(const Json& row, std::string& out) {
       out += value.is_null() ? "" : value.dump();
       continue;
     }
-    AppendCsvText(value.get_ref<const std::string&>(), /*for_spreadsheet=*/false, out);
+    AppendCsvText(value.get_ref<const std::string&>(), out);
   }
   out += "\r\n";
 }
+
+std::string FormatJson(const Json& answer) { return answer.dump(-1, ' ', /*ensure_ascii=*/true) + '\n'; }
 
 Flag FormatFlag() { return {"format", "FORMAT", "table, csv or json.", "table"}; }
 

@@ -13,11 +13,14 @@ enum class ResultFormat : uint8_t { kTable, kCsv, kJson };
 Flag FormatFlag();
 absl::StatusOr<ResultFormat> ReadFormat(const Arguments& arguments);
 
+// One line, without a character that a terminal obeys.
+std::string FormatJson(const nlohmann::ordered_json& answer);
+
 // Both take an array of names, and an array of rows that are arrays.
 
 // Aligned for people. Control characters are spelled out.
 std::string FormatTable(const nlohmann::ordered_json& columns, const nlohmann::ordered_json& rows);
-// RFC 4180, with a header row. NULL is an empty field, and empty text is "".
+// With a header row, and text as AppendCsvText writes it.
 std::string FormatCsv(const nlohmann::ordered_json& columns, const nlohmann::ordered_json& rows);
 void AppendCsvRow(const nlohmann::ordered_json& row, std::string& out);
 

@@ -8,11 +8,7 @@ constexpr int64_t kMostMegabytes = int64_t{1} << 40;
 std::string InDays(Nanos time) { return fmt::format("{}d", time / (1440 * kMinute)); }
 
 absl::StatusOr<RetentionLimits> ReadLimits(const Arguments& arguments, const std::string& name) {
-  const std::string text = arguments.Text(name);
-  FP_ASSIGN_OR_RETURN(const Nanos age, text == "0" ? 0 : arguments.Duration(name));
-  // 30 could be meant as days, and would delete nearly everything.
-  if (age != 0 && text.find_first_not_of("0123456789.") == std::string::npos)
-    return UsageError(fmt::format("--{} needs a unit, as in {}d or {}h", name, text, text));
+  FP_ASSIGN_OR_RETURN(const Nanos age, arguments.Text(name) == "0" ? 0 : arguments.DurationWithUnit(name));
   FP_ASSIGN_OR_RETURN(const int64_t megabytes, arguments.Int(name + "-mb", 0, kMostMegabytes));
   return RetentionLimits{age, static_cast<uint64_t>(megabytes) << 20};
 }
@@ -21,7 +17,10 @@ absl::StatusOr<RetentionLimits> ReadLimits(const Arguments& arguments, const std
 
 Flags RetentionFlags() {
   const RetentionOptions defaults;
-  return {{"retain", "TIME", "Deletes a session this long after its last record was received; 0 is never.", "0"},
+  return {{"retain", "TIME",
+           "Deletes a session this long after its last record was received; 0 is never. In a cluster, the loosest "
+           "holds for all.",
+           "0"},
           {"retain-mb", "N", "Deletes the oldest sessions while the store has more MiB than this; 0 is no limit.", "0"},
           {"min-free-mb", "N", "Takes no data while fewer MiB than this are free on the disk of --data.",
            std::to_string(defaults.min_free_bytes >> 20)},

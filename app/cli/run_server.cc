@@ -13,7 +13,7 @@
 #include "app/server/access/access.h"
 #include "app/server/routes.h"
 #include "app/server/transport/http_server.h"
-#include "ingest/machine/names.h"
+#include "ingest/delivery/destination.h"
 
 namespace fleetprof {
 namespace {
@@ -51,6 +51,14 @@ absl::Status CheckExposure(const Arguments& arguments, const AccessOptions& opti
     LogWarning("without --tls-cert and --tls-key, tokens cross the network in the clear");
   }
   return absl::OkStatus();
+}
+
+// Null if there is.
+absl::StatusOr<std::unique_ptr<agent::Agent>> StartUnlessThereIsOne(agent::AgentOptions options) {
+  absl::StatusOr<std::unique_ptr<agent::Agent>> started = agent::Agent::Start(std::move(options));
+  if (!absl::IsAlreadyExists(started.status())) return started;
+  LogWarning("--agent has no effect: " + MessageOf(started.status()));
+  return nullptr;
 }
 
 // Leaving a Kafka group can take minutes while Kafka is down, and a query may run for one. Ending at any moment is
@@ -118,11 +126,13 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   FP_ASSIGN_OR_RETURN(spec.credentials, ReadCredentials(arguments));
   FP_ASSIGN_OR_RETURN(spec.open_sessions.per_device, arguments.Int("max-open-sessions", 1, 1'000'000));
   spec.open_sessions.silence = spec.worker.seals.silence;
+  FP_ASSIGN_OR_RETURN(const int64_t megabytes, arguments.Int("ingest-rate-mb", 0, 1 << 20));
+  spec.ingest_bytes_per_second = megabytes << 20;
   if (spec.directory) options.directory = arguments.Text("data");
   FitDescriptorLimit(limits);
   // Declared first, so that they outlive the server; started second, so that a taken port fails early.
   std::unique_ptr<Service> service;
-  std::unique_ptr<Access> access;
+  std::shared_ptr<Access> access;
   absl::StatusOr<std::unique_ptr<HttpServer>> listening = HttpServer::Listen(arguments.Text("listen"));
   if (absl::IsInvalidArgument(listening.status())) return UsageError(Within("--listen", listening.status()));
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, std::move(listening));
@@ -133,6 +143,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   access = *std::move(opened);
   const std::string scheme = access->tls() == nullptr ? "http://" : "https://";
   spec.advertised_url = AdvertisedUrl(arguments, *server, scheme);
+  spec.token_digests = [access] { return access->gate().DigestsOfReaders(); };
   FP_ASSIGN_OR_RETURN(service, Service::Start(std::move(spec)));
   AddAccessRoutes(service->router());
   server->Serve(service->router(), access->gate(), access->tls(), limits);
@@ -140,8 +151,8 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   std::unique_ptr<agent::Agent> running_agent;
   if (own_agent) {
     own_agent->log = service->log();
-    AnnounceDeviceName(own_agent->session.header.device());
-    FP_ASSIGN_OR_RETURN(running_agent, agent::Agent::Start(*std::move(own_agent)));
+    own_agent->destination = NameOfDestination({.url = server->address()});
+    FP_ASSIGN_OR_RETURN(running_agent, StartUnlessThereIsOne(*std::move(own_agent)));
   }
   FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}{}\n", scheme, server->address())));
   signals.Wait();

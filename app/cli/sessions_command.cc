@@ -59,7 +59,7 @@ absl::StatusOr<Exit> ListSessions(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::Connect(arguments));
   FP_ASSIGN_OR_RETURN(const Json answer, FetchSessions(client, arguments));
   if (format == ResultFormat::kJson) {
-    FP_RETURN_IF_ERROR(PrintResult(answer.dump() + '\n'));
+    FP_RETURN_IF_ERROR(PrintResult(FormatJson(answer)));
     return ReportCoverage(answer);
   }
   const Json columns = {"id", "instance", "device", "state", "start", "seconds", "bytes", "labels", "losses"};

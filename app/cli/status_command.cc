@@ -34,9 +34,10 @@ absl::StatusOr<Exit> ShowStatus(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::ConnectToCluster(arguments));
   FP_ASSIGN_OR_RETURN(const Json answer,
                       client.Call(arguments.Switch("quick") ? "/api/v1/status?quick=true" : "/api/v1/status"));
-  FP_RETURN_IF_ERROR(PrintResult(format == "json" ? answer.dump() + '\n'
+  FP_RETURN_IF_ERROR(PrintResult(format == "json" ? FormatJson(answer)
                                                   : TableOfObjects(answer.at("workers")) + '\n' +
                                                         TableOfObjects(answer.at("partitions"))));
+  for (const Json& warning : answer.at("warnings")) PrintWarning(warning.get<std::string>());
   for (const Json& missing : answer.at("missing")) PrintWarning(missing.at("message").get<std::string>());
   return answer.at("complete") ? Exit::kSuccess : Exit::kPartial;
 }

@@ -11,7 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string FormatRanking(const Json& answer, ResultFormat format) {
-  if (format == ResultFormat::kJson) return answer.dump() + '\n';
+  if (format == ResultFormat::kJson) return FormatJson(answer);
   const Json& top = answer.at("top");
   const bool has_groups = !top.empty() && top[0].contains("members");
   // These only tell apart processes of one pid.

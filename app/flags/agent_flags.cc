@@ -35,6 +35,7 @@ absl::StatusOr<agent::AgentOptions> ReadAgentOptions(const Arguments& arguments)
   pb::SessionHeader& header = options.session.header;
   header.set_device(arguments.Has("device") ? arguments.Text("device") : HostName());
   header.set_boot_id(BootId(plugins.root));
+  header.set_machine_id(MachineId(plugins.root));
   header.set_id("any");
   header.set_instance("any");
   FP_RETURN_IF_ERROR(UsageError(ParseLabels(arguments.All("label"), *header.mutable_labels())));

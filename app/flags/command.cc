@@ -61,6 +61,12 @@ absl::StatusOr<Nanos> Arguments::Duration(std::string_view name) const {
   return *duration;
 }
 
+absl::StatusOr<Nanos> Arguments::DurationWithUnit(std::string_view name) const {
+  FP_ASSIGN_OR_RETURN(const Nanos duration, Duration(name));
+  if (Text(name).find_first_not_of("0123456789.") != std::string::npos) return duration;
+  return UsageError(fmt::format("--{0} needs a unit, as in {1}d or {1}h", name, Text(name)));
+}
+
 absl::StatusOr<std::string> Arguments::OneOf(const std::vector<std::string>& names) const {
   std::string chosen;
   for (const std::string& name : names) {

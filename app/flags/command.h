@@ -58,6 +58,8 @@ class Arguments {
   absl::StatusOr<std::string> Required(std::string_view name) const;
   absl::StatusOr<int64_t> Int(std::string_view name, int64_t least, int64_t most) const;
   absl::StatusOr<Nanos> Duration(std::string_view name) const;
+  // For how long data is kept: 30 could be meant as days, and would delete nearly everything.
+  absl::StatusOr<Nanos> DurationWithUnit(std::string_view name) const;
   // Of flags that exclude each other, the one from the highest origin; empty if none is set.
   absl::StatusOr<std::string> OneOf(const std::vector<std::string>& names) const;
 

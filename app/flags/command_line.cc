@@ -84,10 +84,12 @@ Exit Main(int argc, char** argv, const Program& program) {
   try {
     root.parse(argc, argv);
   } catch (const CLI::ExtrasError& error) {
-    root.exit(CLI::ParseError(WithoutValues(error.what()), CLI::ExitCodes::ExtrasError));
+    root.exit(CLI::ParseError(Printable(WithoutValues(error.what())), CLI::ExitCodes::ExtrasError));
     return Exit::kUsage;
   } catch (const CLI::ParseError& error) {
-    return root.exit(error) == 0 ? Exit::kSuccess : Exit::kUsage;
+    if (error.get_exit_code() == 0) return root.exit(error) == 0 ? Exit::kSuccess : Exit::kUsage;
+    root.exit(CLI::ParseError(Printable(error.what()), error.get_exit_code()));
+    return Exit::kUsage;
   }
   for (size_t i = 0; i < commands.size(); ++i) {
     if (!parsers[i].app->parsed()) continue;
@@ -106,7 +108,7 @@ int RunProgram(int argc, char** argv, Program (*describe)()) {
   try {
     return static_cast<int>(Main(argc, argv, describe()));
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
+    PrintError(absl::InternalError(error.what()));
     return static_cast<int>(Exit::kFailure);
   }
 }

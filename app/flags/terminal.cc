@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 
 #include "proto/support/files.h"
@@ -25,8 +26,17 @@ absl::Status PrintResult(std::string_view text) {
 void PrintWarning(std::string_view message) { Say("warning: " + Printable(message) + '\n'); }
 void PrintError(const absl::Status& failure) { Say("error: " + Printable(MessageOf(failure)) + '\n'); }
 
-ProgressLine::ProgressLine(std::string what, uint64_t total)
-    : what_(std::move(what)), total_(total), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+bool IsAtTerminal() { return isatty(STDIN_FILENO) == 1 && isatty(STDERR_FILENO) == 1; }
+
+bool Confirm(std::string_view question) {
+  Say(Printable(question) + " [y/N] ");
+  std::array<char, 16> line{};
+  const std::string_view answer = Trim(std::fgets(line.data(), line.size(), stdin) == nullptr ? "" : line.data());
+  return answer == "y" || answer == "Y" || answer == "yes";
+}
+
+ProgressLine::ProgressLine(std::string_view what, uint64_t total)
+    : what_(Printable(what)), total_(total), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 ProgressLine::~ProgressLine() {
   if (drawn_ != start_) Say(kClearLine);

@@ -15,11 +15,16 @@ absl::Status PrintResult(std::string_view text);
 void PrintWarning(std::string_view message);
 void PrintError(const absl::Status& failure);
 
+// Whether someone can be asked.
+bool IsAtTerminal();
+// Anything but yes is no.
+bool Confirm(std::string_view question);
+
 // A line that redraws itself, and is gone when this is. Shown only on a terminal, and only once work has taken a while.
 class ProgressLine {
  public:
   // `total` is 0 if unknown.
-  ProgressLine(std::string what, uint64_t total);
+  ProgressLine(std::string_view what, uint64_t total);
   ~ProgressLine();
 
   // Cheap enough to call for every segment.

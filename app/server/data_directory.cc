@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <thread>
 
-#include "proto/support/descriptor.h"
 #include "proto/support/files.h"
 #include "proto/support/text.h"
+#include "store/catalog/import_notes.h"
 
 namespace fleetprof {
 namespace {
@@ -19,17 +20,14 @@ constexpr char kLogNameFile[] = "log.name";
 constexpr char kWorkerIdFile[] = "worker.id";
 constexpr char kScratchFolder[] = ".scratch";
 
-absl::Status SyncFolder(const std::filesystem::path& path) {
-  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return folder && fsync(folder.get()) == 0 ? absl::OkStatus() : ErrnoError("write", path);
-}
-
 }  // namespace
 
 absl::StatusOr<DataDirectory::Claim> DataDirectory::Acquire(const std::filesystem::path& path, bool create) {
   std::error_code ignored;
   if (create) {
-    FP_RETURN_IF_ERROR(MakeDirectories(path));
+    FP_RETURN_IF_ERROR(MakePrivateDirectory(path));
+    // RocksDB takes no mode for its files.
+    umask(077);
   } else if (!std::filesystem::exists(path / "store", ignored)) {
     return Error(Code::kNotFound, "there is no store in {}; fleetprof import or serve makes one", path.string());
   }
@@ -59,7 +57,7 @@ DataDirectory::~DataDirectory() {
 }
 
 absl::Status DataDirectory::AnnounceServer(const std::string& url) {
-  return ReplaceFile(path_ / kServerFile, url + '\n');
+  return ReplaceFile(path_ / kServerFile, url + '\n', 0644);
 }
 
 absl::Status DataDirectory::BindToLog(const std::string& log) {
@@ -91,7 +89,7 @@ bool DataDirectory::FollowsKafka() const {
 
 absl::StatusOr<DataDirectory::Scratch> DataDirectory::MakeScratch() const {
   const std::filesystem::path folder = path_ / kScratchFolder / RandomHex(8);
-  FP_RETURN_IF_ERROR(MakeDirectories(folder));
+  FP_RETURN_IF_ERROR(MakePrivateDirectory(folder));
   return Scratch(new std::filesystem::path(folder), [](const std::filesystem::path* made) {
     std::error_code ignored;
     std::filesystem::remove_all(*made, ignored);
@@ -109,23 +107,25 @@ absl::Status DataDirectory::CopyIdentityTo(const std::filesystem::path& folder) 
 }
 
 absl::Status DataDirectory::Adopt(const std::filesystem::path& folder) {
+  ImportNotes(store()).MarkUnreconciled();
   // The store last, since without one the directory is not taken for whole.
   for (const char* name : {kLogNameFile, kWorkerIdFile, "log", "store"}) {
     if (std::error_code ignored; std::filesystem::is_directory(folder / name, ignored))
-      FP_RETURN_IF_ERROR(SyncFolder(folder / name));
+      FP_RETURN_IF_ERROR(SyncDirectory(folder / name));
     if (std::rename((folder / name).c_str(), (path_ / name).c_str()) != 0 && errno != ENOENT)
       return ErrnoError("create", path_ / name);
   }
-  return SyncFolder(path_);
+  return SyncDirectory(path_);
 }
 
 absl::StatusOr<std::filesystem::path> DataDirectory::ReplaceStore(const std::filesystem::path& replacement) {
+  ImportNotes(store()).MarkUnreconciled();
   std::filesystem::path old = path_ / ("store.damaged-" + RandomHex(4));
   if (std::rename(replacement.c_str(), old.c_str()) != 0) return ErrnoError("create", old);
   if (renameat2(AT_FDCWD, old.c_str(), AT_FDCWD, store().c_str(), RENAME_EXCHANGE) != 0) {
     return Within(fmt::format("put {} in its place yourself", old.string()), ErrnoError("replace", store()));
   }
-  FP_RETURN_IF_ERROR(SyncFolder(path_));
+  FP_RETURN_IF_ERROR(SyncDirectory(path_));
   return old;
 }
 

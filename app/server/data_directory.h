@@ -21,7 +21,8 @@ class DataDirectory {
   };
   using Claim = std::variant<std::unique_ptr<DataDirectory>, HeldByServer>;
 
-  // Waits, saying so, for any other command that is using it. kNotFound if it holds no store, unless `create`.
+  // Waits, saying so, for any other command that is using it. kNotFound if it holds no store, unless `create`;
+  // and then all that the process makes from now on is for its own user alone.
   static absl::StatusOr<Claim> Acquire(const std::filesystem::path& path, bool create);
   ~DataDirectory();
 
@@ -29,6 +30,8 @@ class DataDirectory {
   std::filesystem::path store() const { return path_ / "store"; }
   std::filesystem::path log() const { return path_ / "log"; }
   std::filesystem::path spool() const { return path_ / "spool"; }
+
+  std::filesystem::path fatal_records() const { return path_ / "fatal-records"; }
 
   // From now on, other commands forward their work to this server.
   absl::Status AnnounceServer(const std::string& url);

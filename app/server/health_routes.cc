@@ -50,7 +50,8 @@ void AddHealthRoutes(Router& router, const QueryService& queries, const HealthSo
   };
   add("/metrics", [&router, sources] { return Scrape(router, sources); });
   add("/healthz", [] { return PlainText("ok\n"); });
-  add("/readyz", [sources]() -> absl::StatusOr<HttpReply> {
+  add("/readyz", [&router, sources]() -> absl::StatusOr<HttpReply> {
+    if (router.is_stalled()) return absl::UnavailableError("requests are waiting, and all their threads are taken");
     const absl::Status ready = sources.readiness();
     if (!ready.ok()) return absl::UnavailableError(ready.message());
     return PlainText("ready\n");

@@ -13,6 +13,10 @@ constexpr std::string_view kRejectedPath = "/api/v1/rejected/";
 // Each costs memory beside its bytes, and a million small ones would fit in a body.
 constexpr size_t kMaxRecordsInABatch = 65'536;
 
+// About what each takes in the log and the store beside its bytes, for the limit on rates.
+constexpr int64_t kRecordOverheadBytes = 128;
+constexpr int64_t kSessionOverheadBytes = 8192;
+
 // Not a pb::RecordBatch, which would spend 40 bytes on each of millions of empty records before one is looked at.
 absl::Status ForEachRecord(std::string_view batch, const std::function<absl::Status(std::string_view)>& visit) {
   size_t count = 0;
@@ -35,6 +39,7 @@ absl::Status ForEachRecord(std::string_view batch, const std::function<absl::Sta
 struct CheckedBatch {
   std::vector<OutgoingRecord> records;
   OpenSessions::Changes changes;
+  IngestRates::BytesByDevice bytes;
 };
 
 absl::StatusOr<std::string> WithHeader(std::string_view bytes, const pb::SessionHeader& header) {
@@ -57,7 +62,9 @@ absl::Status CheckRecord(std::string_view bytes, const Caller& caller, CheckedBa
   FP_RETURN_IF_ERROR(caller.Confine(record.session));
   FP_ASSIGN_OR_RETURN(std::string kept, caller.device.empty() ? std::string(bytes) : WithHeader(bytes, record.session));
   batch.changes.Add(record.session, record.close);
-  batch.records.push_back({record.session.id(), std::move(kept)});
+  batch.bytes[record.session.device()] +=
+      std::ssize(kept) + (record.close ? kSessionOverheadBytes : kRecordOverheadBytes);
+  batch.records.push_back({PartitionKey(record.session), std::move(kept)});
   return absl::OkStatus();
 }
 
@@ -77,14 +84,15 @@ absl::StatusOr<CheckedBatch> ReadBatch(const HttpRequest& request) {
 }
 
 // All or nothing: a producer that is told no can correct its batch and send it again.
-absl::StatusOr<HttpReply> AppendRecords(Router& router, LogWriter& log, OpenSessions& open,
+absl::StatusOr<HttpReply> AppendRecords(Router& router, LogWriter& log, OpenSessions& open, IngestRates& rates,
                                         const HttpRequest& request) {
   const absl::StatusOr<CheckedBatch> batch = ReadBatch(request);
   if (absl::IsPermissionDenied(batch.status())) router.Count(refusals::kOtherDevice);
   if (absl::IsResourceExhausted(batch.status())) router.Count(refusals::kBodyTooLarge);
   FP_RETURN_IF_ERROR(batch.status());
-  if (const std::optional<Refusal> refusal = open.Admit(batch->changes))
-    return router.Refuse(*refusal, request.accepts_only_protobuf);
+  std::optional<Refusal> refusal = rates.Admit(request.caller, batch->bytes);
+  if (!refusal) refusal = open.Admit(batch->changes);
+  if (refusal) return router.Refuse(*refusal, request.accepts_only_protobuf);
   FP_RETURN_IF_ERROR(RetryableLog(log, router).Append(batch->records));
   JsonWriter json;
   json.Object([&] { json.Key("accepted").Int(batch->records.size()); });
@@ -99,7 +107,8 @@ absl::StatusOr<HttpReply> GetReceipt(const QueryService& queries, const HttpRequ
   scope.selector.set_device(request.caller.device);
   // So that producers cannot tie up the threads.
   scope.wait = std::min(scope.wait, 2 * kSecond);
-  FP_ASSIGN_OR_RETURN(const Plan plan, queries.Sessions(scope));
+  FP_ASSIGN_OR_RETURN(const Plan plan,
+                      FindStoredCapture(queries, scope, request.caller, request.Find("any_id") == "true"));
   return AnswerReply(plan.coverage, [&](JsonWriter& json) { WriteSession(plan.sessions.front(), json); });
 }
 
@@ -160,13 +169,17 @@ absl::StatusOr<HttpReply> GetRejected(const QueryService& queries, const HttpReq
 
 }  // namespace
 
-void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit) {
-  const auto append = [&router, log, open = std::make_shared<OpenSessions>(limit)](const HttpRequest& request) {
-    return AppendRecords(router, *log, *open, request);
+void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit,
+                     IngestRates& rates) {
+  const auto append = [&router, log, &rates, open = std::make_shared<OpenSessions>(limit)](const HttpRequest& request) {
+    return AppendRecords(router, *log, *open, rates, request);
   };
   if (log != nullptr) router.Add({"POST", "/api/v1/records", {}, append, Lane::kIngest});
-  router.Add(
-      {"GET", "/api/v1/receipt", {"session", "wait"}, std::bind_front(GetReceipt, std::cref(queries)), Lane::kWork});
+  router.Add({"GET",
+              "/api/v1/receipt",
+              {"session", "any_id", "wait"},
+              std::bind_front(GetReceipt, std::cref(queries)),
+              Lane::kWork});
   router.Add(
       {"GET", "/api/v1/rejected", {"limit", "after", "wait"}, std::bind_front(ListRejected, std::cref(queries))});
   router.Add({"GET",

@@ -48,6 +48,19 @@ std::vector<std::string_view> WithScope(std::vector<std::string_view> parameters
   return parameters;
 }
 
+absl::StatusOr<Plan> FindStoredCapture(const QueryService& queries, Scope scope, const Caller& caller, bool any_id) {
+  absl::StatusOr<Plan> named = queries.Sessions(scope);
+  if (named.ok() || !any_id) return named;
+  scope.selector.clear_session_id();
+  FP_ASSIGN_OR_RETURN(Plan plan, queries.Sessions(scope));
+  std::erase_if(plan.sessions, [&](const PlannedSession& session) {
+    return caller.OwnSessionId(session.header().id()) != session.header().id();
+  });
+  if (plan.sessions.empty()) return named;
+  plan.sessions.resize(1);
+  return plan;
+}
+
 absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback) {
   Watchdog watchdog{fallback, request.cancelled};
   if (const auto text = request.Find("timeout")) {

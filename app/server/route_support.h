@@ -19,6 +19,10 @@ absl::StatusOr<Scope> ReadScope(const HttpRequest& request);
 
 // Those, after others.
 std::vector<std::string_view> WithScope(std::vector<std::string_view> parameters);
+// The one session that the scope names by id and instance; or else, with `any_id`, one of that instance that the caller
+// may write to.
+absl::StatusOr<Plan> FindStoredCapture(const QueryService& queries, Scope scope, const Caller& caller, bool any_id);
+
 // From the parameter timeout.
 absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback = kMinute);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proto/support/json_writer.h"
+#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
@@ -27,7 +28,7 @@ absl::StatusOr<HttpReply> Dispatch(const Route& route, const HttpRequest& reques
 }
 
 HttpReply FailureReply(int status, const absl::Status& failure, bool as_plain_text) {
-  HttpReply reply{status, "text/plain; charset=utf-8", MessageOf(failure)};
+  HttpReply reply{status, "text/plain; charset=utf-8", Printable(MessageOf(failure))};
   if (!as_plain_text) {
     JsonWriter json;
     json.Object([&] { WriteError(failure, json); });

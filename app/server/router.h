@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <vector>
@@ -15,6 +16,8 @@ namespace fleetprof {
 // Each has threads of its own, so that slow queries hold up neither ingest nor the calls that they wait for.
 enum class Lane : uint8_t {
   kQuery,
+  // Users' own SQL, which may run for minutes.
+  kSql,
   // A worker's rows, which may wait long for their turn.
   kRows,
   // Other work that takes a while.
@@ -52,6 +55,9 @@ class Router {
   HttpReply Refuse(const Refusal& refusal, bool as_plain_text);
   void Count(const RefusalReason& reason) { metrics_.CountRefusals(reason.name, 1); }
 
+  // Set while requests wait for threads of which none finishes.
+  std::atomic<bool>& is_stalled() { return is_stalled_; }
+
   const std::vector<Route>& routes() const { return routes_; }
   const Metrics& metrics() const { return metrics_; }
   Metrics& metrics() { return metrics_; }
@@ -59,6 +65,7 @@ class Router {
  private:
   std::vector<Route> routes_;
   Metrics metrics_;
+  std::atomic<bool> is_stalled_ = false;
 };
 
 }  // namespace fleetprof

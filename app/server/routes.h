@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
 #include "app/server/router.h"
 #include "query/cluster/query_service.h"
@@ -17,8 +18,9 @@ void AddProfileRoute(Router& router, const QueryService& queries);
 // For the export route too.
 absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http);
 void AddExportRoute(Router& router, const QueryService& queries);
-void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log);
-void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit);
+void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log, IngestRates& rates);
+void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit,
+                     IngestRates& rates);
 void AddAdminRoutes(Router& router, const Cluster& cluster, LogReader* log);
 // Gives a backup to the sink. Empty in a process without a store.
 using BackupSource = std::function<absl::Status(const std::function<absl::Status(std::string_view)>& sink)>;

@@ -4,6 +4,7 @@
 #include "app/server/routes.h"
 #include "ingest/log/embedded/embedded_log.h"
 #include "parse/session/session_schema.h"
+#include "query/cluster/worker_proof.h"
 #include "store/rescue/backup_file.h"
 
 namespace fleetprof {
@@ -55,22 +56,49 @@ absl::Status Service::StartWorker() {
   FP_ASSIGN_OR_RETURN(*identity_.mutable_id(), spec_.directory->WorkerId());
   identity_.set_url(spec_.advertised_url);
   identity_.set_replica(spec_.kafka.value_or(KafkaOptions()).replica);
+  if (spec_.retention) {
+    identity_.set_retain_ns(spec_.retention->sessions.age);
+    identity_.set_retain_bytes(spec_.retention->sessions.bytes);
+  }
   FP_RETURN_IF_ERROR(AnnounceWorker());
   // Again with each rebalance, in case it was given up for gone, or the topic was made anew.
   spec_.worker.on_assigned = std::bind_front(&Service::AnnounceWorker, this);
   // With the embedded log it is ingest that stops, and the worker goes on to read the deletions.
   if (kafka_) spec_.worker.check_room = std::bind_front(&DiskSpace::CheckRoom, disk_);
+  spec_.worker.fatal_records = &fatal_records_.emplace(spec_.directory->fatal_records());
   worker_ = std::make_unique<Worker>(*log_, *store_, spec_.worker);
-  if (spec_.retention) janitor_ = std::make_unique<Janitor>(*log_, embedded_log_, *store_, disk_, *spec_.retention);
+  ClusterChores chores;
+  if (kafka_) {
+    chores = {std::bind_front(&KafkaCluster::AgreeOnRetention, kafka_.get()),
+              std::bind_front(&Service::StayAnnounced, this)};
+  }
+  if (spec_.retention)
+    janitor_ = std::make_unique<Janitor>(*log_, embedded_log_, *store_, disk_, *spec_.retention, std::move(chores));
   return absl::OkStatus();
+}
+
+absl::StatusOr<pb::WorkerAnnouncement> Service::MakeAnnouncement() {
+  pb::WorkerAnnouncement announcement = identity_;
+  FP_ASSIGN_OR_RETURN(const bool has_imports, store_->HasHadImports());
+  announcement.set_holds_imports(has_imports);
+  std::vector<std::string> digests = spec_.token_digests();
+  if (spec_.credentials.token) digests.push_back(TokenDigest(spec_.credentials.token->Current()));
+  AddProofs(digests, announcement);
+  return announcement;
 }
 
 absl::Status Service::AnnounceWorker() {
   if (!kafka_) return absl::OkStatus();
-  pb::WorkerAnnouncement announcement = identity_;
-  FP_ASSIGN_OR_RETURN(const bool has_imports, store_->HasHadImports());
-  announcement.set_holds_imports(has_imports);
+  FP_ASSIGN_OR_RETURN(const pb::WorkerAnnouncement announcement, MakeAnnouncement());
   return kafka_->Announce(announcement);
+}
+
+// Its tokens may have changed, and a topic that is not compacted drops announcements.
+absl::Status Service::StayAnnounced() {
+  const std::lock_guard lock(announcing_mutex_);
+  if (worker_->is_leaving()) return absl::OkStatus();
+  FP_ASSIGN_OR_RETURN(const pb::WorkerAnnouncement announcement, MakeAnnouncement());
+  return kafka_->StayAnnounced(announcement);
 }
 
 WorkerControl Service::ControlWorker() {
@@ -81,17 +109,23 @@ WorkerControl Service::ControlWorker() {
     return *peer;
   };
   Worker* worker = worker_.get();
-  return {.identity = identity_,
-          .progress = std::bind_front(&Worker::progress, worker),
-          .readiness = [this] { return disk_.CheckRoom().ok() ? worker_->readiness() : disk_.CheckRoom(); },
-          .is_leaving = std::bind_front(&Worker::is_leaving, worker),
-          .acknowledge_losses = std::bind_front(&Worker::AcknowledgeLosses, worker),
-          .rebuild = std::bind_front(&Worker::Rebuild, worker),
-          .leave = std::bind_front(&Worker::Leave, worker, 2 * kMinute),
-          .find_peer = find_peer,
-          .announce = std::bind_front(&Service::AnnounceWorker, this),
-          .verify_log =
-              [this] { return embedded_log_ == nullptr ? std::vector<std::string>() : embedded_log_->VerifyFiles(); }};
+  return {
+      .identity = identity_,
+      .progress = std::bind_front(&Worker::progress, worker),
+      .readiness = [this] { return disk_.CheckRoom().ok() ? worker_->readiness() : disk_.CheckRoom(); },
+      .is_leaving = std::bind_front(&Worker::is_leaving, worker),
+      .acknowledge_losses = std::bind_front(&Worker::AcknowledgeLosses, worker),
+      .rebuild = std::bind_front(&Worker::Rebuild, worker),
+      .leave =
+          [this] {
+            const std::lock_guard lock(announcing_mutex_);
+            return worker_->Leave(2 * kMinute);
+          },
+      .find_peer = find_peer,
+      .announce = std::bind_front(&Service::AnnounceWorker, this),
+      .verify_log =
+          [this] { return embedded_log_ == nullptr ? std::vector<std::string>() : embedded_log_->VerifyFiles(); },
+      .erase_deleted = [this] { return embedded_log_ == nullptr ? absl::OkStatus() : embedded_log_->EraseDeleted(); }};
 }
 
 void Service::AddRoutes() {
@@ -100,6 +134,7 @@ void Service::AddRoutes() {
   cluster_ = {[this] { return FindNodes(); },
               [this, covers_log] { return covers_log ? ReadEndOffsets() : EndOffsets(); }};
   if (spec_.queries_cluster) cluster_.withdraw = std::bind_front(&KafkaCluster::Withdraw, kafka_.get());
+  if (kafka_) cluster_.describe_expiry = std::bind_front(&KafkaCluster::DescribeExpiry, kafka_.get());
   cluster_.received_before = std::bind_front(&Service::ReceivedBefore, this);
   queries_ = std::make_unique<QueryService>(cluster_, *sql_, spec_.metrics.gauge_lifetime);
   AddSessionRoutes(router_, *queries_);
@@ -107,8 +142,8 @@ void Service::AddRoutes() {
   AddSqlRoutes(router_, *queries_);
   AddProfileRoute(router_, *queries_);
   AddExportRoute(router_, *queries_);
-  if (log_) AddCaptureRoute(router_, *queries_, *producers_log_);
-  AddRecordRoutes(router_, *queries_, producers_log_.get(), spec_.open_sessions);
+  if (log_) AddCaptureRoute(router_, *queries_, *producers_log_, rates_);
+  AddRecordRoutes(router_, *queries_, producers_log_.get(), spec_.open_sessions, rates_);
   AddAdminRoutes(router_, cluster_, log_.get());
   AddDataRoutes(router_, cluster_, log_.get(), store_ ? std::bind_front(&Service::Backup, this) : BackupSource());
   AddWebRoutes(router_);
@@ -162,6 +197,9 @@ WorkerHealth Service::DescribeWorker() {
 }
 
 absl::Status Service::Backup(const std::function<absl::Status(std::string_view)>& sink) {
+  // A damaged file or a full disk can keep it from being rewritten, and a backup is then needed all the more.
+  if (const absl::Status erased = ControlWorker().erase_deleted(); !erased.ok())
+    LogWarning("the backup may hold records of deleted sessions: " + MessageOf(erased));
   FP_ASSIGN_OR_RETURN(const DataDirectory::Scratch copy, spec_.directory->MakeScratch());
   // With the log held still, the two are as a kill at that moment would have left them.
   const auto copy_store = [&] { return store_->database().Checkpoint(*copy / "store"); };

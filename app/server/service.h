@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
 #include "app/server/data_directory.h"
 #include "app/server/router.h"
@@ -34,6 +35,10 @@ struct ServiceSpec {
   // For the calls to other workers.
   HttpCredentials credentials;
   OpenSessionLimit open_sessions;
+  // For each token and device; 0 is no limit.
+  int64_t ingest_bytes_per_second = 0;
+  // Of the tokens that its callers may have, for a worker to prove that it knows them.
+  std::function<std::vector<std::string>()> token_digests = [] { return std::vector<std::string>(); };
 };
 
 // Wires a log, a worker, a store and a query service to the routes.
@@ -57,7 +62,9 @@ class Service {
   absl::Status OpenLog();
   absl::Status StartWorker();
   WorkerControl ControlWorker();
+  absl::StatusOr<pb::WorkerAnnouncement> MakeAnnouncement();
   absl::Status AnnounceWorker();
+  absl::Status StayAnnounced();
   void AddRoutes();
   absl::StatusOr<Nodes> FindNodes();
   absl::StatusOr<EndOffsets> ReadEndOffsets();
@@ -67,6 +74,7 @@ class Service {
 
   ServiceSpec spec_;
   DiskSpace disk_;
+  IngestRates rates_{spec_.ingest_bytes_per_second};
   std::shared_ptr<Log> log_;
   // The same, if it is of that kind.
   EmbeddedLog* embedded_log_ = nullptr;
@@ -75,6 +83,9 @@ class Service {
   std::unique_ptr<Store> store_;
   std::unique_ptr<SqlEngine> sql_;
   pb::WorkerAnnouncement identity_;
+  // Keeps the worker from announcing itself after a drain has withdrawn it.
+  std::mutex announcing_mutex_;
+  std::optional<FatalRecords> fatal_records_;
   std::unique_ptr<Worker> worker_;
   std::unique_ptr<Janitor> janitor_;
   std::shared_ptr<Node> node_;

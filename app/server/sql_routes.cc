@@ -100,7 +100,7 @@ HttpReply DescribeSchema(const SqlEngine& engine) {
 }  // namespace
 
 void AddSqlRoutes(Router& router, const QueryService& queries) {
-  router.Add({"POST", "/api/v1/sql", {"format", "wait"}, std::bind_front(RunSqlRoute, std::cref(queries))});
+  router.Add({"POST", "/api/v1/sql", {"format", "wait"}, std::bind_front(RunSqlRoute, std::cref(queries)), Lane::kSql});
   router.Add({"GET", "/api/v1/schema", {}, [&queries](const HttpRequest& /*request*/) {
                 return DescribeSchema(queries.sql());
               }});

@@ -110,10 +110,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has a damaged file. Run `fleetprof check`."
 
+      - alert: FleetprofSessionsDeferred
+        expr: fleetprof_deferred_sessions > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has no memory for {{ $value }} open sessions, so their gauges are missing.
+            Raise --memory-mb, or add workers.
+
       - alert: FleetprofDecodeErrors
         expr: |
           sum by (reason) (increase(fleetprof_errors_total{
-            reason=~"rejected_records|malformed_segments|unknown_plugin_segments|orphan_fragments"}[15m])) > 0
+            reason=~"rejected_records|malformed_segments|segments_over_limit|unknown_plugin_segments|orphan_fragments"
+          }[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: >-
@@ -121,7 +131,7 @@ groups:
             Find its sender in the losses of `fleetprof sessions`, or in /api/v1/rejected.
 
       - alert: FleetprofSeriesOmitted
-        expr: max by (kind) (fleetprof_omitted_series) > 0
+        expr: max by (kind) (fleetprof_omitted_series{kind!="invalid"}) > 0
         for: 30m
         labels: {severity: info}
         annotations:

@@ -187,3 +187,18 @@ tests:
         exp_alerts:
           - exp_labels: {instance: worn, severity: critical}
             exp_annotations: {summary: worn has a damaged file. Run `fleetprof check`.}
+
+  - name: sessions that stay deferred fire; those of a burst do not
+    interval: 1m
+    input_series:
+      - {series: 'fleetprof_deferred_sessions{instance="small"}', values: 0 40x10}
+      - {series: 'fleetprof_deferred_sessions{instance="burst"}', values: 0 0 0 0 0 9 9 9 0}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: FleetprofSessionsDeferred
+        exp_alerts:
+          - exp_labels: {instance: small, severity: warning}
+            exp_annotations:
+              summary: >-
+                small has no memory for 40 open sessions, so their gauges are missing.
+                Raise --memory-mb, or add workers.

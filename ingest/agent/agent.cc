@@ -4,8 +4,8 @@
 
 #include "ingest/delivery/htrace_writer.h"
 #include "ingest/delivery/spooled_sink.h"
+#include "ingest/machine/local_agents.h"
 #include "proto/agent_names.h"
-#include "proto/support/files.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -17,10 +17,6 @@ constexpr Nanos kPluginStopTimeout = 6 * kSecond;
 constexpr Nanos kDrainTimeout = 5 * kSecond;
 // For both together, since a server has 10 s to exit.
 constexpr Nanos kAgentStopTimeout = 8 * kSecond;
-
-std::filesystem::path CheckpointPath(const std::filesystem::path& spool, const std::string& plugin) {
-  return spool / (plugin + ".checkpoint");
-}
 
 void LogChange(const pb::SourceState& source) {
   if (source.state() == pb::SourceState::FAILED || source.state() == pb::SourceState::HUNG) {
@@ -45,14 +41,14 @@ absl::StatusOr<std::unique_ptr<Agent>> Agent::Start(AgentOptions options) {
   std::unique_ptr<Agent> agent(new Agent());
   if (options.output.empty()) {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<Spool> spool, Spool::Open(options.spool, options.spool_bytes));
+    const pb::SessionHeader& header = options.session.header;
+    FP_ASSIGN_OR_RETURN(agent->registration_,
+                        RegisterAgent({options.destination, header.device(), header.machine_id(), header.boot_id()}));
+    for (const PluginSpec& plugin : options.plugins)
+      agent->collector_->RestoreCheckpoint(plugin.name, spool->checkpoint(plugin.name));
     FP_ASSIGN_OR_RETURN(agent->sink_, SpooledSink::Open(options.session, std::move(spool), options.log));
-    agent->spool_ = options.spool;
-    for (const PluginSpec& plugin : options.plugins) {
-      const absl::StatusOr<std::string> saved = ReadFile(CheckpointPath(options.spool, plugin.name));
-      if (saved.ok()) agent->collector_->RestoreCheckpoint(plugin.name, *saved);
-    }
   } else {
-    FP_ASSIGN_OR_RETURN(agent->sink_, HtraceWriter::Create(options.output, ReadClocks()));
+    FP_ASSIGN_OR_RETURN(agent->sink_, HtraceWriter::Create(options.output, ReadClocks(), options.session.header));
   }
   agent->host_.emplace(std::move(options.plugins), options.plugin_timeout, agent->collector_);
   agent->thread_ = std::thread(&Agent::Run, agent.get());
@@ -80,25 +76,20 @@ absl::Status Agent::Step(bool is_last) {
   const bool rolls = !is_last && sink_->WantsRoll();
   Collector::Taken taken = collector_->Take(rolls);
   const Checkpoints checkpoints = std::exchange(taken.checkpoints, {});
+  if (!checkpoints.empty()) sink_->BeginStep();
   FP_RETURN_IF_ERROR(Pass(std::move(taken), !changed.empty()));
   if (rolls) session_has_status_ = false;
   FP_RETURN_IF_ERROR(is_last ? sink_->Close() : (rolls ? sink_->Roll() : sink_->Flush()));
-  Save(checkpoints);
+  if (checkpoints.empty()) return absl::OkStatus();
+  const absl::Status saved = sink_->EndStep(checkpoints);
+  if (!std::exchange(cannot_save_, !saved.ok()) && !saved.ok())
+    LogWarning("log lines will be sent again after a restart: " + MessageOf(saved));
   return absl::OkStatus();
 }
 
 void Agent::StopPlugins() {
   for (const std::string& plugin : host_->Stop(kPluginStopTimeout))
     LogWarning(fmt::format("{} did not stop in time, so its last data is lost", plugin));
-}
-
-void Agent::Save(const Checkpoints& checkpoints) {
-  if (spool_.empty()) return;
-  for (const auto& [plugin, state] : checkpoints) {
-    const absl::Status saved = ReplaceFile(CheckpointPath(spool_, plugin), state);
-    if (!std::exchange(cannot_save_, !saved.ok()) && !saved.ok())
-      LogWarning(fmt::format("{} will repeat itself after a restart: {}", plugin, MessageOf(saved)));
-  }
 }
 
 absl::Status Agent::Pass(Collector::Taken taken, bool states_changed) {

@@ -7,6 +7,7 @@
 
 #include "ingest/agent/host/plugin_host.h"
 #include "ingest/delivery/session_sink.h"
+#include "proto/support/descriptor.h"
 
 namespace fleetprof::agent {
 
@@ -14,10 +15,12 @@ struct AgentOptions {
   std::vector<PluginSpec> plugins;
   Nanos plugin_timeout = 10 * kSecond;
 
+  SessionOptions session;
   // A file to record; or else, the rest.
   std::filesystem::path output;
-  SessionOptions session;
   std::shared_ptr<LogWriter> log;
+  // From NameOfDestination.
+  std::string destination;
   std::filesystem::path spool;
   uint64_t spool_bytes = uint64_t{256} << 20;
 };
@@ -25,7 +28,7 @@ struct AgentOptions {
 // Runs on threads of its own. Its methods are for one thread.
 class Agent {
  public:
-  // Does not need the log to be reachable.
+  // Does not need the log to be reachable. kAlreadyExists if another agent sends this machine there under that name.
   static absl::StatusOr<std::unique_ptr<Agent>> Start(AgentOptions options);
   ~Agent() { Stop().IgnoreError(); }
 
@@ -41,14 +44,12 @@ class Agent {
   absl::Status Step(bool is_last);
   absl::Status Pass(Collector::Taken taken, bool states_changed);
   void StopPlugins();
-  void Save(const Checkpoints& checkpoints);
 
   const std::shared_ptr<Collector> collector_ = std::make_shared<Collector>();
   std::unique_ptr<SegmentSink> sink_;
   std::optional<PluginHost> host_;
   bool session_has_status_ = false;
-  // Empty for a recording.
-  std::filesystem::path spool_;
+  Descriptor registration_;
   bool cannot_save_ = false;
 
   mutable std::mutex mutex_;

@@ -10,6 +10,7 @@
 #include "ingest/capture/section_header.h"
 #include "ingest/capture/unpack.h"
 #include "proto/envelope.h"
+#include "proto/ids.h"
 
 namespace fleetprof {
 namespace {
@@ -40,13 +41,39 @@ void Note(const SegmentView& segment, CaptureReport& report) {
   }
 }
 
-// Offsets go on from the files before.
-absl::Status PackFile(CaptureFile& file, RecordPacker& packer, CaptureReport& report,
+// Whether either would convert every time as the other does. The pieces of one recording each have a snapshot.
+bool AreInStep(const pb::ClockSnapshot& a, const pb::ClockSnapshot& b) {
+  constexpr uint64_t kTolerance = 10 * kMillisecond;
+  using Clocks = pb::ClockSnapshot;
+  return std::ranges::all_of(
+      std::array{&Clocks::realtime, &Clocks::monotonic, &Clocks::monotonic_raw}, [&](auto clock) {
+        const uint64_t difference = ((a.*clock)() - a.boottime()) - ((b.*clock)() - b.boottime());
+        return ((a.*clock)() == 0 && (b.*clock)() == 0) || difference + kTolerance <= 2 * kTolerance;
+      });
+}
+
+void AddOriginTo(const pb::SessionHeader& origin, pb::SessionHeader& header) {
+  pb::SessionHeader both = header;
+  if (header.device() == kUnknownDevice && !origin.device().empty()) both.set_device(origin.device());
+  for (const pb::Label& label : origin.labels()) {
+    if (std::ranges::count(header.labels(), label.key(), &pb::Label::key) == 0) *both.add_labels() = label;
+  }
+  if (ValidateHeader(both).ok()) header = std::move(both);
+}
+
+// Offsets go on from the files before. `clocks` is the snapshot that the decoder has.
+absl::Status PackFile(CaptureFile& file, RecordPacker& packer, pb::ClockSnapshot& clocks, CaptureReport& report,
                       const std::function<void(uint64_t)>& progress) {
   while (true) {
     FP_ASSIGN_OR_RETURN(std::optional<SegmentView> segment, file.Next());
     if (!segment) break;
     segment->offset += report.bytes;
+    if (file.clocks().boottime() != 0 && !AreInStep(clocks, file.clocks())) {
+      clocks = file.clocks();
+      std::string wrapped;
+      WrapPayload(kClocksPlugin, clocks.SerializeAsString(), wrapped);
+      FP_RETURN_IF_ERROR(packer.Add({.data = wrapped, .offset = segment->offset}));
+    }
     Note(*segment, report);
     FP_RETURN_IF_ERROR(packer.Add(*segment));
     progress(segment->offset);
@@ -56,11 +83,12 @@ absl::Status PackFile(CaptureFile& file, RecordPacker& packer, CaptureReport& re
 }
 
 // Returns the unpacked size.
-absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash,
+absl::StatusOr<uint64_t> CheckAndHash(const InputFile& file, XXH3_state_t& hash, pb::SessionHeader& origin,
                                       const std::function<void()>& on_accepted) {
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> capture, CaptureFile::Open(file.Read()));
   FP_ASSIGN_OR_RETURN(const std::optional<SegmentView> first, capture->Next());
   if (!first) return NoSegments();
+  if (origin.ByteSizeLong() == 0) origin = capture->origin();
   // A packed file can still be refused further on.
   if (on_accepted && Lookahead(file.Read()).Peek(SectionHeader::kMagic.size()) == SectionHeader::kMagic) on_accepted();
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<Lookahead> input, Unpack(file.Read()));
@@ -85,7 +113,7 @@ absl::StatusOr<Capture> Capture::Open(const CapturePaths& paths, uint32_t ascend
     FP_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
     const bool is_last = &path == &paths.files.back();
     const absl::StatusOr<uint64_t> size =
-        CheckAndHash(file, *hash, is_last && paths.slices.empty() ? on_accepted : nullptr);
+        CheckAndHash(file, *hash, capture.origin_, is_last && paths.slices.empty() ? on_accepted : nullptr);
     // A writer that is stopped as it starts a new piece leaves one without data.
     const bool is_blank = size.status() == NoSegments() || file.size() == 0;
     if (is_blank && (!capture.files_.empty() || !is_last)) continue;
@@ -107,6 +135,8 @@ absl::StatusOr<Capture> Capture::Open(const CapturePaths& paths, uint32_t ascend
   return capture;
 }
 
+void Capture::AddOrigin(pb::SessionHeader& header) const { AddOriginTo(origin_, header); }
+
 absl::StatusOr<uint64_t> Capture::ReadJob(const std::function<absl::Status(const SegmentView&)>& visit) const {
   uint64_t hash = 0;
   FP_RETURN_IF_ERROR(ReadAscendJob(slices_, type_base_, [&](const SegmentView& segment) {
@@ -126,7 +156,7 @@ absl::StatusOr<CaptureReport> Capture::Pack(pb::SessionHeader header, const Reco
       *header.mutable_clocks() = file->clocks();
       packer.emplace(header, emit);
     }
-    FP_RETURN_IF_ERROR(PackFile(*file, *packer, report, progress));
+    FP_RETURN_IF_ERROR(PackFile(*file, *packer, *header.mutable_clocks(), report, progress));
   }
   if (!slices_.empty()) {
     if (!packer) packer.emplace(header, emit);
@@ -158,8 +188,9 @@ absl::StatusOr<CaptureReport> FollowCapture(const std::filesystem::path& path, p
   FP_ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> source, FollowFile(path, {options.idle_timeout, on_wait}));
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file, CaptureFile::Open(std::move(source), /*growing=*/true));
   *header.mutable_clocks() = file->clocks();
+  AddOriginTo(file->origin(), header);
   CaptureReport report;
-  FP_RETURN_IF_ERROR(PackFile(*file, packer.emplace(header, emit), report, [](uint64_t) {}));
+  FP_RETURN_IF_ERROR(PackFile(*file, packer.emplace(header, emit), *header.mutable_clocks(), report, [](uint64_t) {}));
   FP_RETURN_IF_ERROR(flushed);
   if (report.segments == 0 && report.damage.empty()) return NoSegments();
   FP_RETURN_IF_ERROR(packer->Close(report.bytes));

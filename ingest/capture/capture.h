@@ -38,6 +38,8 @@ class Capture {
   // The hash of the unpacked content, so a file is the same session however it was packed.
   const std::string& instance() const { return instance_; }
   uint64_t size() const { return size_; }
+  // Gives a valid header the device and labels that the file itself names, where it has none of its own.
+  void AddOrigin(pb::SessionHeader& header) const;
 
   // Emits the session's records, the closing one included. `header` gains the capture's clock snapshot. `progress` is
   // told the bytes read so far.
@@ -53,6 +55,7 @@ class Capture {
   std::vector<AscendSlice> slices_;
   uint32_t type_base_ = 0;
   uint64_t job_hash_ = 0;
+  pb::SessionHeader origin_;
   std::string instance_;
   uint64_t size_ = 0;
 };

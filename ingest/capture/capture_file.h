@@ -14,7 +14,8 @@ class CaptureFile {
   // kInvalidArgument, naming the cause, if the file is empty or no capture. See SegmentReader for `growing`.
   static absl::StatusOr<std::unique_ptr<CaptureFile>> Open(std::unique_ptr<ByteSource> source, bool growing = false);
 
-  pb::ClockSnapshot clocks() const { return reader_->clocks(); }
+  const pb::ClockSnapshot& clocks() const { return reader_->clocks(); }
+  pb::SessionHeader origin() const { return reader_->origin(); }
   // Nothing at the end. Valid until the next call. Damage comes as segments; only input that cannot be used fails.
   absl::StatusOr<std::optional<SegmentView>> Next();
   // In unpacked bytes, as offsets are.

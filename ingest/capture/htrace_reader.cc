@@ -30,9 +30,21 @@ class HtraceReader final : public SegmentReader {
   HtraceReader(Lookahead& input, bool growing) : input_(input), growing_(growing) {
     const std::optional<SectionHeader> first = SectionHeader::Parse(input.Peek(SectionHeader::kSize));
     if (first && first->clocks.boottime() != 0) clocks_ = first->clocks;
+    constexpr size_t kMaxOriginSections = 64;
+    for (size_t at = 0; at < kMaxOriginSections * SectionHeader::kSize; at += SectionHeader::kSize) {
+      const SectionHeader header = SectionHeader::Parse(PeekAt(at, SectionHeader::kSize)).value_or(SectionHeader());
+      origin_ += header.origin;
+      if (header.origin.size() < SectionHeader::kMaxOriginBytes) break;
+    }
   }
 
-  pb::ClockSnapshot clocks() const override { return clocks_; }
+  const pb::ClockSnapshot& clocks() const override { return clocks_; }
+
+  pb::SessionHeader origin() const override {
+    const google::protobuf::LogSilencer quiet;
+    pb::SessionHeader header;
+    return header.ParseFromString(origin_) ? header : pb::SessionHeader();
+  }
 
   std::optional<SegmentView> Next() override {
     while (true) {
@@ -164,6 +176,7 @@ class HtraceReader final : public SegmentReader {
     const SectionHeader header = SectionHeader::Parse(input_.Take(SectionHeader::kSize)).value_or(SectionHeader());
     section_end_ = start + std::min(header.length, uint64_t{1} << 62);
     skipping_ = false;
+    if (header.type == SectionHeader::kSegments && header.clocks.boottime() != 0) clocks_ = header.clocks;
     if (header.type == SectionHeader::kSegments) return;
     raw_end_ = section_end_;
     raw_plugin_ = header.type == SectionHeader::kPerfData ? "hiperf-plugin" : header.plugin;
@@ -192,6 +205,7 @@ class HtraceReader final : public SegmentReader {
   Lookahead& input_;
   const bool growing_;
   pb::ClockSnapshot clocks_;
+  std::string origin_;
   uint64_t section_end_ = 0;
   uint64_t raw_end_ = 0;
   std::string raw_plugin_;

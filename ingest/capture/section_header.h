@@ -40,6 +40,13 @@ struct SectionHeader {
   // Set when the writer stops; never by OpenHarmony 3.2 and older.
   uint64_t duration = 0;
 
+  // Ours, in bytes that devices leave 0: a piece of a SessionHeader with the capture's device and labels. Where that
+  // does not fit, sections without a body come first, and have the earlier pieces.
+  std::string origin;
+  static constexpr size_t kOriginAt = 512;
+  static constexpr std::string_view kOriginMagic = "fleetprof1";
+  static constexpr size_t kMaxOriginBytes = kSize - kOriginAt - kOriginMagic.size() - sizeof(uint16_t);
+
   // Nothing unless `bytes` starts with a whole header.
   static std::optional<SectionHeader> Parse(std::string_view bytes) {
     if (bytes.size() < kSize || !bytes.starts_with(kMagic)) return std::nullopt;
@@ -53,6 +60,10 @@ struct SectionHeader {
     const std::string_view name = bytes.substr(108, 128);
     header.plugin = name.substr(0, name.find('\0'));
     header.duration = LoadNumber<uint64_t>(bytes, 244);
+    if (bytes.substr(kOriginAt).starts_with(kOriginMagic)) {
+      const size_t size = LoadNumber<uint16_t>(bytes, kOriginAt + kOriginMagic.size());
+      header.origin = bytes.substr(kSize - kMaxOriginBytes, std::min(size, kMaxOriginBytes));
+    }
     return header;
   }
 
@@ -67,6 +78,10 @@ struct SectionHeader {
                            clocks.monotonic_coarse(), clocks.monotonic_raw()},
                 bytes, 60);
     StoreNumber(duration, bytes, 244);
+    if (origin.empty()) return bytes;
+    kOriginMagic.copy(&bytes[kOriginAt], kOriginMagic.size());
+    StoreNumber(static_cast<uint16_t>(origin.size()), bytes, kOriginAt + kOriginMagic.size());
+    origin.copy(&bytes[kSize - kMaxOriginBytes], kMaxOriginBytes);
     return bytes;
   }
 };

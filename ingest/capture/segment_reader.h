@@ -15,8 +15,10 @@ class SegmentReader {
 
   // Nothing at the end of the input, whose status() says whether that was its true end. Valid until the next call.
   virtual std::optional<SegmentView> Next() = 0;
-  // Known from the start.
-  virtual pb::ClockSnapshot clocks() const { return {}; }
+  // That of the last segment, and before the first, that of the first.
+  virtual const pb::ClockSnapshot& clocks() const { return pb::ClockSnapshot::default_instance(); }
+  // The device and labels that the file itself names.
+  virtual pb::SessionHeader origin() const { return {}; }
 };
 
 // In all, `input` must outlive the reader, and `growing` means that a look ahead may block for long, so that a reader

@@ -1,10 +1,15 @@
 #include "ingest/delivery/destination.h"
 
+#include <fmt/format.h>
+
 #include <mutex>
+#include <set>
 
 #include "ingest/log/http/http_log.h"
 #include "ingest/log/kafka/client.h"
 #include "ingest/log/kafka/kafka_log.h"
+#include "ingest/machine/names.h"
+#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
@@ -27,8 +32,26 @@ class LazyKafkaWriter final : public LogWriter {
   std::unique_ptr<KafkaLog> log_;
 };
 
+std::string NameOfAddress(std::string_view url) {
+  if (const size_t scheme = url.find("://"); scheme != std::string_view::npos) url.remove_prefix(scheme + 3);
+  while (url.ends_with('/')) url.remove_suffix(1);
+  std::string address(Trim(url));
+  const std::string host = address.substr(0, address.rfind(':'));
+  if (host == "127.0.0.1" || host == "[::1]" || strcasecmp(host.c_str(), HostName().c_str()) == 0)
+    address.replace(0, host.size(), "localhost");
+  std::ranges::transform(address, address.begin(), [](unsigned char c) { return std::tolower(c); });
+  return address;
+}
+
 }  // namespace
 
+std::string NameOfDestination(const Destination& destination) {
+  if (!destination.kafka) return "http " + NameOfAddress(ShownUrl(BaseUrl(destination.url)));
+  std::set<std::string> brokers;
+  for (std::string_view rest = destination.kafka->brokers; !rest.empty();)
+    brokers.insert(NameOfAddress(TakeUntil(rest, ',')));
+  return fmt::format("kafka {} {}", fmt::join(brokers, ","), destination.kafka->topic_prefix);
+}
 absl::StatusOr<std::shared_ptr<LogWriter>> OpenDestination(const Destination& destination) {
   if (destination.kafka) {
     KafkaOptions unconnected = *destination.kafka;

@@ -18,6 +18,9 @@ struct Destination {
   std::optional<KafkaOptions> kafka;
 };
 
+// The same for the usual spellings of one destination. It starts with "kafka " or "http ", and has no secret.
+std::string NameOfDestination(const Destination& destination);
+
 // Connects on first use, so that a producer can start during an outage, and makes one attempt at each Append. Fails
 // only for settings that can never work.
 absl::StatusOr<std::shared_ptr<LogWriter>> OpenDestination(const Destination& destination);

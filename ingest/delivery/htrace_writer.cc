@@ -4,18 +4,29 @@
 #include <sys/stat.h>
 
 #include "ingest/capture/section_header.h"
+#include "proto/ids.h"
 #include "proto/support/files.h"
 
 namespace fleetprof {
 
 absl::StatusOr<std::unique_ptr<HtraceWriter>> HtraceWriter::Create(const std::filesystem::path& path,
-                                                                   const pb::ClockSnapshot& clocks) {
+                                                                   const pb::ClockSnapshot& clocks,
+                                                                   const pb::SessionHeader& session) {
   Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return ErrnoError("create", path);
   if (status.st_size != 0) return Error(Code::kAlreadyExists, "{} exists; remove it or name another", path.string());
   std::unique_ptr<HtraceWriter> writer(new HtraceWriter(path, std::move(file), clocks));
-  FP_RETURN_IF_ERROR(writer->Flush());
+  pb::SessionHeader origin;
+  if (session.device() != kUnknownDevice) origin.set_device(session.device());
+  *origin.mutable_labels() = session.labels();
+  const std::string bytes = origin.SerializeAsString();
+  // The last piece is never full.
+  for (size_t at = 0; at <= bytes.size(); at += SectionHeader::kMaxOriginBytes) {
+    writer->start_ = at / SectionHeader::kMaxOriginBytes * SectionHeader::kSize;
+    writer->origin_ = bytes.substr(at, SectionHeader::kMaxOriginBytes);
+    FP_RETURN_IF_ERROR(writer->Flush());
+  }
   return writer;
 }
 
@@ -31,11 +42,12 @@ absl::Status HtraceWriter::AddWrapped(std::string_view segment) {
 }
 
 absl::Status HtraceWriter::Write(Nanos duration) {
-  if (!file_.WriteAt(length_, unwritten_)) return ErrnoError("write", path_);
+  if (!file_.WriteAt(start_ + length_, unwritten_)) return ErrnoError("write", path_);
   length_ += unwritten_.size();
   unwritten_.clear();
-  const SectionHeader header{.length = length_, .clocks = clocks_, .duration = static_cast<uint64_t>(duration)};
-  return file_.WriteAt(0, header.Serialise(segments_)) ? absl::OkStatus() : ErrnoError("write", path_);
+  const SectionHeader header{
+      .length = length_, .clocks = clocks_, .duration = static_cast<uint64_t>(duration), .origin = origin_};
+  return file_.WriteAt(start_, header.Serialise(segments_)) ? absl::OkStatus() : ErrnoError("write", path_);
 }
 
 absl::Status HtraceWriter::Close(Nanos duration) {

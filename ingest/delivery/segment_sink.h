@@ -1,6 +1,7 @@
 // Where a live producer, the agent or the SDK, puts its segments.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "proto/record.pb.h"
@@ -8,6 +9,9 @@
 #include "proto/time.h"
 
 namespace fleetprof {
+
+// How far each plugin has read, by its name.
+using Checkpoints = std::map<std::string, std::string>;
 
 struct LiveSegment {
   std::string plugin;
@@ -24,6 +28,10 @@ class SegmentSink {
   virtual absl::Status Add(const LiveSegment& segment) = 0;
   // Passes on what was added.
   virtual absl::Status Flush() = 0;
+
+  // What is passed on between these two survives a kill only together with the checkpoints. Only a spool keeps any.
+  virtual void BeginStep() {}
+  virtual absl::Status EndStep(const Checkpoints& /*checkpoints*/) { return absl::OkStatus(); }
 
   // Whether it is time for a new session. The producer then adds what belongs to the old one, and calls Roll.
   virtual bool WantsRoll() = 0;

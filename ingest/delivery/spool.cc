@@ -19,6 +19,8 @@ namespace {
 constexpr uint64_t kMaxFileBytes = uint64_t{512} << 10;
 constexpr uint64_t kMaxMemoryBytes = uint64_t{4} << 20;
 constexpr char kGapFile[] = "gap";
+constexpr char kStepFile[] = "step";
+constexpr char kCheckpointEnding[] = ".checkpoint";
 
 void Widen(pb::SpoolGap& gap, uint64_t records, Nanos from_ns, Nanos to_ns) {
   if (records == 0) return;
@@ -38,7 +40,7 @@ std::string ReadRange(const std::filesystem::path& path, uint64_t offset, uint64
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Spool>> Spool::Open(const std::filesystem::path& directory, uint64_t max_bytes) {
-  FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  FP_RETURN_IF_ERROR(MakePrivateDirectory(directory));
   Descriptor lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock) return ErrnoError("open", directory);
   if (access(directory.c_str(), W_OK) != 0) return ErrnoError("write to", directory);
@@ -46,7 +48,30 @@ absl::StatusOr<std::unique_ptr<Spool>> Spool::Open(const std::filesystem::path& 
     return Error(Code::kFailedPrecondition, "another process is using the spool {}", directory.string());
   std::unique_ptr<Spool> spool(new Spool(directory, max_bytes, std::move(lock)));
   FP_RETURN_IF_ERROR(spool->Recover());
+  if (pb::SpoolStep step; step.ParseFromString(ReadFile(directory / kStepFile).value_or("")))
+    spool->FinishStep(step).IgnoreError();
   return spool;
+}
+
+absl::Status Spool::TakeStep(const pb::SpoolStep& step) {
+  absl::Status taken =
+      step.records().empty() ? absl::OkStatus() : ReplaceFile(directory_ / kStepFile, step.SerializeAsString());
+  taken.Update(FinishStep(step));
+  return taken;
+}
+
+// Records that are appended twice are the same bytes, which the log's readers drop.
+absl::Status Spool::FinishStep(const pb::SpoolStep& step) {
+  for (const pb::SpoolStep::Record& record : step.records()) Append({record.session_id(), record.data()});
+  absl::Status saved;
+  for (const auto& [plugin, state] : step.checkpoints())
+    saved.Update(ReplaceFile(directory_ / (plugin + kCheckpointEnding), state));
+  unlink((directory_ / kStepFile).c_str());
+  return saved;
+}
+
+std::string Spool::checkpoint(const std::string& plugin) const {
+  return ReadFile(directory_ / (plugin + kCheckpointEnding)).value_or("");
 }
 
 std::unique_ptr<Spool> Spool::InMemory(uint64_t max_bytes) {
@@ -87,16 +112,16 @@ std::filesystem::path Spool::PathOf(uint64_t number) const { return directory_ /
 void Spool::Append(const OutgoingRecord& record) {
   const std::string frame = spool_file::MakeFrame(record.bytes, UnixNow());
   const std::lock_guard lock(mutex_);
-  current_session_ = record.session_id;
+  current_session_ = record.key;
   while (!files_.empty() && bytes_ + frame.size() + spool_file::kMaxHeaderBytes > max_bytes_) Drop(files_.begin());
-  if (!lock_) return AppendToMemory(record.session_id, frame);
-  const bool written = AppendToDisk(record.session_id, frame);
+  if (!lock_) return AppendToMemory(record.key, frame);
+  const bool written = AppendToDisk(record.key, frame);
   if (!written && !disk_failed_)
     LogWarning(MessageOf(ErrnoError("write to the spool", directory_)) + "; records wait in memory");
   disk_failed_ = !written;
   if (written) return;
   newest_ = Descriptor();
-  AppendToMemory(record.session_id, frame);
+  AppendToMemory(record.key, frame);
 }
 
 bool Spool::AppendToDisk(const std::string& session_id, std::string_view frame) {
@@ -165,7 +190,7 @@ std::optional<Spool::Batch> Spool::Peek(Lane lane, size_t max_bytes) {
       const absl::StatusOr<RecordView> view = ParseRecord(record);
       damaged |= !view.ok();
       bytes += record.size();
-      if (view.ok()) batch.records.push_back({view->session.id(), std::move(record)});
+      if (view.ok()) batch.records.push_back({PartitionKey(view->session), std::move(record)});
     }
     // How many records the bytes were is not known.
     if (damaged) Widen(batch.damage, 1, time, time);

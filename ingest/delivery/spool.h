@@ -26,8 +26,14 @@ class Spool {
   // One that dies with its process.
   static std::unique_ptr<Spool> InMemory(uint64_t max_bytes);
 
-  // Makes room by dropping the oldest files. While the disk refuses, a few MB are held in memory.
+  // The record's key must be its session's id. Makes room by dropping the oldest files. While the disk refuses, a few
+  // MB are held in memory.
   void Append(const OutgoingRecord& record);
+  // Appends the records and saves the checkpoints; after a kill, the next Open does both again, or neither has begun.
+  // The records are appended even if it fails. For one thread at a time, and not for a spool in memory.
+  absl::Status TakeStep(const pb::SpoolStep& step);
+  // Empty if there is none.
+  std::string checkpoint(const std::string& plugin) const;
 
   // The current session is the one that was appended to last.
   enum class Lane : uint8_t { kCurrent, kBacklog };
@@ -74,6 +80,7 @@ class Spool {
   Spool(std::filesystem::path directory, uint64_t max_bytes, Descriptor lock);
 
   absl::Status Recover();
+  absl::Status FinishStep(const pb::SpoolStep& step);
   // The rest need mutex_.
   std::filesystem::path PathOf(uint64_t number) const;
   bool AppendToDisk(const std::string& session_id, std::string_view frame);

@@ -9,6 +9,12 @@ absl::StatusOr<std::unique_ptr<SpooledSink>> SpooledSink::Open(SessionOptions op
                                                                std::shared_ptr<LogWriter> log) {
   std::unique_ptr<SpooledSink> sink(new SpooledSink(std::move(spool), std::move(log)));
   const auto emit = [self = sink.get()](const OutgoingRecord& record) {
+    if (self->step_) {
+      pb::SpoolStep::Record& held = *self->step_->add_records();
+      held.set_session_id(record.key);
+      held.set_data(record.bytes);
+      return absl::OkStatus();
+    }
     self->spool_->Append(record);
     self->sender_.Wake();
     return absl::OkStatus();
@@ -31,6 +37,14 @@ absl::Status SpooledSink::ReportGap() {
 absl::Status SpooledSink::Flush() {
   FP_RETURN_IF_ERROR(ReportGap());
   return sessions_->Flush();
+}
+
+absl::Status SpooledSink::EndStep(const Checkpoints& checkpoints) {
+  pb::SpoolStep step = *std::exchange(step_, std::nullopt);
+  step.mutable_checkpoints()->insert(checkpoints.begin(), checkpoints.end());
+  absl::Status taken = spool_->TakeStep(step);
+  sender_.Wake();
+  return taken;
 }
 
 absl::Status SpooledSink::Drain(Nanos timeout, bool is_patient) {

@@ -14,6 +14,8 @@ class SpooledSink final : public SegmentSink {
 
   absl::Status Add(const LiveSegment& segment) override { return sessions_->Add(segment); }
   absl::Status Flush() override;
+  void BeginStep() override { step_.emplace(); }
+  absl::Status EndStep(const Checkpoints& checkpoints) override;
   // Also after an outage, so that new data need not queue up behind old.
   bool WantsRoll() override { return sender_.TakeFellBehind() || sessions_->WantsRoll(); }
   absl::Status Roll() override { return sessions_->Roll(); }
@@ -29,6 +31,7 @@ class SpooledSink final : public SegmentSink {
   const std::shared_ptr<Spool> spool_;
   Sender sender_;
   std::atomic<uint64_t> known_drops_ = 0;
+  std::optional<pb::SpoolStep> step_;
   std::unique_ptr<SessionSink> sessions_;
 };
 

@@ -20,8 +20,8 @@ namespace fleetprof {
 inline constexpr char kDefaultAddress[] = "127.0.0.1:9470";
 
 struct OutgoingRecord {
-  // Chooses the partition.
-  std::string session_id;
+  // Chooses the partition: see PartitionKey.
+  std::string key;
   std::string bytes;
   // Overrides that choice, for a seal or a deletion.
   std::optional<Partition> partition;
@@ -60,8 +60,9 @@ struct LogMessage {
   // When the log took it, on the log's clock. Not monotonic.
   Nanos receipt_ns = 0;
   std::string bytes;
-  // Only its place is known.
+  // Of these two, only the place is known. The second was of a session that is deleted.
   bool is_unreadable = false;
+  bool is_erased = false;
 };
 
 // A member of one replica's group, which shares the partitions with the other members. For one thread. After any
@@ -102,6 +103,11 @@ inline std::string NameOfDeletion(const pb::DeletionEntry& deletion) {
   return fmt::format("{}{}/{}", kDeletionNames, deletion.receipt_ns(), deletion.offset());
 }
 
+struct NamedEntry {
+  std::string name;
+  pb::EndedEntry entry;
+};
+
 // How much to keep, of sessions or of records; 0 is no limit. Each is applied with some slack, so that much goes at
 // once.
 struct RetentionLimits {
@@ -112,6 +118,12 @@ struct RetentionLimits {
   bool IsOverdue(Nanos receipt_ns) const {
     return age != 0 && WrappingSub(UnixNow(), receipt_ns) - std::min(age / 10, 10 * kMinute) > age;
   }
+  // Keeps all that either would.
+  RetentionLimits Loosest(const RetentionLimits& other) const {
+    return {age == 0 || other.age == 0 ? 0 : std::max(age, other.age),
+            bytes == 0 || other.bytes == 0 ? 0 : std::max(bytes, other.bytes)};
+  }
+  bool operator==(const RetentionLimits&) const = default;
   uint64_t target_bytes() const { return bytes - (bytes / 10); }
 };
 
@@ -127,9 +139,16 @@ class Log : public LogWriter, public LogReader {
   // For each partition that has one, its first record that was received after the given time. One cheap request.
   virtual absl::StatusOr<std::map<Partition, Offset>> FindFirstAfter(const std::map<Partition, Nanos>& times) = 0;
 
+  // For records that came after their session's deletion. A log that cannot erase records keeps them.
+  virtual absl::Status Erase(Partition /*partition*/, std::span<const Offset> /*offsets*/) { return absl::OkStatus(); }
+
   // The replica's ended entries of a partition. An entry replaces an earlier one of the same name.
-  virtual absl::Status AppendEnded(Partition partition, const std::string& name, const pb::EndedEntry& entry) = 0;
-  // In the order given.
+  virtual absl::Status AppendEntries(Partition partition, std::span<const NamedEntry> entries) = 0;
+  absl::Status AppendEnded(Partition partition, std::string name, pb::EndedEntry entry) {
+    const NamedEntry named{std::move(name), std::move(entry)};
+    return AppendEntries(partition, {&named, 1});
+  }
+  // Both in the order given.
   virtual absl::Status RemoveEnded(Partition partition, std::span<const std::string> names) = 0;
   using EndedVisitor = std::function<absl::Status(const pb::EndedEntry&)>;
   // `from` is 0, or what the last call returned; then at least the entries that are new since are visited. So are

@@ -17,10 +17,12 @@ void RecordPacker::Begin() {
   record.add_message(pb::Record::kSessionFieldNumber, header_);
   record.add_uint64(pb::Record::kSequenceFieldNumber, sequence_++);
   payload_start_ = record_.size();
+  segments_ = 0;
 }
 
 absl::Status RecordPacker::Add(const SegmentView& segment) {
-  if (record_.size() - payload_start_ + segment.data.size() > payload_bytes_) FP_RETURN_IF_ERROR(Flush());
+  if (record_.size() - payload_start_ + segment.data.size() > payload_bytes_ || segments_ == kMaxRecordSegments)
+    FP_RETURN_IF_ERROR(Flush());
   if (segment.data.size() <= payload_bytes_) {
     Put(segment);
     return absl::OkStatus();
@@ -34,6 +36,7 @@ absl::Status RecordPacker::Add(const SegmentView& segment) {
 
 void RecordPacker::Put(const SegmentView& piece) {
   // The small fields and the data's length go first, so that the data itself is copied once.
+  ++segments_;
   std::string head;
   protozero::pbf_writer fields(head);
   fields.add_uint64(pb::Segment::kOffsetFieldNumber, piece.offset);

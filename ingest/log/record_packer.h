@@ -36,6 +36,7 @@ class RecordPacker {
   uint64_t sequence_ = 0;
   std::string record_;
   size_t payload_start_ = 0;
+  size_t segments_ = 0;
 };
 
 }  // namespace fleetprof

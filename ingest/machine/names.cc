@@ -1,25 +1,29 @@
 #include "ingest/machine/names.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <array>
-#include <cstdlib>
-#include <vector>
 
+#include "ingest/machine/kernel_files.h"
 #include "proto/support/files.h"
 #include "proto/support/text.h"
-#include "proto/support/text_map.h"
 
 namespace fleetprof {
 namespace {
 
-std::vector<std::filesystem::path> RunDirectories() {
-  if (const char* chosen = std::getenv("FLEETPROF_RUN_DIR")) return {chosen};
-  std::vector<std::filesystem::path> directories = {"/run/fleetprof"};
-  if (const char* own = std::getenv("XDG_RUNTIME_DIR")) directories.push_back(std::filesystem::path(own) / "fleetprof");
-  return directories;
+std::string FirstLineOf(const std::string& path) { return std::string(Trim(ReadFile(path).value_or(""))); }
+
+// Of those that are built in, and so the same at each boot.
+std::string LeastHardwareAddress(const std::string& root) {
+  std::string least;
+  for (const std::string& name : ListDirectory(root + "/sys/class/net")) {
+    const std::string card = fmt::format("{}/sys/class/net/{}", root, name);
+    if (access((card + "/device").c_str(), F_OK) != 0 || FirstLineOf(card + "/addr_assign_type") != "0") continue;
+    if (std::string address = FirstLineOf(card + "/address"); least.empty() || address < least)
+      least = std::move(address);
+  }
+  return least;
 }
 
 }  // namespace
@@ -30,29 +34,12 @@ std::string HostName() {
 }
 
 std::string BootId(const std::string& root) {
-  return Printable(Trim(ReadFile(root + "/proc/sys/kernel/random/boot_id").value_or("")).substr(0, 36));
+  return Printable(FirstLineOf(root + "/proc/sys/kernel/random/boot_id").substr(0, 36));
 }
 
-void AnnounceDeviceName(const std::string& name) {
-  for (const std::filesystem::path& directory : RunDirectories()) {
-    if (!MakeDirectories(directory).ok() || !ReplaceFile(directory / "device", name + '\n').ok()) continue;
-    // Held until the process ends.
-    const std::string lock = directory / fmt::format("{:016x}.lock", TextHash()(name));
-    if (flock(open(lock.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644), LOCK_EX | LOCK_NB) != 0 &&
-        errno == EWOULDBLOCK) {
-      LogWarning(fmt::format(
-          "another agent is profiling this machine as {}; if both send to one log, samples count twice", name));
-    }
-    return;
-  }
-}
-
-std::string AnnouncedDeviceName() {
-  for (const std::filesystem::path& directory : RunDirectories()) {
-    const std::string text = ReadFile(directory / "device").value_or("");
-    if (!Trim(text).empty()) return std::string(Trim(text));
-  }
-  return HostName();
+std::string MachineId(const std::string& root) {
+  const std::string facts = FirstLineOf(root + "/etc/machine-id") + LeastHardwareAddress(root);
+  return facts.empty() ? "" : fmt::format("{:016x}", XXH3_64bits(facts.data(), facts.size()));
 }
 
 }  // namespace fleetprof

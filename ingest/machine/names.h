@@ -9,9 +9,8 @@ std::string HostName();
 // Empty if unknown. `root` is the directory that holds proc.
 std::string BootId(const std::string& root);
 
-// An agent leaves its device's name in a file under FLEETPROF_RUN_DIR, or else /run/fleetprof or
-// $XDG_RUNTIME_DIR/fleetprof, where it may. The SDK looks there, and otherwise takes the host's name.
-void AnnounceDeviceName(const std::string& name);
-std::string AnnouncedDeviceName();
+// A hash of the installation's id and of a network card's address, since copies of one disk share the first. Empty if
+// there is neither.
+std::string MachineId(const std::string& root);
 
 }  // namespace fleetprof

@@ -25,7 +25,7 @@ class SessionFile {
   absl::Status Add(uint64_t sequence, std::string record) {
     if (is_whole() || sequence < next_) return absl::OkStatus();
     if (!writer_) {
-      FP_ASSIGN_OR_RETURN(writer_, HtraceWriter::Create(path_, parts_[0].session().clocks()));
+      FP_ASSIGN_OR_RETURN(writer_, HtraceWriter::Create(path_, parts_[0].session().clocks(), parts_[0].session()));
     }
     early_.emplace(sequence, std::move(record));
     while (!is_whole() && early_.contains(next_)) {

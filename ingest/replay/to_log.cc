@@ -21,8 +21,16 @@ struct PartitionSource {
   }
 };
 
-}  // namespace
+// The records of a session that was relabelled still have its first device and labels.
+OutgoingRecord AsItIsNow(const pb::PartInfo& part, std::string bytes) {
+  pb::Record record;
+  if (!record.ParseFromString(bytes)) return {part.session().id(), std::move(bytes)};
+  if (part.relabelled_ns() == 0) return {PartitionKey(record.session()), std::move(bytes)};
+  *record.mutable_session() = part.session();
+  return {PartitionKey(record.session()), record.SerializeAsString()};
+}
 
+}  // namespace
 absl::Status ReplayToLog(LogReader& log, const std::vector<SessionParts>& sessions, LogWriter& target, double speed,
                          const ReplayObserver& observer) {
   const auto by_partition = PartsByPartition(sessions);
@@ -51,7 +59,7 @@ absl::Status ReplayToLog(LogReader& log, const std::vector<SessionParts>& sessio
       FP_RETURN_IF_ERROR(send());
     std::this_thread::sleep_for(std::chrono::nanoseconds(due - SteadyNow()));
     bytes += message.data().size();
-    batch.push_back({next.parts[next.head->part].session().id(), std::move(*message.mutable_data())});
+    batch.push_back(AsItIsNow(next.parts[next.head->part], std::move(*message.mutable_data())));
     FP_RETURN_IF_ERROR(next.Advance(observer));
   }
 }

@@ -6,6 +6,7 @@
 #include "ingest/delivery/destination.h"
 #include "ingest/delivery/htrace_writer.h"
 #include "ingest/delivery/spooled_sink.h"
+#include "ingest/machine/local_agents.h"
 #include "ingest/machine/names.h"
 
 namespace fleetprof::sdk {
@@ -37,15 +38,22 @@ Destination DestinationOf(const Options& options) {
 absl::StatusOr<std::unique_ptr<SegmentSink>> OpenSink(const Options& options) {
   if (std::ranges::count(std::array{options.url.empty(), options.brokers.empty(), options.file.empty()}, false) > 1)
     return absl::InvalidArgumentError("set only one of url, brokers and file");
-  if (!options.file.empty()) return HtraceWriter::Create(options.file, ReadClocks());
 
   SessionOptions sessions{.max_length = options.session_length_ms * kMillisecond};
-  const std::string device = OrVariable(options.device, "FLEETPROF_DEVICE");
-  sessions.header.set_device(device.empty() ? AnnouncedDeviceName() : device);
+  sessions.header.set_device(OrVariable(options.device, "FLEETPROF_DEVICE"));
   sessions.header.set_id(options.name.empty() ? program_invocation_short_name : options.name);
   sessions.header.set_boot_id(BootId(""));
   for (const auto& [key, value] : options.labels) AddLabel(*sessions.header.mutable_labels(), key, value);
-  FP_ASSIGN_OR_RETURN(std::shared_ptr<LogWriter> log, OpenDestination(DestinationOf(options)));
+  if (!options.file.empty()) return HtraceWriter::Create(options.file, ReadClocks(), sessions.header);
+
+  const Destination destination = DestinationOf(options);
+  if (sessions.header.device().empty()) {
+    const LocalAgent machine = FindAgentFor(NameOfDestination(destination))
+                                   .value_or(LocalAgent{.device = HostName(), .machine_id = MachineId("")});
+    sessions.header.set_device(machine.device);
+    sessions.header.set_machine_id(machine.machine_id);
+  }
+  FP_ASSIGN_OR_RETURN(std::shared_ptr<LogWriter> log, OpenDestination(destination));
   FP_ASSIGN_OR_RETURN(std::unique_ptr<Spool> spool, options.spool.empty()
                                                         ? Spool::InMemory(options.spool_bytes)
                                                         : Spool::Open(options.spool, options.spool_bytes));

@@ -12,12 +12,14 @@
 #include "parse/trackers/session_info.h"
 #include "parse/trackers/stats.h"
 #include "proto/envelope.h"
+#include "proto/support/wire.h"
 
 namespace fleetprof {
 
 // What the plugins of one session share.
 struct Session {
-  explicit Session(PartWriter& writer) : part(writer), info(writer), stats(writer), clocks(writer), processes(writer) {}
+  explicit Session(PartWriter& writer)
+      : part(writer), info(writer), stats(writer), clocks(writer, stats), processes(writer) {}
 
   PartWriter& part;
   SessionInfo info;
@@ -37,12 +39,31 @@ struct Decoded {
   std::shared_ptr<const std::string> bytes;
 };
 
+// For the first step to throw, below ReadWire, at a segment that would cost far more than its size.
+struct OverLimit : Wire::Malformed {
+  using Malformed::Malformed;
+};
+
+// Adds an entry to a message's list. One of two bytes may take a hundred once it is read, so lists have a limit.
+inline constexpr size_t kMaxListEntries = size_t{1} << 20;
+// For lists whose entries each become a process or a track.
+inline constexpr size_t kMaxListedSeries = size_t{1} << 15;
+template <typename Entry, typename... Arguments>
+Entry& AddEntry(std::vector<Entry>& list, size_t most, Arguments&&... arguments) {
+  if (list.size() >= most) [[unlikely]] {
+    throw OverLimit("a list has too many entries");
+  }
+  return list.emplace_back(std::forward<Arguments>(arguments)...);
+}
+
 // The second step, for one session. It runs under the part's lock.
 class Applier {
  public:
   virtual ~Applier() = default;
 
   virtual void Apply(Decoded& decoded) = 0;
+  // Before the clocks change, where another capture follows: writes the events that it holds back.
+  virtual void EndCapture() {}
   // After the last segment.
   virtual void Finish() {}
   // State that grows with the session.

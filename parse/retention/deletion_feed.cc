@@ -12,7 +12,7 @@ constexpr size_t kExpiriesAtOnce = 5000;
 absl::Status FollowDeletions(Log& log, Store& store) {
   FP_ASSIGN_OR_RETURN(const EndOffsets ends, log.ReadEndOffsets());
   const auto apply = [&](const pb::EndedEntry& entry) {
-    return entry.has_deletion() ? store.ApplyDeletion(entry.deletion()) : absl::OkStatus();
+    return entry.has_deletion() ? store.ApplyDeletion(entry.deletion()) : store.Relabel(entry.part());
   };
   for (const auto& [partition, end] : ends) {
     FP_ASSIGN_OR_RETURN(const Offset cursor, store.catalog().DeletionCursor(partition));

@@ -6,7 +6,7 @@
 
 namespace fleetprof {
 
-// Applies the deletions that are new in the replica's ended entries, of all partitions.
+// Applies the deletions and new labels that are new in the replica's ended entries, of all partitions.
 absl::Status FollowDeletions(Log& log, Store& store);
 
 // Of the deletions that retention made, forgets those that are older than `memory` and whose record the log has

@@ -15,7 +15,8 @@ constexpr int kRestAfterSum = 10;
 
 }  // namespace
 
-absl::Status Expiry::Run(bool is_disk_full) {
+absl::Status Expiry::Run(const RetentionLimits& limits, bool is_disk_full) {
+  limits_ = limits;
   std::erase_if(asked_, [](const auto& entry) { return SteadyNow() - entry.second > kAskAgainAfter; });
   if (limits_.age != 0 && SteadyNow() >= next_look_at_rejected_) {
     next_look_at_rejected_ = SteadyNow() + std::min(limits_.age / 10, 10 * kMinute);

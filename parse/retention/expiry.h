@@ -11,10 +11,10 @@ namespace fleetprof {
 // effect in every replica when they are read back. For one thread at a time. The references must outlive it.
 class Expiry {
  public:
-  Expiry(Log& log, Store& store, RetentionLimits limits) : log_(log), store_(store), limits_(limits) {}
+  Expiry(Log& log, Store& store) : log_(log), store_(store) {}
 
   // Cheap while nothing is due. A worker whose disk is full reads nothing, so it frees its own copies at once.
-  absl::Status Run(bool is_disk_full);
+  absl::Status Run(const RetentionLimits& limits, bool is_disk_full);
 
  private:
   struct Choice {
@@ -34,7 +34,8 @@ class Expiry {
 
   Log& log_;
   Store& store_;
-  const RetentionLimits limits_;
+  // Of the current run.
+  RetentionLimits limits_;
   // When each session's deletion was appended, on the steady clock.
   std::map<std::string, Nanos> asked_;
   Nanos next_look_at_rejected_ = 0;

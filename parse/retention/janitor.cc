@@ -10,6 +10,7 @@ namespace {
 
 constexpr auto kTick = std::chrono::seconds(1);
 constexpr int kTicksBetweenFollows = 10;
+constexpr int kTicksBetweenAnnouncements = 2;
 // Reclaiming rewrites files, so it waits for this share of the store to be garbage, or for this long.
 constexpr uint64_t kGarbageShare = 20;
 constexpr Nanos kLongestUnreclaimed = 60 * kMinute;
@@ -17,13 +18,15 @@ constexpr Nanos kPauseAfterFailedReclaim = 15 * kSecond;
 
 }  // namespace
 
-Janitor::Janitor(Log& log, EmbeddedLog* embedded, Store& store, DiskSpace disk, const RetentionOptions& options)
+Janitor::Janitor(Log& log, EmbeddedLog* embedded, Store& store, DiskSpace disk, const RetentionOptions& options,
+                 ClusterChores cluster)
     : log_(log),
       embedded_(embedded),
       store_(store),
       disk_(std::move(disk)),
       options_(options),
-      expiry_(log, store, options.sessions) {
+      cluster_(std::move(cluster)),
+      expiry_(log, store) {
   bool has_parts = false;
   store_.catalog().ForEachPart([&](const pb::CatalogEntry&) { return !(has_parts = true); }).IgnoreError();
   if (embedded_ == nullptr && has_parts) Report("following deletions", FollowDeletions(log_, store_));
@@ -40,12 +43,22 @@ void Janitor::Run(const std::stop_token& stop) {
     // What frees space without the log's help comes first.
     if (embedded_ != nullptr) Report("trimming the log", embedded_->Trim(options_.embedded_log));
     Report("freeing space", ReclaimIfWorthIt(!room.ok()));
-    Report("retention", expiry_.Run(/*is_disk_full=*/!room.ok() && embedded_ == nullptr));
+    Report("retention", Expire(/*is_disk_full=*/!room.ok() && embedded_ == nullptr));
+    if (tick % kTicksBetweenAnnouncements == 0) Report("announcing the worker", cluster_.stay_announced());
     if (tick % kTicksBetweenFollows != 0) continue;
+    if (embedded_ != nullptr) Report("erasing deleted sessions", embedded_->EraseDeleted());
     // The embedded log has no other reader.
     if (embedded_ == nullptr) Report("following deletions", FollowDeletions(log_, store_));
     Report("forgetting deletions", ForgetOldExpiries(log_, store_, embedded_ == nullptr ? options_.longest_outage : 0));
   }
+}
+
+absl::Status Janitor::Expire(bool is_disk_full) {
+  if (options_.sessions == RetentionLimits()) return absl::OkStatus();
+  FP_ASSIGN_OR_RETURN(const RetentionLimits limits, cluster_.agree_on_limits(options_.sessions));
+  FP_RETURN_IF_ERROR(expiry_.Run(limits, is_disk_full));
+  if (limits == options_.sessions) return absl::OkStatus();
+  return absl::FailedPreconditionError("another worker has a looser --retain or --retain-mb, which holds for all");
 }
 
 absl::Status Janitor::ReclaimIfWorthIt(bool is_disk_full) {

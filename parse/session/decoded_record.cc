@@ -5,6 +5,30 @@
 
 namespace fleetprof {
 
+namespace {
+
+void ReadPayload(const Plugin& plugin, const Envelope& envelope, DecodedSegment& segment) {
+  const Loss* loss = &losses::kMalformedSegments;
+  const absl::Status read = ReadWire([&] {
+    try {
+      segment.message = plugin.decode(envelope);
+    } catch (const OverLimit&) {
+      loss = &losses::kSegmentsOverLimit;
+      throw;
+    }
+  });
+  if (read.ok()) return;
+  segment.reason = (loss == &losses::kMalformedSegments ? "malformed payload: " : "") + MessageOf(read);
+  segment.loss = loss;
+}
+
+std::unique_ptr<pb::ClockSnapshot> ReadSnapshot(std::string_view payload) {
+  auto clocks = std::make_unique<pb::ClockSnapshot>();
+  return clocks->ParseFromArray(payload.data(), static_cast<int>(payload.size())) ? std::move(clocks) : nullptr;
+}
+
+}  // namespace
+
 DecodedSegment DecodeSegment(const SegmentView& source, const SharedBytes& owner) {
   if (source.is_fragment()) return {.source = source};
   if (!source.damage.empty())
@@ -14,18 +38,22 @@ DecodedSegment DecodeSegment(const SegmentView& source, const SharedBytes& owner
     return {.source = source, .reason = MessageOf(envelope.status()), .loss = &losses::kMalformedSegments};
 
   DecodedSegment segment{.source = source, .plugin_name = envelope->plugin};
+  if (envelope->plugin == kClocksPlugin) segment.clocks = ReadSnapshot(envelope->payload);
+  if (segment.clocks) return segment;
   const Plugin* plugin = FindPlugin(envelope->plugin);
   if (plugin == nullptr) {
     segment.reason = envelope->is_config() ? "a configuration, which no table shows" : "no decoder for this plugin";
     segment.loss = envelope->is_config() ? nullptr : &losses::kUnknownPluginSegments;
-  } else if (const absl::Status read = ReadWire([&] { segment.message = plugin->decode(*envelope); }); read.ok()) {
-    segment.plugin = plugin;
-    segment.message->bytes = owner;
-    segment.message->offset = source.offset;
+  } else if (!IsPossibleTime(envelope->time)) {
+    segment.reason = "no clock can have its time";
+    segment.loss = &losses::kInvalidSamples;
   } else {
-    segment.reason = "malformed payload: " + MessageOf(read);
-    segment.loss = &losses::kMalformedSegments;
+    ReadPayload(*plugin, *envelope, segment);
   }
+  if (!segment.message) return segment;
+  segment.plugin = plugin;
+  segment.message->bytes = owner;
+  segment.message->offset = source.offset;
   return segment;
 }
 

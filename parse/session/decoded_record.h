@@ -19,6 +19,8 @@ struct DecodedSegment {
   // Either both are set...
   const Plugin* plugin = nullptr;
   std::unique_ptr<Decoded> message;
+  // ...or this, for a segment of kClocksPlugin...
+  std::unique_ptr<pb::ClockSnapshot> clocks;
   // ...or this says why the segment is kept raw; `loss` is null if that is no loss. Fragments have neither.
   std::string reason;
   const Loss* loss = nullptr;

@@ -11,6 +11,10 @@ namespace {
 constexpr size_t kMaxListedPlugins = 64;
 constexpr size_t kMaxListedTextBytes = 200;
 constexpr int kMaxListedDamage = 20;
+// What a session's processes, tracks and open events may take. Rows depend on it.
+constexpr size_t kMaxStateBytes = size_t{768} << 20;
+// It is measured after this much data, since a record may have many segments.
+constexpr uint64_t kMeasureEveryBytes = uint64_t{64} << 10;
 
 DecodedSegment Orphan(std::string_view data, uint64_t offset) {
   return {.source = {.data = data, .offset = offset},
@@ -24,26 +28,40 @@ SessionDecoder::SessionDecoder(PartWriter& part)
     : session_(part), appliers_(Plugins().size()), has_sent_data_(Plugins().size()) {}
 
 void SessionDecoder::Apply(DecodedRecord& record, pb::WorkerCounters& counters) {
+  pb::PartInfo& info = session_.part.info();
+  if (record.view.sequence == 0 && info.segment_bytes() == 0 && info.session().boot_id().empty())
+    content_.emplace(*info.mutable_content());
   for (DecodedSegment& segment : record.segments) {
-    session_.part.info().set_segment_bytes(session_.part.info().segment_bytes() + segment.source.data.size());
+    const uint64_t before = info.segment_bytes();
+    info.set_segment_bytes(before + segment.source.data.size());
     if (segment.source.is_fragment()) {
       AddFragment(segment.source, counters);
     } else {
       GiveUpFragments();
       ApplySegment(segment, counters);
     }
+    if (before / kMeasureEveryBytes == info.segment_bytes() / kMeasureEveryBytes) continue;
+    Measure();
+    is_over_limit_ |= session_.part.fixed_bytes() - partial_.data.capacity() > kMaxStateBytes;
   }
   capture_bytes_ = record.view.capture_bytes;
   Publish(counters);
 }
 
 void SessionDecoder::ApplySegment(DecodedSegment& segment, pb::WorkerCounters& counters) {
+  if (content_) MarkContent(segment);
+  if (segment.clocks) return SwitchClocks(*segment.clocks);
   if (segment.source.damage.empty()) {
     CountSegment(segment, counters);
   } else {
     NoteDamage(segment.source);
   }
   if (segment.plugin == nullptr) return KeepRaw(segment);
+  if (is_over_limit_) {
+    segment.reason = "the session has too many processes, tracks or open events";
+    segment.loss = &losses::kSegmentsOverLimit;
+    return KeepRaw(segment);
+  }
   const size_t index = segment.plugin - Plugins().data();
   if (!appliers_[index]) appliers_[index] = segment.plugin->start(session_);
   if (!has_sent_data_[index] && !segment.message->envelope.is_config()) {
@@ -51,6 +69,20 @@ void SessionDecoder::ApplySegment(DecodedSegment& segment, pb::WorkerCounters& c
     session_.info.AddSource(segment.plugin->names.front(), ClockOf(segment.message->envelope));
   }
   appliers_[index]->Apply(*segment.message);
+}
+
+void SessionDecoder::MarkContent(const DecodedSegment& segment) {
+  if (!segment.source.damage.empty()) return content_->NoteDamage();
+  // A text trace is cut into segments wherever a read has ended.
+  const bool is_text = segment.plugin_name == kTextTracePlugin && segment.message;
+  content_->Add(is_text ? segment.message->envelope.payload : segment.source.data);
+}
+
+void SessionDecoder::SwitchClocks(const pb::ClockSnapshot& clocks) {
+  for (const std::unique_ptr<Applier>& applier : appliers_) {
+    if (applier) applier->EndCapture();
+  }
+  session_.clocks.SwitchSnapshot(ClockTracker::SnapshotOf(clocks));
 }
 
 void SessionDecoder::AddFragment(const SegmentView& fragment, pb::WorkerCounters& counters) {
@@ -120,6 +152,10 @@ void SessionDecoder::Publish(pb::WorkerCounters& counters) {
   session_.clocks.Publish();
   session_.processes.Publish();
   session_.stats.Publish(counters);
+  Measure();
+}
+
+void SessionDecoder::Measure() {
   size_t bytes = session_.processes.memory_bytes() + partial_.data.capacity();
   for (const std::unique_ptr<Applier>& applier : appliers_) bytes += applier ? applier->memory_bytes() : 0;
   session_.part.set_decoder_bytes(bytes);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "parse/session/decoded_record.h"
+#include "proto/content_marks.h"
 
 namespace fleetprof {
 
@@ -28,6 +29,8 @@ class SessionDecoder {
   };
 
   void ApplySegment(DecodedSegment& segment, pb::WorkerCounters& counters);
+  void MarkContent(const DecodedSegment& segment);
+  void SwitchClocks(const pb::ClockSnapshot& clocks);
   void AddFragment(const SegmentView& fragment, pb::WorkerCounters& counters);
   void GiveUpFragments();
   void KeepRaw(const DecodedSegment& segment);
@@ -35,7 +38,12 @@ class SessionDecoder {
   void CountSegment(const DecodedSegment& segment, pb::WorkerCounters& counters);
   void Publish(pb::WorkerCounters& counters);
 
+  void Measure();
+
   Session session_;
+  // For the first part of a capture.
+  std::optional<ContentMarker> content_;
+  bool is_over_limit_ = false;
   // Indexed as Plugins(), and made at a plugin's first segment.
   std::vector<std::unique_ptr<Applier>> appliers_;
   std::vector<bool> has_sent_data_;

@@ -5,7 +5,7 @@ namespace {
 
 const Table& SnapshotTable() {
   static const Table table(
-      "clock_snapshot", "One instant on each of the device's clocks. Times were converted with it.",
+      "clock_snapshot", "One instant on each of the device's clocks, for each capture. Times were converted with it.",
       {Column::Id(), Column::Int("clock_id", "1 boot, 2 real, 3 real coarse, 4 monotonic, 5 its coarse, 6 its raw."),
        Column::Int("ts", "That clock's reading, ns."), Column::Symbol("clock_name", "The clock's name.")});
   return table;
@@ -21,6 +21,9 @@ const Table& RangeTable() {
 // SmartPerf's spelling.
 constexpr std::array<std::string_view, kClockCount> kClockNames = {
     "", "boottime", "realtime", "realtime_corse", "monotonic", "monotonic-coarse", "monotonic-raw"};
+
+Nanos BootOf(const ClockTracker::Snapshot& snapshot) { return snapshot[static_cast<size_t>(Clock::kBoot)]; }
+Nanos WallOf(const ClockTracker::Snapshot& snapshot) { return snapshot[static_cast<size_t>(Clock::kReal)]; }
 
 }  // namespace
 
@@ -42,34 +45,58 @@ Clock ClockOf(const Envelope& envelope) {
   }
 }
 
-ClockTracker::ClockTracker(PartWriter& part) : part_(part) {
+ClockTracker::ClockTracker(PartWriter& part, Stats& stats) : part_(part), stats_(stats) {
   part.table(RangeTable()).Append(kNull, kNull);
-  const pb::ClockSnapshot& clocks = part.info().session().clocks();
+  AddSnapshot(SnapshotOf(part.info().session().clocks()));
+}
+
+ClockTracker::Snapshot ClockTracker::SnapshotOf(const pb::ClockSnapshot& clocks) {
   const auto nanos = [](uint64_t reading) { return static_cast<Nanos>(reading); };
-  AddSnapshot({0, nanos(clocks.boottime()), nanos(clocks.realtime()), nanos(clocks.realtime_coarse()),
-               nanos(clocks.monotonic()), nanos(clocks.monotonic_coarse()), nanos(clocks.monotonic_raw())});
+  return {0,
+          nanos(clocks.boottime()),
+          nanos(clocks.realtime()),
+          nanos(clocks.realtime_coarse()),
+          nanos(clocks.monotonic()),
+          nanos(clocks.monotonic_coarse()),
+          nanos(clocks.monotonic_raw())};
 }
 
 void ClockTracker::Declare(Schema& schema) {
   schema.tables.insert(schema.tables.end(), {&SnapshotTable(), &RangeTable()});
 }
 
-void ClockTracker::AddSnapshot(const Snapshot& snapshot) {
-  const Nanos boot = snapshot[static_cast<size_t>(Clock::kBoot)];
-  if (has_snapshot_ || boot == 0) return;
+bool ClockTracker::Adopt(const Snapshot& snapshot, Nanos shift) {
+  if (BootOf(snapshot) == 0 || !std::ranges::all_of(snapshot, [&](Nanos time) { return Admits(time); })) return false;
   has_snapshot_ = true;
   for (size_t clock = 1; clock < kClockCount; ++clock) {
     if (snapshot[clock] == 0) continue;
-    offsets_[clock] = WrappingSub(boot, snapshot[clock]);
+    offsets_[clock] = WrappingAdd(BootOf(snapshot) - snapshot[clock], shift);
     part_.table(SnapshotTable()).Append(clock, snapshot[clock], part_.Intern(kClockNames[clock]));
   }
-  if (const Nanos real = snapshot[static_cast<size_t>(Clock::kReal)]; real != 0) {
-    NoteWallTime(boot, real);
-  }
+  return true;
+}
+
+void ClockTracker::AddSnapshot(const Snapshot& snapshot) {
+  if (!has_snapshot_ && Adopt(snapshot, 0) && WallOf(snapshot) != 0) NoteWallTime(BootOf(snapshot), WallOf(snapshot));
+}
+
+bool ClockTracker::IsOfOtherBoot(const Snapshot& snapshot) const {
+  // Clocks are set by less than this, and no device boots again so soon.
+  constexpr Nanos kTolerance = 2 * kSecond;
+  const Nanos shift = WrappingSub(ToBoot(Clock::kReal, WallOf(snapshot)), ToBoot(Clock::kBoot, BootOf(snapshot)));
+  return has_snapshot_ && offsets_[static_cast<size_t>(Clock::kReal)] != 0 && WallOf(snapshot) != 0 &&
+         BootOf(snapshot) != 0 && (shift > kTolerance || shift < -kTolerance);
+}
+
+void ClockTracker::SwitchSnapshot(const Snapshot& snapshot) {
+  pb::PartInfo& info = part_.info();
+  if (info.anchor() == pb::PartInfo::NONE || WallOf(snapshot) == 0) return AddSnapshot(snapshot);
+  if (Adopt(snapshot, WrappingSub(WrappingSub(WallOf(snapshot), BootOf(snapshot)), info.unix_offset_ns())))
+    info.set_anchor(pb::PartInfo::SNAPSHOT);
 }
 
 void ClockTracker::NoteWallTime(Nanos ts, Nanos unix_ns) {
-  if (part_.info().anchor() == pb::PartInfo::SNAPSHOT) return;
+  if (part_.info().anchor() == pb::PartInfo::SNAPSHOT || !Admits(unix_ns)) return;
   part_.info().set_anchor(pb::PartInfo::SNAPSHOT);
   part_.info().set_unix_offset_ns(WrappingSub(unix_ns, ts));
 }
@@ -80,7 +107,7 @@ void ClockTracker::AnchorOn(Clock clock, Nanos time) {
   if (info.anchor() != pb::PartInfo::NONE) return;
   const bool is_wall_time = clock == Clock::kReal || clock == Clock::kRealCoarse;
   info.set_anchor(is_wall_time ? pb::PartInfo::REALTIME : pb::PartInfo::RECEIPT);
-  info.set_unix_offset_ns(is_wall_time ? 0 : WrappingSub(info.first_receipt_ns(), ToBoot(clock, time)));
+  info.set_unix_offset_ns(is_wall_time ? 0 : WrappingSub(info.last_receipt_ns(), ToBoot(clock, time)));
 }
 
 std::optional<TimeRange> ClockTracker::range() const {
@@ -96,6 +123,9 @@ void ClockTracker::Publish() {
   table.Set(0, RangeTable().SlotOf("start_ts"), span->from);
   table.Set(0, RangeTable().SlotOf("end_ts"), span->to);
   pb::PartInfo& info = part_.info();
+  // No sample can be later than its receipt.
+  if (info.anchor() == pb::PartInfo::RECEIPT)
+    info.set_unix_offset_ns(std::min(info.unix_offset_ns(), WrappingSub(info.last_receipt_ns(), all_.last)));
   info.set_start_ns(SaturatingAdd(all_.first, info.unix_offset_ns()));
   info.set_end_ns(SaturatingAdd(all_.last, info.unix_offset_ns()));
 }

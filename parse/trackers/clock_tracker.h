@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "parse/trackers/stats.h"
 #include "proto/envelope.h"
 #include "store/write/part_writer.h"
 
@@ -23,12 +24,26 @@ class ClockTracker {
   using Snapshot = std::array<Nanos, kClockCount>;
 
   // Takes the snapshot in the session's header.
-  explicit ClockTracker(PartWriter& part);
+  ClockTracker(PartWriter& part, Stats& stats);
 
   static void Declare(Schema& schema);
 
   // Only the first with a boot time counts. Until then, times pass through unchanged.
   void AddSnapshot(const Snapshot& snapshot);
+  // Whether it has another wall time for the boot than the snapshot in use, as that of a later capture may.
+  bool IsOfOtherBoot(const Snapshot& snapshot) const;
+  // From now on, times are converted by this one, to where the first snapshot has their wall time.
+  void SwitchSnapshot(const Snapshot& snapshot);
+  static Snapshot SnapshotOf(const pb::ClockSnapshot& clocks);
+
+  // Whether a time from a payload may be stamped. One that may not is counted, and its sample must be left out.
+  bool Admits(Nanos time) {
+    if (IsPossibleTime(time)) [[likely]] {
+      return true;
+    }
+    stats_.Lose(losses::kInvalidSamples);
+    return false;
+  }
   // Ties a session that has no snapshot to Unix time. No row changes.
   void NoteWallTime(Nanos ts, Nanos unix_ns);
 
@@ -69,7 +84,11 @@ class ClockTracker {
 
   void AnchorOn(Clock clock, Nanos time);
 
+  // Returns false if it has no boot time, or a reading that no clock gives.
+  bool Adopt(const Snapshot& snapshot, Nanos shift);
+
   PartWriter& part_;
+  Stats& stats_;
   Snapshot offsets_{};
   bool has_snapshot_ = false;
   bool any_stamp_ = false;

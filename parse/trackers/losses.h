@@ -15,7 +15,8 @@ struct Loss {
 namespace losses {
 
 inline constexpr Loss kRejectedRecords{
-    "rejected_records", "Log messages that are no valid record. They belong to no session; /api/v1/rejected has them."};
+    "rejected_records",
+    "Log messages that are no valid record, or killed a worker. They belong to no session; /api/v1/rejected has them."};
 inline constexpr Loss kDamagedBytes{"damaged_bytes",
                                     "Bytes of a capture that held no segment. They are in raw_segment."};
 inline constexpr Loss kCaptureDamage{"capture_damage", "Places where a capture was cut or damaged."};
@@ -28,7 +29,12 @@ inline constexpr Loss kOrphanFragments{
     "Pieces of large segments whose other pieces did not arrive in order. They are in raw_segment."};
 inline constexpr Loss kEmptySamples{"empty_samples", "Messages in which the device reported a failed reading."};
 inline constexpr Loss kInvalidSamples{"invalid_samples",
-                                      "Values that cannot be right, such as an unknown counter or a missing pid."};
+                                      "Values that cannot be right, such as a negative size, a time after the year "
+                                      "2116, an unknown counter or a missing pid."};
+inline constexpr Loss kNamesCut{"names_cut", "Uses of a name or text that was over its limit. They keep its start."};
+inline constexpr Loss kSegmentsOverLimit{
+    "segments_over_limit",
+    "Segments with too many entries, or of a session with too many processes and tracks. They are in raw_segment."};
 inline constexpr Loss kUnorderedSamples{
     "unordered_samples",
     "Samples that were earlier than the one before. They are stored, with NULL for dur and rates."};
@@ -94,7 +100,7 @@ inline constexpr std::array kAll = {
     &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases,     &kUndefinedStacks,       &kSpoolDroppedRecords,
     &kAgentDroppedSegments, &kAppDroppedEvents,  &kStreamGaps,         &kUnreadableDescriptors, &kUnknownDataTypes,
     &kUnmatchedTaskEnds,    &kUnnamedTaskRuns,   &kProfileSamplesLost, &kProfileNotesLost,      &kStacksCut,
-    &kLogLinesDropped,
+    &kLogLinesDropped,      &kNamesCut,          &kSegmentsOverLimit,
 };
 
 }  // namespace losses

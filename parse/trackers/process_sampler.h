@@ -29,6 +29,7 @@ class ProcessSampler {
 
   // Valid until the next call. A new process comes with a fresh state.
   Entry& See(int32_t pid, std::string_view name) {
+    name = CutText(name, PartWriter::kMaxNameBytes);
     Entry& entry = entries_[pid];
     const bool other_name = !name.empty() && entry.name != name;
     if (entry.ipid == kNull || !processes_.IsCurrent(entry.ipid)) {

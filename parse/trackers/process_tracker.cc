@@ -54,7 +54,8 @@ ProcessTracker::ProcessTracker(PartWriter& part)
 Itid ProcessTracker::FindThread(int32_t tid) {
   const auto found = newest_thread_.find(tid);
   const Itid itid = found != newest_thread_.end() ? found->second : NewThread(tid);
-  recent_threads_[static_cast<uint32_t>(tid) % kRecentThreads] = static_cast<uint16_t>(itid);
+  if (threads_.size() > kFewRecentThreads) recent_threads_.resize(kRecentThreads);
+  RecentThread(tid) = static_cast<uint16_t>(itid);
   return itid;
 }
 
@@ -121,6 +122,8 @@ void ProcessTracker::Identify(int32_t pid, Nanos started, std::string_view name,
   }
   NameProcess(ipid, name);
   if (container.empty() && pod.empty()) return;
+  container = part_.Name(container);
+  pod = part_.Name(pod);
   if (!container.empty()) process_table_.Set(ipid, ProcessTable().SlotOf("container"), part_.Intern(container).id);
   if (!pod.empty()) process_table_.Set(ipid, ProcessTable().SlotOf("pod"), part_.Intern(pod).id);
   part_.DescribeContainer(ipid, container, pod);
@@ -141,7 +144,7 @@ void ProcessTracker::Join(Itid itid, Ipid ipid) {
 
 void ProcessTracker::Rename(Itid itid, std::string_view name) {
   ThreadState& thread = threads_[itid];
-  name = Trim(name);  // As SmartPerf does; command lines often end in a space.
+  name = Trim(part_.Name(name));  // As SmartPerf does; command lines often end in a space.
   if (name.empty() || thread.name == name) return;
   thread.name = name;
   thread.name_symbol = part_.Intern(name);
@@ -201,7 +204,8 @@ void ProcessTracker::Finish() {
 size_t ProcessTracker::memory_bytes() const {
   constexpr size_t kMapEntryBytes = 32;
   return (threads_.capacity() * (sizeof(ThreadState) + kMapEntryBytes)) +
-         (processes_.capacity() * (sizeof(ProcessState) + kMapEntryBytes));
+         (processes_.capacity() * (sizeof(ProcessState) + kMapEntryBytes)) +
+         (recent_threads_.size() * sizeof(uint16_t));
 }
 
 }  // namespace fleetprof

@@ -33,7 +33,7 @@ class ProcessTracker {
   }
   // The newest with that tid.
   Itid Thread(int32_t tid) {
-    const Itid recent = recent_threads_[static_cast<uint32_t>(tid) % kRecentThreads];
+    const Itid recent = RecentThread(tid);
     return threads_[recent].tid == tid && threads_[recent].is_newest ? recent : FindThread(tid);
   }
   // A thread joins the first process stated for it; the same tid under another pid is another thread. Pid 0 is unknown.
@@ -128,7 +128,13 @@ class ProcessTracker {
     bool replaced = false;
   };
 
+  // Powers of two. A session with few threads needs few guesses, and a fleet has many such sessions.
+  static constexpr size_t kFewRecentThreads = 16;
   static constexpr size_t kRecentThreads = 2048;
+
+  uint16_t& RecentThread(int32_t tid) {
+    return recent_threads_[static_cast<uint32_t>(tid) & (recent_threads_.size() - 1)];
+  }
 
   Itid InProcess(Itid newest, int32_t pid) {
     const ThreadState& thread = threads_[newest];
@@ -150,7 +156,7 @@ class ProcessTracker {
   std::vector<ProcessState> processes_;
   absl::flat_hash_map<int32_t, Itid> newest_thread_;
   // Guesses by the low bits of the tid, since most events need several lookups.
-  std::array<uint16_t, kRecentThreads> recent_threads_{};
+  std::vector<uint16_t> recent_threads_ = std::vector<uint16_t>(kFewRecentThreads);
   absl::flat_hash_map<int32_t, Ipid> newest_process_;
   std::vector<Itid> switched_;
 };

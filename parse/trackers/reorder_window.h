@@ -50,6 +50,9 @@ class ReorderWindow {
     while (!lanes_.empty()) ReleaseOne(release);
   }
 
+  // After Flush, if the next events are of another clock.
+  void ForgetTimes() { released_ = std::numeric_limits<Nanos>::min(); }
+
   size_t memory_bytes() const { return (events_ * sizeof(Event)) + bytes_; }
 
  private:

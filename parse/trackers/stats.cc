@@ -65,8 +65,10 @@ void Stats::Publish(pb::WorkerCounters& totals) {
       entry.published = entry.count;
     }
   }
+  Lose(losses::kNamesCut, part_.TakeCutNames());
+  Lose(losses::kInvalidSamples, part_.TakeInvalidSamples());
   for (const auto& [name, count] : unpublished_losses_) {
-    (*part_.info().mutable_losses())[std::string(name)] += count;
+    AddCount((*part_.info().mutable_losses())[std::string(name)], count);
     (*totals.mutable_errors_by_reason())[std::string(name)] += count;
   }
   unpublished_losses_.clear();

@@ -26,13 +26,25 @@ class Stats {
     Counter(event, type) += count;
   }
   void Lose(const Loss& loss, uint64_t count = 1) {
-    if (count != 0) unpublished_losses_[loss.name] += count;
+    if (count != 0) AddCount(unpublished_losses_[loss.name], count);
+  }
+  // For a size that was sent: NULL, and counted, if no size can have its value.
+  Cell Size(int64_t size) {
+    if (tracks::IsPossibleSize(size)) return size;
+    Lose(losses::kInvalidSamples);
+    return kNull;
   }
 
   // Shows what was counted since the last call to queries, and adds its losses to `totals`.
   void Publish(pb::WorkerCounters& totals);
 
  private:
+  // Devices report some losses themselves, and no report may make a total wrap.
+  static void AddCount(uint64_t& total, uint64_t count) {
+    constexpr uint64_t kMost = uint64_t{1} << 48;
+    total = std::min(total + std::min(count, kMost), kMost);
+  }
+
   struct Entry {
     int64_t count = 0;
     int64_t published = 0;

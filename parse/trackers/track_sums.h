@@ -23,7 +23,7 @@ class TrackSums {
     if (value == kNull) return *track;
     std::optional<int64_t>& sum = sums_[static_cast<size_t>(*track)];
     if (!sum) touched_.push_back(*track);
-    sum = WrappingAdd(sum.value_or(0), value);
+    sum = SaturatingAdd(sum.value_or(0), value);
     return *track;
   }
 

@@ -9,8 +9,9 @@
 
 namespace fleetprof {
 
-// The store's whole copy of a session, if it has one: closed, and without gaps.
-absl::StatusOr<std::optional<pb::PartInfo>> FindWholeCopy(const Store& store, const pb::SessionHeader& session);
+// The store's whole copy of a session, if it has one: closed, and without gaps. For a session that is named after its
+// file, also under another id. The copy is given the session's device and labels, as Relabelled says.
+absl::StatusOr<std::optional<pb::PartInfo>> ClaimWholeCopy(Store& store, const pb::SessionHeader& session);
 
 // Calls its argument with each record of one session, in order, up to the closing one.
 using RecordSource = std::function<absl::Status(const std::function<absl::Status(std::string)>&)>;

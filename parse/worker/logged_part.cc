@@ -1,12 +1,14 @@
 #include "parse/worker/logged_part.h"
 
 #include "ingest/log/part_scanner.h"
+#include "parse/worker/record_job.h"
 
 namespace fleetprof {
 namespace {
 
 absl::Status DecodeInto(OpenPart& part, const RecordPlace& place, std::string bytes, pb::WorkerCounters& counters) {
-  FP_ASSIGN_OR_RETURN(DecodedRecord record, DecodeRecord(std::make_shared<const std::string>(std::move(bytes))));
+  FP_ASSIGN_OR_RETURN(DecodedRecord record,
+                      DecodeRecordAt(place, std::make_shared<const std::string>(std::move(bytes))));
   return part.Accept(record, place, counters);
 }
 

@@ -23,7 +23,7 @@ class LoggedPart {
   // The record's sequence number must be new. These add what they decoded to `counters`.
   absl::Status Accept(DecodedRecord& record, const RecordPlace& place, pb::WorkerCounters& counters);
   absl::Status ResumeIfThereIsRoom(pb::WorkerCounters& counters);
-  // Returns once the part is durable.
+  // The part is durable after the store's Sync.
   absl::StatusOr<pb::PartInfo> End(pb::PartInfo::State state, pb::WorkerCounters& counters);
 
  private:

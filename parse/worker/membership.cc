@@ -7,6 +7,8 @@ constexpr Nanos kPollTimeout = 50 * kMillisecond;
 // Pausing throws away what was fetched ahead, so it is only for a real stall.
 constexpr Nanos kStallTimeout = 500 * kMillisecond;
 constexpr Nanos kUpkeepInterval = 500 * kMillisecond;
+// The sessions that end within this time share a sync.
+constexpr Nanos kSettleInterval = 50 * kMillisecond;
 constexpr Nanos kRoomCheckInterval = 10 * kMillisecond;
 // Commits are not awaited, so one may have been lost.
 constexpr Nanos kFullCommitInterval = 5 * kSecond;
@@ -23,6 +25,7 @@ absl::Status Membership::Consume(const std::stop_token& stop) {
   bool is_stalled = false;
   bool has_room = true;
   Nanos next_room_check = 0;
+  Nanos next_settling = 0;
   for (Nanos next_upkeep = 0; !stop.stop_requested();) {
     // A member that does not poll is dropped from its group, so a busy one pauses its partitions and polls on.
     is_stalled = !setup_.pipeline.AwaitRoom(is_stalled ? kPollTimeout : kStallTimeout);
@@ -33,6 +36,10 @@ absl::Status Membership::Consume(const std::stop_token& stop) {
     FP_RETURN_IF_ERROR(consumer->SetPaused(is_stalled || !has_room));
     FP_RETURN_IF_ERROR(consumer->Poll(is_stalled ? 0 : kPollTimeout));
     FP_RETURN_IF_ERROR(failure_.status());
+    if (!is_stalled && SteadyNow() >= next_settling) {
+      next_settling = SteadyNow() + kSettleInterval;
+      Settle();
+    }
     if (is_stalled || SteadyNow() < next_upkeep) continue;
     next_upkeep = SteadyNow() + kUpkeepInterval;
     if (is_assigned_) FP_RETURN_IF_ERROR(Upkeep(*consumer));
@@ -40,9 +47,22 @@ absl::Status Membership::Consume(const std::stop_token& stop) {
     FP_ASSIGN_OR_RETURN(const bool may_leave, PrepareToLeave());
     if (may_leave) break;
   }
-  setup_.pipeline.Drain();
-  FP_RETURN_IF_ERROR(failure_.status());
+  FP_RETURN_IF_ERROR(Finish());
   return is_assigned_ ? Commit(*consumer, /*even_if_unchanged=*/true) : absl::OkStatus();
+}
+
+void Membership::Settle() {
+  for (const auto& [partition, reader] : readers_) {
+    const auto settle = std::bind_front(&PartitionReader::Settle, reader.get());
+    if (!reader->is_settled()) setup_.pipeline.Push(partition, {.apply = [this, settle] { failure_.Attempt(settle); }});
+  }
+}
+
+absl::Status Membership::Finish() {
+  setup_.pipeline.Drain();
+  Settle();
+  setup_.pipeline.Drain();
+  return failure_.status();
 }
 
 absl::Status Membership::Upkeep(LogConsumer& consumer) {
@@ -90,8 +110,7 @@ absl::StatusOr<bool> Membership::PrepareToLeave() {
 }
 
 absl::StatusOr<std::vector<Offset>> Membership::OnAssigned(std::span<const Assignment> assignments) {
-  setup_.pipeline.Drain();
-  FP_RETURN_IF_ERROR(failure_.status());
+  FP_RETURN_IF_ERROR(Finish());
   committed_.clear();
   Drop([&](Partition partition) {
     return std::ranges::find(assignments, partition, &Assignment::partition) == assignments.end();
@@ -157,6 +176,11 @@ absl::Status Membership::OnMessage(LogMessage message) {
     return absl::OkStatus();
   }
   const RecordPlace place{message.partition, message.offset, message.receipt_ns};
+  if (message.is_erased) {
+    const auto skip = std::bind_front(&PartitionReader::Skip, owned->second.get(), place);
+    setup_.pipeline.Push(message.partition, {.apply = [this, skip] { failure_.Attempt(skip); }});
+    return absl::OkStatus();
+  }
   const auto apply = [this, place, &reader = *owned->second](absl::StatusOr<DecodedRecord>& record,
                                                              const SharedBytes& bytes) {
     pb::WorkerCounters added;
@@ -164,7 +188,16 @@ absl::Status Membership::OnMessage(LogMessage message) {
     setup_.count(added);
     return applied;
   };
-  setup_.pipeline.Push(message.partition, MakeRecordJob(std::move(message.bytes), failure_, apply));
+  if (setup_.fatal_records != nullptr && setup_.fatal_records->Has(place)) {
+    const auto reject = [apply, bytes = std::make_shared<const std::string>(std::move(message.bytes))] {
+      absl::StatusOr<DecodedRecord> record =
+          absl::ResourceExhaustedError("this worker died while it decoded the record");
+      return apply(record, bytes);
+    };
+    setup_.pipeline.Push(message.partition, {.apply = [this, reject] { failure_.Attempt(reject); }});
+    return absl::OkStatus();
+  }
+  setup_.pipeline.Push(message.partition, MakeRecordJob(place, std::move(message.bytes), failure_, apply));
   return absl::OkStatus();
 }
 

@@ -29,6 +29,8 @@ class Membership final : private LogConsumer::Listener {
     std::function<absl::Status()> check_room;
     // Set to make it leave for good, once nothing that is open depends on this worker.
     const std::atomic<bool>& leaving;
+    // May be null.
+    const FatalRecords* fatal_records;
   };
 
   explicit Membership(Setup setup) : setup_(std::move(setup)) {}
@@ -50,6 +52,10 @@ class Membership final : private LogConsumer::Listener {
 
   absl::Status Take(const Assignment& assignment);
   void Drop(const std::function<bool(Partition)>& is_unwanted);
+  // Has the readers do so after the records that they were given.
+  void Settle();
+  // Returns once all that was read is applied and settled.
+  absl::Status Finish();
   absl::Status Upkeep(LogConsumer& consumer);
   absl::Status Commit(LogConsumer& consumer, bool even_if_unchanged);
   absl::StatusOr<bool> PrepareToLeave();

@@ -1,5 +1,7 @@
 #include "parse/worker/open_part.h"
 
+#include "parse/worker/fatal_records.h"
+
 namespace fleetprof {
 
 pb::PartInfo NamePart(const pb::SessionHeader& session, const RecordPlace& first) {
@@ -29,6 +31,7 @@ absl::Status OpenPart::Accept(DecodedRecord& record, const RecordPlace& place, p
     info.set_last_offset(place.offset);
     info.set_last_receipt_ns(std::max(info.last_receipt_ns(), place.receipt_ns));
     *info.mutable_sequences() = sequences_.Ranges();
+    const FatalRecords::Decoding decoding(last_place_ = place);
     decoder_.Apply(record, counters);
   }
   return store_.Account(*writer_);
@@ -37,6 +40,7 @@ absl::Status OpenPart::Accept(DecodedRecord& record, const RecordPlace& place, p
 absl::StatusOr<pb::PartInfo> OpenPart::End(pb::PartInfo::State state, pb::WorkerCounters& counters) {
   {
     const auto lock = writer_->Lock();
+    const FatalRecords::Decoding decoding(last_place_);
     decoder_.Finish(counters);
   }
   return store_.FinishPart(*writer_, state);

@@ -3,17 +3,11 @@
 #include <memory>
 
 #include "parse/session/session_decoder.h"
+#include "parse/worker/record_place.h"
 #include "proto/sequence_set.h"
 #include "store/store.h"
 
 namespace fleetprof {
-
-// Where a record stood in the log.
-struct RecordPlace {
-  Partition partition = kNoPartition;
-  Offset offset = 0;
-  Nanos receipt_ns = 0;
-};
 
 // A part's name, with nothing in it yet.
 pb::PartInfo NamePart(const pb::SessionHeader& session, const RecordPlace& first);
@@ -31,7 +25,7 @@ class OpenPart {
 
   // The record's sequence number must be new. Both add what they did to `counters`.
   absl::Status Accept(DecodedRecord& record, const RecordPlace& place, pb::WorkerCounters& counters);
-  // Returns once the part is durable.
+  // The part is durable after the store's Sync.
   absl::StatusOr<pb::PartInfo> End(pb::PartInfo::State state, pb::WorkerCounters& counters);
 
  private:
@@ -41,6 +35,7 @@ class OpenPart {
   Store& store_;
   const std::shared_ptr<PartWriter> writer_;
   SequenceSet sequences_;
+  RecordPlace last_place_;
   SessionDecoder decoder_;
 };
 

@@ -7,6 +7,9 @@
 namespace fleetprof {
 namespace {
 
+// Bounds what waits for Settle, and the size of its write.
+constexpr size_t kMaxUnloggedParts = 1000;
+
 SequenceSet LoggedSequences(const std::vector<pb::CatalogEntry>& entries) {
   SequenceSet sequences;
   for (const pb::CatalogEntry& entry : entries) {
@@ -53,6 +56,12 @@ absl::Status PartitionReader::Apply(const RecordPlace& place, absl::StatusOr<Dec
     FP_RETURN_IF_ERROR(Accept(place, *record, counters));
   }
   Advance(place.offset + 1, place.receipt_ns);
+  return unlogged_.size() < kMaxUnloggedParts ? absl::OkStatus() : Settle();
+}
+
+absl::Status PartitionReader::Skip(const RecordPlace& place) {
+  if (place.offset > next_) FP_RETURN_IF_ERROR(history_.RecordLoss(next_, place.offset));
+  Advance(place.offset + 1, place.receipt_ns);
   return absl::OkStatus();
 }
 
@@ -67,27 +76,78 @@ absl::Status PartitionReader::Accept(const RecordPlace& place, DecodedRecord& re
   const uint64_t sequence = record.view.sequence;
   auto open = open_.find(key);
   if (open == open_.end()) {
-    FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, store_.catalog().PartsOf(key));
-    FP_ASSIGN_OR_RETURN(const bool is_deleted, IsDeleted(place, record.view, entries));
-    if (is_deleted) {
-      counters.set_deleted_records(counters.deleted_records() + 1);
-      return absl::OkStatus();
-    }
-    SequenceSet earlier = LoggedSequences(entries);
-    if (!earlier.Holds(sequence)) {
-      FP_ASSIGN_OR_RETURN(std::unique_ptr<LoggedPart> part,
-                          LoggedPart::Begin(store_, log_, record.view.session, place));
-      open = open_.emplace(key, Open{std::move(part), std::move(earlier)}).first;
-      open_starts_.insert(place.offset);
-    }
-  }
-  if (open == open_.end() || open->second.earlier.Holds(sequence) || open->second.part->sequences().Holds(sequence)) {
+    FP_ASSIGN_OR_RETURN(open, Begin(place, record.view, counters));
+  } else if (open->second.earlier.Holds(sequence) || open->second.part->sequences().Holds(sequence)) {
     counters.set_duplicate_records(counters.duplicate_records() + 1);
-    return absl::OkStatus();
+    open = open_.end();
   }
-  open->second.last_record = SteadyNow();
-  FP_RETURN_IF_ERROR(open->second.part->Accept(record, place, counters));
-  return record.view.close ? End(open, pb::PartInfo::CLOSED, counters) : absl::OkStatus();
+  if (open != open_.end()) {
+    open->second.last_record = SteadyNow();
+    names_.NoteRecord(open->second.part->info().session(), place.receipt_ns);
+    FP_RETURN_IF_ERROR(open->second.part->Accept(record, place, counters));
+    if (record.view.close) FP_RETURN_IF_ERROR(End(open, pb::PartInfo::CLOSED, counters));
+  }
+  // An agent's device is ours to choose.
+  const bool may_relabel = record.view.close && record.view.session.machine_id().empty();
+  return may_relabel ? Relabel(place, record.view.session) : absl::OkStatus();
+}
+
+absl::StatusOr<PartitionReader::OpenMap::iterator> PartitionReader::Begin(const RecordPlace& place,
+                                                                          const RecordView& record,
+                                                                          pb::WorkerCounters& counters) {
+  const std::string key = SessionKey(record.session);
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> entries, PartsOf(key));
+  FP_ASSIGN_OR_RETURN(const bool is_deleted, IsDeleted(place, record, entries));
+  if (is_deleted) {
+    counters.set_deleted_records(counters.deleted_records() + 1);
+    unerased_.push_back(place.offset);
+    HoldCommit(place.offset);
+    return open_.end();
+  }
+  SequenceSet earlier = LoggedSequences(entries);
+  if (earlier.Holds(record.sequence)) {
+    counters.set_duplicate_records(counters.duplicate_records() + 1);
+    return open_.end();
+  }
+  pb::SessionHeader header = record.session;
+  if (entries.empty()) {
+    FP_ASSIGN_OR_RETURN(*header.mutable_device(), names_.Choose(record.session, place.receipt_ns));
+  } else if (const pb::SessionHeader& stored = entries.back().part().session(); !header.machine_id().empty()) {
+    header.set_device(stored.device());
+  } else {
+    header = Relabelled(stored, header).value_or(stored);
+  }
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<LoggedPart> part, LoggedPart::Begin(store_, log_, header, place));
+  open_starts_.insert(place.offset);
+  return open_.emplace(key, Open{std::move(part), std::move(earlier)}).first;
+}
+
+absl::StatusOr<std::vector<pb::CatalogEntry>> PartitionReader::PartsOf(const std::string& session_key) const {
+  FP_ASSIGN_OR_RETURN(std::vector<pb::CatalogEntry> entries, store_.catalog().PartsOf(session_key));
+  for (pb::CatalogEntry& entry : entries) {
+    if (unlogged_parts_.contains(PartKey(entry.part()))) entry.set_logged(true);
+  }
+  return entries;
+}
+
+absl::Status PartitionReader::Relabel(const RecordPlace& place, const pb::SessionHeader& sent) {
+  FP_ASSIGN_OR_RETURN(std::vector<pb::CatalogEntry> entries, PartsOf(SessionKey(sent)));
+  for (pb::CatalogEntry& entry : entries) {
+    pb::PartInfo& part = *entry.mutable_part();
+    // A record that is read again must not undo a later one, but its own entry may not have been written.
+    const bool is_earlier = place.offset < part.last_offset() && place.receipt_ns <= part.last_receipt_ns();
+    if (!entry.logged() || is_earlier || place.receipt_ns < part.relabelled_ns()) continue;
+    if (place.receipt_ns > part.relabelled_ns()) {
+      std::optional<pb::SessionHeader> header = Relabelled(part.session(), sent);
+      if (!header) continue;
+      *part.mutable_session() = *std::move(header);
+      part.set_relabelled_ns(place.receipt_ns);
+      FP_RETURN_IF_ERROR(store_.Relabel(part));
+    }
+    AwaitEntry(std::move(part));
+    HoldCommit(place.offset);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status PartitionReader::ApplySeal(const pb::SessionHeader& session, const pb::Seal& seal,
@@ -119,6 +179,7 @@ absl::StatusOr<bool> PartitionReader::IsDeleted(const RecordPlace& place, const 
 absl::Status PartitionReader::ApplyDeletion(const RecordPlace& place, const pb::SessionHeader& session,
                                             const pb::Deletion& request, pb::WorkerCounters& counters) {
   const std::string key = SessionKey(session);
+  FP_RETURN_IF_ERROR(Settle());
   const auto open = open_.find(key);
   pb::EndedEntry entry;
   pb::DeletionEntry& deletion = *entry.mutable_deletion();
@@ -166,17 +227,43 @@ absl::Status PartitionReader::Reject(const RecordPlace& place, const absl::Statu
   rejected.set_size(bytes.size());
   ++(*counters.mutable_errors_by_reason())[std::string(losses::kRejectedRecords.name)];
   LogWarning(fmt::format("partition {}, offset {} is set aside: {}", place.partition, place.offset, rejected.reason()));
+  HoldCommit(place.offset);
   return store_.KeepRejected(rejected, bytes);
+}
+
+absl::Status PartitionReader::End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters) {
+  FP_ASSIGN_OR_RETURN(pb::PartInfo part, open->second.part->End(state, counters));
+  HoldCommit(part.first_offset());
+  AwaitEntry(std::move(part));
+  Close(open);
+  return absl::OkStatus();
+}
+
+void PartitionReader::AwaitEntry(pb::PartInfo part) {
+  NamedEntry& named = unlogged_.emplace_back(NamedEntry{PartKey(part)});
+  *named.entry.mutable_part() = std::move(part);
+  unlogged_parts_.insert(named.name);
+}
+
+void PartitionReader::HoldCommit(Offset offset) {
+  unsettled_from_ = std::min(unsettled_from_.value_or(offset), offset);
+  is_settled_ = false;
 }
 
 // The order matters: a part that has an entry is skipped from then on, and one behind the committed offset is never
 // read again.
-absl::Status PartitionReader::End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters) {
-  pb::EndedEntry entry;
-  FP_ASSIGN_OR_RETURN(*entry.mutable_part(), open->second.part->End(state, counters));
-  FP_RETURN_IF_ERROR(log_.AppendEnded(partition_, PartKey(entry.part()), entry));
-  FP_RETURN_IF_ERROR(store_.NoteEnded(entry.part()));
-  Close(open);
+absl::Status PartitionReader::Settle() {
+  if (!unsettled_from_) return absl::OkStatus();
+  FP_RETURN_IF_ERROR(store_.Sync());
+  if (!unlogged_.empty()) FP_RETURN_IF_ERROR(log_.AppendEntries(partition_, unlogged_));
+  for (const NamedEntry& named : unlogged_) FP_RETURN_IF_ERROR(store_.NoteEnded(named.entry.part()));
+  FP_RETURN_IF_ERROR(log_.Erase(partition_, unerased_));
+  unlogged_.clear();
+  unlogged_parts_.clear();
+  unerased_.clear();
+  unsettled_from_.reset();
+  is_settled_ = true;
+  Advance(next_, progress().receipt_ns());
   return absl::OkStatus();
 }
 
@@ -191,7 +278,7 @@ void PartitionReader::Advance(Offset next, Nanos receipt_ns) {
   progress_.set_partition(partition_);
   progress_.set_next_offset(next);
   progress_.set_receipt_ns(receipt_ns);
-  committable_ = open_starts_.empty() ? next : *open_starts_.begin();
+  committable_ = std::min(open_starts_.empty() ? next : *open_starts_.begin(), unsettled_from_.value_or(next));
 }
 
 absl::Status PartitionReader::SealStaleParts(const SealPolicy& policy) {

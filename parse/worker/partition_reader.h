@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -8,6 +9,7 @@
 #include <string>
 
 #include "ingest/log/log.h"
+#include "parse/worker/device_names.h"
 #include "parse/worker/logged_part.h"
 #include "parse/worker/partition_history.h"
 
@@ -21,13 +23,13 @@ struct SealPolicy {
 };
 
 // Decides, from the log alone, what each session of one partition holds; docs/architecture.md gives the rules. All but
-// the last two methods are for one thread at a time. Destroying it abandons its open parts, which the partition's next
-// owner decodes again.
+// the last three methods are for one thread at a time. Destroying it abandons its open parts, which the partition's
+// next owner decodes again.
 class PartitionReader {
  public:
   // The references must outlive it.
   PartitionReader(Partition partition, Log& log, Store& store, PartitionHistory& history)
-      : partition_(partition), log_(log), store_(store), history_(history) {}
+      : partition_(partition), log_(log), store_(store), history_(history), names_(store.catalog()) {}
 
   // Call first, with the history refreshed. Records must then follow from progress().next_offset().
   absl::Status Start(std::optional<Offset> committed, Offset oldest);
@@ -35,6 +37,10 @@ class PartitionReader {
                      pb::WorkerCounters& counters);
   // In place of Apply, for a record that the log cannot read.
   absl::Status Lose(Offset offset);
+  // In place of Apply, for one that the log has erased.
+  absl::Status Skip(const RecordPlace& place);
+  // Syncs the parts that have ended and writes their entries, all at once. Until then, they hold the commit back.
+  absl::Status Settle();
   // Appends a seal for each part that is due one. They take effect when they are read back.
   absl::Status SealStaleParts(const SealPolicy& policy);
   // The same for those that start before `offset`. Returns whether there are any.
@@ -43,8 +49,9 @@ class PartitionReader {
 
   // Thread-safe.
   pb::PartitionProgress progress() const;
-  // The start of the oldest open part, or else the next unread record.
+  // The start of the oldest part that is open or not settled, or else the next unread record.
   Offset committable() const;
+  bool is_settled() const { return is_settled_; }
 
  private:
   struct Open {
@@ -58,6 +65,13 @@ class PartitionReader {
   using OpenMap = std::map<std::string, Open>;
 
   absl::Status Accept(const RecordPlace& place, DecodedRecord& record, pb::WorkerCounters& counters);
+  // Opens a part for the record, unless it is to be dropped.
+  absl::StatusOr<OpenMap::iterator> Begin(const RecordPlace& place, const RecordView& record,
+                                          pb::WorkerCounters& counters);
+  // Those that wait for their entry count as logged.
+  absl::StatusOr<std::vector<pb::CatalogEntry>> PartsOf(const std::string& session_key) const;
+  // For a closing record.
+  absl::Status Relabel(const RecordPlace& place, const pb::SessionHeader& sent);
   absl::Status ApplySeal(const pb::SessionHeader& session, const pb::Seal& seal, pb::WorkerCounters& counters);
   // `entries` are those of the record's session.
   absl::StatusOr<bool> IsDeleted(const RecordPlace& place, const RecordView& record,
@@ -69,15 +83,25 @@ class PartitionReader {
   absl::Status End(OpenMap::iterator open, pb::PartInfo::State state, pb::WorkerCounters& counters);
   // Abandons the part, unless it has ended.
   void Close(OpenMap::iterator open);
+  void AwaitEntry(pb::PartInfo part);
+  void HoldCommit(Offset offset);
   void Advance(Offset next, Nanos receipt_ns);
 
   const Partition partition_;
   Log& log_;
   Store& store_;
   PartitionHistory& history_;
+  DeviceNames names_;
   OpenMap open_;
   std::set<Offset> open_starts_;
   Offset next_ = 0;
+
+  // What Settle has to do, and from where it would have to be read again.
+  std::vector<NamedEntry> unlogged_;
+  std::set<std::string> unlogged_parts_;
+  std::vector<Offset> unerased_;
+  std::optional<Offset> unsettled_from_;
+  std::atomic<bool> is_settled_ = true;
 
   mutable std::mutex mutex_;
   pb::PartitionProgress progress_;

@@ -35,7 +35,8 @@ class RebuildPass {
       Submit(*record);
     }
     pipeline_.Drain();
-    return failure_.status();
+    FP_RETURN_IF_ERROR(failure_.status());
+    return store_.Sync();
   }
 
   // Nothing if it was postponed.
@@ -62,7 +63,7 @@ class RebuildPass {
           .status();
     };
     pipeline_.Submit(static_cast<int>(found.part % 16),
-                     MakeRecordJob(std::move(*found.message.mutable_data()), failure_, apply));
+                     MakeRecordJob(place, std::move(*found.message.mutable_data()), failure_, apply));
   }
 
   const std::vector<pb::PartInfo> parts_;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "parse/session/decoded_record.h"
+#include "parse/worker/fatal_records.h"
 #include "parse/worker/pipeline.h"
 
 namespace fleetprof {
@@ -28,12 +29,17 @@ class FirstFailure {
   absl::Status status_;
 };
 
+inline absl::StatusOr<DecodedRecord> DecodeRecordAt(const RecordPlace& place, const SharedBytes& bytes) {
+  const FatalRecords::Decoding decoding(place);
+  return DecodeRecord(bytes);
+}
+
 // Decodes a record, and then calls `absl::Status apply(absl::StatusOr<DecodedRecord>&, const SharedBytes&)`.
 template <typename Apply>
-Pipeline::Job MakeRecordJob(std::string record, FirstFailure& failure, Apply apply) {
+Pipeline::Job MakeRecordJob(const RecordPlace& place, std::string record, FirstFailure& failure, Apply apply) {
   const auto bytes = std::make_shared<const std::string>(std::move(record));
   const auto decoded = std::make_shared<absl::StatusOr<DecodedRecord>>();
-  return {bytes->size(), [bytes, decoded] { *decoded = DecodeRecord(bytes); },
+  return {bytes->size(), [place, bytes, decoded] { *decoded = DecodeRecordAt(place, bytes); },
           [bytes, decoded, apply, &failure] { failure.Attempt([&] { return apply(*decoded, bytes); }); }};
 }
 

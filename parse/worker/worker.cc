@@ -33,7 +33,7 @@ void Worker::Run(const std::stop_token& stop) {
 
 absl::Status Worker::Stay(const std::stop_token& stop) {
   Membership membership({log_, store_, pipeline_, options_.seals, std::bind_front(&Worker::AddCounters, this),
-                         options_.on_assigned, options_.check_room, leaving_});
+                         options_.on_assigned, options_.check_room, leaving_, options_.fatal_records});
   const auto show = [&](Membership* shown) {
     const std::lock_guard lock(membership_mutex_);
     membership_ = shown;

@@ -18,6 +18,8 @@ struct WorkerOptions {
   std::function<absl::Status()> on_assigned = [] { return absl::OkStatus(); };
   // While this fails, the worker keeps its partitions but reads nothing. It must be quick and thread-safe.
   std::function<absl::Status()> check_room = [] { return absl::OkStatus(); };
+  // If set, it must outlive the worker, which sets its records aside.
+  const FatalRecords* fatal_records = nullptr;
 };
 
 // Decodes its share of a log into a store, on threads of its own, until it is destroyed. After any failure it drops

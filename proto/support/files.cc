@@ -1,8 +1,13 @@
 #include "proto/support/files.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+
+#include "proto/support/descriptor.h"
 
 namespace fleetprof {
 namespace {
@@ -27,6 +32,22 @@ absl::Status MakeDirectories(const std::filesystem::path& directory) {
   return absl::OkStatus();
 }
 
+absl::Status MakePrivateDirectory(const std::filesystem::path& directory) {
+  if (std::error_code ignored; std::filesystem::is_directory(directory, ignored)) return absl::OkStatus();
+  return KeepDirectoryPrivate(directory);
+}
+
+absl::Status KeepDirectoryPrivate(const std::filesystem::path& directory) {
+  FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  // Only its owner may, and some file systems have no modes.
+  return chmod(directory.c_str(), 0700) == 0 || errno == EPERM ? absl::OkStatus() : ErrnoError("protect", directory);
+}
+
+absl::Status SyncDirectory(const std::filesystem::path& directory) {
+  const Descriptor folder(open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder && fsync(folder.get()) == 0 ? absl::OkStatus() : ErrnoError("write", directory);
+}
+
 uint64_t DirectorySize(const std::filesystem::path& directory) {
   uint64_t total = 0;
   std::error_code error;
@@ -48,14 +69,14 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
   return content;
 }
 
-absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view content) {
+absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view content, mode_t mode) {
   const std::string temporary = path.string() + ".new";
-  const File file(std::fopen(temporary.c_str(), "wbe"));
-  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
-      std::fflush(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
+  // Whatever the umask.
+  if (file) fchmod(file.get(), mode);
+  if (!file || !file.WriteAt(0, content) || fsync(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0)
     return ErrnoError("write", path);
-  }
-  return absl::OkStatus();
+  return SyncDirectory(path.parent_path());
 }
 
 }  // namespace fleetprof

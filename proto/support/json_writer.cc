@@ -37,8 +37,12 @@ JsonWriter& JsonWriter::Text(std::string_view text) {
   const std::string mended = is_ascii ? "" : ValidUtf8(text);
   for (const char c : is_ascii ? text : mended) {
     if (c == '"' || c == '\\') out_ += '\\';
-    if (static_cast<uint8_t>(c) < 0x20) {
-      out_ += fmt::format("\\u{:04x}", c);
+    const auto byte = static_cast<uint8_t>(c);
+    // Terminals obey the C1 controls too.
+    const bool is_c1 = byte >= 0x80 && byte < 0xA0 && out_.back() == '\xC2';
+    if (is_c1) out_.pop_back();
+    if (byte < 0x20 || byte == 0x7F || is_c1) {
+      out_ += fmt::format("\\u{:04x}", byte);
     } else {
       out_ += c;
     }

@@ -60,6 +60,13 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
+std::string_view CutText(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  size_t end = max_bytes;
+  while (end > 0 && end + 3 > max_bytes && (text[end] & 0xC0) == 0x80) --end;
+  return text.substr(0, end);
+}
+
 std::string Hex(std::string_view bytes) {
   std::string hex;
   hex.reserve(bytes.size() * 2);

@@ -20,6 +20,9 @@ std::string ValidUtf8(std::string_view text);
 // As ValidUtf8, and spells control characters as escapes, so that the text cannot steer a terminal.
 std::string Printable(std::string_view text);
 
+// At most that many bytes of it, without splitting a character.
+std::string_view CutText(std::string_view text, size_t max_bytes);
+
 std::string Hex(std::string_view bytes);
 std::string RandomHex(size_t digits);
 

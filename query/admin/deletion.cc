@@ -33,6 +33,13 @@ class Deleter {
     nodes_ = plan.nodes;
     for (const auto& [node, reason] : plan.silent) failures_[node] = reason;
     for (const std::shared_ptr<Node>& node : nodes_) FP_RETURN_IF_ERROR(DeleteWhatItLists(node));
+    if (last_receipt_ns_ != 0 && cluster_.describe_expiry) {
+      const absl::StatusOr<std::string> expiry = cluster_.describe_expiry(last_receipt_ns_);
+      deleted_.coverage.warnings.push_back(expiry.ok()
+                                               ? *expiry
+                                               : "the raw records stay in the topic until its retention drops them: " +
+                                                     MessageOf(expiry.status()));
+    }
     if (request_.is_dry_run || deleted_.sessions.empty()) return deleted_;
     FP_RETURN_IF_ERROR(AwaitOwners());
     pb::DeleteRequest last;
@@ -90,10 +97,18 @@ class Deleter {
         sessions[SessionKey(entry.part().session())].push_back(entry.part());
       std::erase_if(sessions,
                     [&](const auto& entry) { return request_.only_missing && !missing_.contains(entry.first); });
-      for (const auto& [key, parts] : sessions) deleted_.sessions[key] = NameOnly(parts.front().session());
+      for (const auto& [key, parts] : sessions) Note(key, parts);
       if (!request_.is_dry_run && !sessions.empty()) FP_RETURN_IF_ERROR(Delete(sessions));
       page.set_after_id(list->entries().rbegin()->part().session().id());
       page.set_after_instance(list->entries().rbegin()->part().session().instance());
+    }
+  }
+
+  void Note(const std::string& key, const std::vector<pb::PartInfo>& parts) {
+    deleted_.sessions[key] = NameOnly(parts.front().session());
+    for (const pb::PartInfo& part : parts) {
+      if (part.partition() != kNoPartition)
+        last_receipt_ns_ = std::max({last_receipt_ns_, part.last_receipt_ns(), part.relabelled_ns()});
     }
   }
 
@@ -145,6 +160,8 @@ class Deleter {
   LogWriter* const log_;
   const DeletionRequest& request_;
   size_t partitions_ = 0;
+  // Of the sessions' records in the log.
+  Nanos last_receipt_ns_ = 0;
   Nodes nodes_;
   std::set<std::string> missing_;
   std::map<std::shared_ptr<Node>, absl::Status> failures_;

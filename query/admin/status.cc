@@ -1,5 +1,7 @@
 #include "query/admin/status.h"
 
+#include <absl/time/time.h>
+
 #include <set>
 
 #include "proto/support/text.h"
@@ -67,6 +69,24 @@ void WritePartition(const std::vector<WorkerState>& workers, const std::string& 
   for (const pb::LostRange& lost : progress.lost()) note(DescribeLoss(lost));
 }
 
+void NoteRetention(const std::vector<WorkerState>& workers, Coverage& coverage) {
+  const auto limits_of = [](const WorkerState& worker) {
+    return RetentionLimits{worker.node->worker().retain_ns(), worker.node->worker().retain_bytes()};
+  };
+  const auto describe = [](const RetentionLimits& limits) {
+    return fmt::format("--retain {} --retain-mb {}", absl::FormatDuration(absl::Nanoseconds(limits.age)),
+                       limits.bytes >> 20);
+  };
+  if (workers.empty()) return;
+  RetentionLimits loosest = limits_of(workers[0]);
+  for (const WorkerState& worker : workers) loosest = loosest.Loosest(limits_of(worker));
+  for (const WorkerState& worker : workers) {
+    if (limits_of(worker) == loosest) continue;
+    coverage.warnings.push_back(fmt::format("{} has {}, but the loosest of all workers holds: {}", worker.node->name(),
+                                            describe(limits_of(worker)), describe(loosest)));
+  }
+}
+
 absl::StatusOr<size_t> CountUnheldParts(const std::vector<WorkerState>& workers, const std::string& replica) {
   // By the hash of their keys, since there may be millions.
   absl::flat_hash_map<size_t, bool> is_held;
@@ -113,10 +133,11 @@ absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, bool check_parts, J
   if (!ends.ok()) coverage.missing.push_back({"log", MessageOf(ends.status())});
   FP_ASSIGN_OR_RETURN(const std::vector<WorkerState> workers, ReadWorkerStates(cluster));
   if (workers.empty()) coverage.missing.push_back({"worker", "no worker has announced itself"});
+  NoteRetention(workers, coverage);
   std::set<std::string> replicas;
   json.Key("workers").Array([&] {
     for (const WorkerState& worker : workers) {
-      replicas.insert(worker.node->worker().replica());
+      if (!worker.node->worker().replica().empty()) replicas.insert(worker.node->worker().replica());
       json.Object([&] { WriteWorker(worker, json, coverage); });
     }
   });

@@ -23,6 +23,8 @@ struct Cluster {
   std::function<absl::Status(const std::string& worker_id)> withdraw;
   // Of records that the log has, one a partition, the partitions of those that it received before the time.
   std::function<absl::StatusOr<std::vector<Partition>>(const EndOffsets& records, Nanos time)> received_before;
+  // Says when the log will have dropped what it received at that time. Empty if it erases deleted sessions.
+  std::function<absl::StatusOr<std::string>(Nanos receipt_ns)> describe_expiry;
 };
 
 // What an answer lacks, and what else its reader should know.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "query/cluster/worker_proof.h"
+
 namespace fleetprof {
 
 absl::Status KafkaCluster::RecentFailure() {
@@ -28,11 +30,18 @@ absl::StatusOr<EndOffsets> KafkaCluster::ReadEndOffsets() {
 
 absl::Status KafkaCluster::Refresh() {
   FP_RETURN_IF_ERROR(RecentFailure());
-  FP_ASSIGN_OR_RETURN(const std::vector<pb::WorkerAnnouncement> workers, log_.ReadWorkers());
+  FP_ASSIGN_OR_RETURN(std::vector<pb::WorkerAnnouncement> workers, log_.ReadWorkers());
   const std::lock_guard lock(mutex_);
   const Nodes before = nodes_.value_or(Nodes());
   nodes_.emplace();
-  for (const pb::WorkerAnnouncement& worker : workers) {
+  for (pb::WorkerAnnouncement& worker : workers) {
+    const bool is_proven = !credentials_.token || ProvesToken(worker, credentials_.token->Current());
+    worker.clear_proofs();
+    if (!is_proven) worker.clear_replica();
+    if (worker.replica().empty()) {
+      nodes_->push_back(MakeUnprovenNode(worker));
+      continue;
+    }
     const auto same = std::ranges::find(before, worker.SerializeAsString(),
                                         [](const auto& node) { return node->worker().SerializeAsString(); });
     nodes_->push_back(same != before.end() ? *same : MakeRemoteNode(worker, credentials_));
@@ -57,6 +66,19 @@ absl::Status KafkaCluster::Announce(const pb::WorkerAnnouncement& worker) {
     if (other.url() == worker.url() && other.id() != worker.id()) FP_RETURN_IF_ERROR(log_.Withdraw(other.id()));
   }
   return absl::OkStatus();
+}
+
+absl::Status KafkaCluster::StayAnnounced(const pb::WorkerAnnouncement& worker) {
+  FP_RETURN_IF_ERROR(RecentFailure());
+  FP_ASSIGN_OR_RETURN(const bool is_announced, log_.IsAnnounced(worker));
+  // Not Announce: two workers that are given one address would withdraw each other for ever.
+  return is_announced ? absl::OkStatus() : log_.Announce(worker);
+}
+
+absl::StatusOr<RetentionLimits> KafkaCluster::AgreeOnRetention(RetentionLimits own) {
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::WorkerAnnouncement> workers, log_.ReadWorkers());
+  for (const pb::WorkerAnnouncement& worker : workers) own = own.Loosest({worker.retain_ns(), worker.retain_bytes()});
+  return own;
 }
 
 absl::Status KafkaCluster::Withdraw(const std::string& worker_id) { return log_.Withdraw(worker_id); }

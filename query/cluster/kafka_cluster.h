@@ -15,12 +15,17 @@ class KafkaCluster {
   // The credentials are for the calls to workers.
   KafkaCluster(KafkaLog& log, HttpCredentials credentials) : log_(log), credentials_(std::move(credentials)) {}
 
-  // All that are announced, alive or not.
+  // All that are announced, alive or not. One that has no proof of our token is in no replica, and is never called.
   absl::StatusOr<Nodes> FindNodes();
   absl::StatusOr<EndOffsets> ReadEndOffsets();
 
   // Also withdraws an earlier worker at its address, whose directory must have been replaced.
   absl::Status Announce(const pb::WorkerAnnouncement& worker);
+  // The same, unless the topic has just this announcement.
+  absl::Status StayAnnounced(const pb::WorkerAnnouncement& worker);
+  // The loosest of `own` and those of all announced workers, so that no one worker can have the others' data deleted.
+  absl::StatusOr<RetentionLimits> AgreeOnRetention(RetentionLimits own);
+  absl::StatusOr<std::string> DescribeExpiry(Nanos receipt_ns) { return log_.DescribeExpiry(receipt_ns); }
   absl::Status Withdraw(const std::string& worker_id);
 
  private:

@@ -155,6 +155,7 @@ class LocalNode final : public Node {
     for (const pb::DeletionEntry& deletion : request.deletions()) FP_RETURN_IF_ERROR(store_.ApplyDeletion(deletion));
     FP_RETURN_IF_ERROR(store_.Sync());
     if (request.reclaims_space()) FP_RETURN_IF_ERROR(Within("freeing the space", store_.ReclaimSpace()));
+    if (request.reclaims_space() && worker_) FP_RETURN_IF_ERROR(Within("erasing the log", worker_->erase_deleted()));
     return pb::Empty();
   }
 

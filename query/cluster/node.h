@@ -63,6 +63,8 @@ struct WorkerControl {
   std::function<absl::Status()> announce;
   // Describes the damaged files of a log that lies beside the store.
   std::function<std::vector<std::string>()> verify_log;
+  // Takes deleted sessions out of such a log.
+  std::function<absl::Status()> erase_deleted;
 };
 
 // The references must outlive it. Without a worker, it only answers queries.
@@ -72,5 +74,7 @@ std::shared_ptr<Node> MakeLocalNode(Store& store, const SqlEngine& sql, std::opt
 // stopped answering, so keep it.
 inline constexpr char kNodePath[] = "/internal/v1/";
 std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker, HttpCredentials credentials);
+// One that is never called, and fails every request. It is listed so that answers can say that they lack it.
+std::shared_ptr<Node> MakeUnprovenNode(pb::WorkerAnnouncement worker);
 
 }  // namespace fleetprof

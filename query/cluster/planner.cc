@@ -5,6 +5,8 @@
 #include <set>
 #include <thread>
 
+#include "query/cluster/instances.h"
+
 namespace fleetprof {
 namespace {
 
@@ -149,11 +151,12 @@ std::map<std::string, PlannedPart> CollectParts(const Nodes& nodes, Listings& li
       PlannedPart& part = found->second;
       // An ended copy beats an open one, unless nobody who answers has it.
       const auto merit = [](const pb::PartInfo& copy, bool held) {
-        return std::tuple(held, copy.state() != pb::PartInfo::OPEN, copy.last_offset());
+        return std::tuple(held, copy.state() != pb::PartInfo::OPEN, copy.last_offset(), copy.relabelled_ns());
       };
       const bool is_best = is_new || merit(info, entry.held()) > merit(part.info, !part.holders.empty());
-      const bool is_same = is_best || (info.state() == part.info.state() &&
-                                       SequenceSet(info.sequences()) == SequenceSet(part.info.sequences()));
+      const bool is_same =
+          is_best || (info.state() == part.info.state() && info.relabelled_ns() == part.info.relabelled_ns() &&
+                      SequenceSet(info.sequences()) == SequenceSet(part.info.sequences()));
       if (is_best) part = {std::move(info)};
       if (entry.held() && is_same) part.holders.push_back(nodes[node]);
     }
@@ -192,22 +195,11 @@ void GroupSessions(std::map<std::string, PlannedPart> parts, const pb::Selector&
   }
 }
 
-std::pair<Nanos, Offset> ArrivalOf(const PlannedSession& session) {
-  return {session.parts.front().info.first_receipt_ns(), session.parts.front().info.first_offset()};
-}
-
-bool Supersedes(const PlannedSession& newer, const PlannedSession& older) {
-  const std::optional<TimeRange> own = newer.span();
-  const std::optional<TimeRange> other = older.span();
-  return newer.header().device() == older.header().device() && ArrivalOf(newer) > ArrivalOf(older) && own && other &&
-         own->Overlaps(other->from, other->to);
-}
-
 // Trouble in other partitions cannot touch a session that is whole. One that is not may go on in any, if partitions
 // were added meanwhile.
 void KeepOneSession(Plan& plan) {
   if (plan.sessions.empty()) return;
-  PlannedSession newest = std::move(*std::ranges::max_element(plan.sessions, {}, ArrivalOf));
+  PlannedSession newest = std::move(NewestInstance(plan.sessions));
   if (plan.sessions.size() > 1) {
     plan.coverage.warnings.push_back(fmt::format("{} sessions have the id {}; this is the newest, {}",
                                                  plan.sessions.size(), newest.header().id(),
@@ -301,30 +293,6 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
   return plan;
 }
 
-void DropSupersededInstances(Plan& plan) {
-  std::vector<bool> is_kept;
-  for (const PlannedSession& session : plan.sessions) {
-    const auto id_of = [](const PlannedSession& other) -> const std::string& { return other.header().id(); };
-    const auto instances = std::ranges::equal_range(plan.sessions, session.header().id(), {}, id_of);
-    is_kept.push_back(
-        std::ranges::none_of(instances, [&](const PlannedSession& other) { return Supersedes(other, session); }));
-    if (is_kept.back()) continue;
-    const std::string message = fmt::format("session {} is left out: a newer instance", SessionName(session.header()));
-    const TimeRange own = session.span().value_or(TimeRange());
-    const auto covers = [&](const PlannedSession& other) {
-      const TimeRange span = other.span().value_or(TimeRange());
-      return Supersedes(other, session) && span.Holds(own.from) && span.Holds(own.to);
-    };
-    if (std::ranges::any_of(instances, covers)) {
-      plan.coverage.warnings.push_back(message + " covers its time");
-    } else {
-      plan.coverage.missing.push_back({"part", message + " overlaps it, but has only some of its time", {}, true});
-    }
-  }
-  const PlannedSession* const first = plan.sessions.data();
-  std::erase_if(plan.sessions, [&](const PlannedSession& session) { return !is_kept[&session - first]; });
-}
-
 void NoteSessionLosses(Plan& plan) {
   Coverage& coverage = plan.coverage;
   for (const PlannedSession& session : plan.sessions) {
@@ -342,6 +310,11 @@ void NoteSessionLosses(Plan& plan) {
       if (part.holders.empty() && info.state() == pb::PartInfo::OPEN) {
         coverage.missing.push_back(
             {"part", fmt::format("session {} is not decoded until it ends, or its worker has memory to spare", name)});
+      } else if (part.holders.empty() && info.partition() == kNoPartition) {
+        coverage.missing.push_back(
+            {"part", fmt::format("the imported session {} of {} was lost with a damaged store; import its file again, "
+                                 "or `fleetprof delete --missing` gives it up",
+                                 name, info.session().device())});
       } else if (part.holders.empty()) {
         coverage.missing.push_back(
             {"part",

@@ -48,9 +48,6 @@ absl::StatusOr<Plan> MakePlan(const Cluster& cluster, const pb::Selector& select
 // Goes on from "partition N".
 std::string DescribeLoss(const pb::LostRange& lost);
 
-// A capture that grew and was sent again has two instances, and its samples must not count twice.
-void DropSupersededInstances(Plan& plan);
-
 // For answers that read the sessions' data: adds their missing parts, gaps and damage.
 void NoteSessionLosses(Plan& plan);
 

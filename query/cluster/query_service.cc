@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "proto/support/text.h"
+#include "query/cluster/instances.h"
 #include "query/cluster/leaders.h"
 #include "query/cluster/sql_fan_out.h"
 #include "query/series/series_set.h"
@@ -132,7 +134,7 @@ absl::StatusOr<Plan> QueryService::PlanToRead(Scope scope) const {
   scope.selector.set_is_brief(true);
   FP_ASSIGN_OR_RETURN(Plan plan, Sessions(scope));
   if (scope.selector.session_id().empty()) {
-    DropSupersededInstances(plan);
+    DropCopies(plan);
     NoteSessionLosses(plan);
   }
   return plan;
@@ -140,7 +142,7 @@ absl::StatusOr<Plan> QueryService::PlanToRead(Scope scope) const {
 
 absl::StatusOr<Coverage> QueryService::Sql(const SqlQuestion& question, const Watchdog& watchdog,
                                            const RowSink& sink) const {
-  FP_ASSIGN_OR_RETURN(pb::SqlResult header, sql_.Describe(question.sql));
+  FP_ASSIGN_OR_RETURN(pb::SqlResult header, sql_.Describe(question.sql, watchdog));
   if (question.scope.selector.session_id().empty()) header = WithSession({}, header);
   uint64_t rows = 0;
   const RowSink limited = [&](const pb::SqlResult& batch) {
@@ -303,6 +305,13 @@ absl::StatusOr<Answer<Fleet>> QueryService::Devices(Nanos wait) const {
     for (const pb::DeviceInfo& device : list.devices()) MergeDevice(device, devices[device.session().device()]);
   }
   Answer<Fleet> answer{.coverage = lists.coverage};
+  uint64_t deferred = 0;
+  for (const pb::DeviceList& list : lists.data) deferred += list.deferred_parts();
+  if (deferred != 0) {
+    answer.coverage.missing.push_back(
+        {"part", fmt::format("the gauges of {} are missing, for want of memory; raise --memory-mb, or add workers",
+                             Counted(deferred, "open session"))});
+  }
   MeasureLag(plan, answer.data);
   for (auto& [name, device] : devices) {
     DropGaugesBefore(answer.data.live_from, device);

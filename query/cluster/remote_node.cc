@@ -19,7 +19,8 @@ constexpr Nanos kChoreTimeout = 60 * kMinute;
 
 class RemoteNode final : public Node {
  public:
-  RemoteNode(pb::WorkerAnnouncement worker, HttpCredentials credentials)
+  // Without credentials, it is never called.
+  RemoteNode(pb::WorkerAnnouncement worker, std::optional<HttpCredentials> credentials)
       : worker_(std::move(worker)), credentials_(std::move(credentials)) {}
 
   std::string name() const override { return "the worker at " + worker_.url(); }
@@ -103,6 +104,10 @@ class RemoteNode final : public Node {
 
   absl::StatusOr<HttpReply> Post(const char* method, const google::protobuf::MessageLite& request, Nanos timeout,
                                  const std::stop_token& cancelled, HttpOptions options) {
+    if (!credentials_) {
+      return absl::UnavailableError(
+          "it is not asked, since it has not proved that it knows its caller's --token-file; add that to its --tokens");
+    }
     // A long call is waited for only while the worker answers short ones. Those go on another thread, since this one is
     // inside libcurl.
     Nanos probed = SteadyNow();
@@ -114,7 +119,7 @@ class RemoteNode final : public Node {
       return answers;
     };
     if (timeout > kProbeTimeout) options.keep_waiting = is_alive;
-    options.credentials = credentials_;
+    options.credentials = *credentials_;
     options.connections = &connections_;
     absl::StatusOr<HttpReply> reply =
         HttpPost(worker_.url() + kNodePath + method, kProtobufType, request.SerializeAsString(), timeout, options);
@@ -140,12 +145,16 @@ class RemoteNode final : public Node {
   }
 
   const pb::WorkerAnnouncement worker_;
-  const HttpCredentials credentials_;
+  const std::optional<HttpCredentials> credentials_;
   HttpConnections connections_;
   std::atomic<Nanos> suspect_until_ = 0;
 };
 
 }  // namespace
+
+std::shared_ptr<Node> MakeUnprovenNode(pb::WorkerAnnouncement worker) {
+  return std::make_shared<RemoteNode>(std::move(worker), std::nullopt);
+}
 
 std::shared_ptr<Node> MakeRemoteNode(pb::WorkerAnnouncement worker, HttpCredentials credentials) {
   return std::make_shared<RemoteNode>(std::move(worker), std::move(credentials));

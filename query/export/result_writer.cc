@@ -21,13 +21,21 @@ void WriteSqlValue(const SqlValue& value, JsonWriter& json) {
 
 }  // namespace
 
-void AppendCsvText(std::string_view text, bool for_spreadsheet, std::string& out) {
+void AppendCsvText(std::string_view raw, std::string& out) {
+  std::string text;
+  while (!raw.empty()) {
+    std::string_view line = raw.substr(0, raw.find_first_of("\t\n"));
+    // A carriage return alone would let the text overwrite what stands before it.
+    if (line.ends_with('\r') && raw.substr(line.size()).starts_with('\n')) line.remove_suffix(1);
+    const std::string_view end = raw.substr(line.size(), raw.substr(line.size()).starts_with('\r') ? 2 : 1);
+    text.append(Printable(line)).append(end);
+    raw.remove_prefix(line.size() + end.size());
+  }
   const size_t first = text.find_first_not_of(" \n");
-  const bool is_formula = for_spreadsheet && first != std::string_view::npos &&
-                          std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
+  const bool is_formula =
+      first != std::string::npos && std::string_view("=+-@\t\r").find(text[first]) != std::string::npos;
   // In some languages a spreadsheet splits fields at semicolons or tabs.
-  const bool quoted =
-      is_formula || text.empty() || text.find_first_of(for_spreadsheet ? ",\"\r\n;\t" : ",\"\r\n") != std::string::npos;
+  const bool quoted = is_formula || text.empty() || text.find_first_of(",\"\r\n;\t") != std::string::npos;
   if (quoted) out += is_formula ? "\"'" : "\"";
   for (const char c : text) out.append(c == '"' ? 2 : 1, c);
   if (quoted) out += '"';
@@ -61,7 +69,7 @@ void ResultWriter::AddRow(const SqlRow& row) {
   for (const SqlValue& value : row.values) {
     if (&value != row.values.data()) out_ += ',';
     if (const auto* text = std::get_if<std::string_view>(&value)) {
-      AppendCsvText(ValidUtf8(*text), /*for_spreadsheet=*/true, out_);
+      AppendCsvText(*text, out_);
       continue;
     }
     json_.Clear();

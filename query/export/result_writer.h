@@ -10,9 +10,9 @@ namespace fleetprof {
 // Takes the next bytes of a reply or a file.
 using ByteSink = std::function<absl::Status(std::string_view)>;
 
-// RFC 4180. NULL is an empty field, and empty text is "". For a spreadsheet, text that it would take for a formula
-// gets an apostrophe in front.
-void AppendCsvText(std::string_view text, bool for_spreadsheet, std::string& out);
+// RFC 4180. NULL is an empty field, and empty text is "". Text that a spreadsheet would take for a formula gets an
+// apostrophe in front, and what would steer a terminal is spelled out as by Printable. Tabs and line ends stay.
+void AppendCsvText(std::string_view raw, std::string& out);
 
 // Writes a result as its rows come. For one thread at a time.
 class ResultWriter {

@@ -128,8 +128,7 @@ void WriteDevice(const Fleet& fleet, const pb::DeviceInfo& device, JsonWriter& j
   json.Key("current").Array([&] {
     for (const pb::GaugeSet& set : device.gauge_sets()) {
       if (!set.application().empty()) continue;
-      PackedGauge::ForEach(set, [&](const PackedGauge& gauge) {
-        const double value = gauge.Unpack(labels);
+      PackedGauge::ForEach(set, labels, [&](const PackedGauge& /*gauge*/, double value) {
         json.Object([&] {
           json.Key("name").Text(set.track()).Key("unit").Text(set.unit()).Key("labels").Object([&] {
             for (const auto& [key, text] : labels) json.Key(key).Text(text);

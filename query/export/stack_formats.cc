@@ -45,7 +45,7 @@ std::string ExplainNoStacks(const pb::Stacks& stacks) {
 void WriteStacks(const pb::Stacks& stacks, const std::string& type, JsonWriter& json) {
   type.empty() ? json.Key("type").Null() : json.Key("type").Text(type);
   int64_t total = 0;
-  for (const int64_t value : stacks.node_values()) total = WrappingAdd(total, value);
+  for (const int64_t value : stacks.node_values()) total = SaturatingAdd(total, value);
   json.Key("unit").Text(UnitOf(stacks, type)).Key("total").Int(total).Key("types").Array([&] {
     for (const pb::Stacks::Type& each : stacks.types())
       json.Object([&] { json.Key("name").Text(each.name()).Key("unit").Text(each.unit()); });
@@ -80,7 +80,7 @@ std::string FoldStacks(const pb::Stacks& stacks) {
     std::string line;
     for (const uint32_t frame : frames) line += names[frame] + ';';
     line.back() = ' ';
-    lines[line] = WrappingAdd(lines[line], value);
+    lines[line] = SaturatingAdd(lines[line], value);
   });
   std::string text;
   for (const auto& [line, value] : lines) text += fmt::format("{}{}\n", line, value);

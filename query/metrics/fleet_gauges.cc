@@ -9,7 +9,8 @@ namespace {
 
 constexpr char kCounterMetric[] = "fleetprof_application_value";
 constexpr char kOmittedMetric[] = "fleetprof_omitted_series";
-constexpr char kOmittedHelp[] = "Series that the cap left out of this scrape; those of processes are summed as other.";
+constexpr char kOmittedHelp[] =
+    "Series left out of this scrape: over the cap, where those of processes are summed as other; or invalid.";
 
 // Empty if there is none.
 std::string_view ValueOfLabel(const LabelViews& labels, std::string_view key) {
@@ -17,11 +18,7 @@ std::string_view ValueOfLabel(const LabelViews& labels, std::string_view key) {
   return found == labels.end() ? "" : found->second;
 }
 
-double UnpackOfDevice(const PackedGauge& gauge, std::string_view device, LabelViews& labels) {
-  const double value = gauge.Unpack(labels);
-  labels.insert(labels.begin(), {"device", device});
-  return value;
-}
+void AddDeviceLabel(std::string_view device, LabelViews& labels) { labels.insert(labels.begin(), {"device", device}); }
 
 // The series of one process, which are shown or left out together.
 struct ProcessSeries {
@@ -46,7 +43,8 @@ void AddProcesses(Processes& processes, size_t cap, Families& families) {
   for (const ProcessSeries& process : processes) {
     wanted += process.series.size();
     for (const auto& [metric, gauge] : process.series) {
-      const double value = UnpackOfDevice(gauge, process.device, labels);
+      const double value = *gauge.Unpack(labels);
+      AddDeviceLabel(process.device, labels);
       if (wanted > cap) {
         labels = {{"device", process.device}, {"gpu", ValueOfLabel(labels, tracks::kGpuLabel)}, {"process", "other"}};
         ++omitted;
@@ -57,7 +55,8 @@ void AddProcesses(Processes& processes, size_t cap, Families& families) {
   families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(omitted), {{"kind", "process"}});
 }
 
-void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& processes, Families& families) {
+// Both return how many gauges were malformed.
+size_t AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& processes, Families& families) {
   const std::string& name = device.session().device();
   const LabelViews own = {{"device", name}};
   families.Gauge("fleetprof_device_last_seen_timestamp_seconds", "When the log last received a record of a device.",
@@ -66,6 +65,7 @@ void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& proc
     families.Gauge("fleetprof_device_up", "1 while a device sends, 0 once it is silent; absent while lag hides which.",
                    state == Fleet::State::kLive ? 1 : 0, own);
   }
+  size_t malformed = 0;
   std::optional<Nanos> sampled;
   std::map<std::string_view, ProcessSeries> by_pid;
   LabelViews labels;
@@ -73,8 +73,8 @@ void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& proc
     const tracks::Gauge* known = tracks::FindGauge(set.track(), set.unit());
     if (known == nullptr || !set.application().empty()) continue;
     sampled = std::max(sampled.value_or(set.sampled_ns()), set.sampled_ns());
-    PackedGauge::ForEach(set, [&](const PackedGauge& gauge) {
-      const double value = UnpackOfDevice(gauge, name, labels);
+    malformed += PackedGauge::ForEach(set, labels, [&](const PackedGauge& gauge, double value) {
+      AddDeviceLabel(name, labels);
       const std::string_view pid = ValueOfLabel(labels, tracks::kPidLabel);
       if (pid.empty()) return families.Gauge(known->metric, known->help, InBaseUnits(value, set.unit()), labels);
       ProcessSeries& process = by_pid[pid];
@@ -84,21 +84,23 @@ void AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& proc
     });
   }
   for (auto& [pid, process] : by_pid) processes.push_back(std::move(process));
-  if (!sampled) return;
+  if (!sampled) return malformed;
   families.Gauge("fleetprof_device_sample_timestamp_seconds",
                  "When a device's newest gauge was sampled, on its own clock.", InSeconds(*sampled), own);
+  return malformed;
 }
 
-void AddCounters(const Fleet& fleet, const MetricsOptions& options, Families& families) {
+size_t AddCounters(const Fleet& fleet, const MetricsOptions& options, Families& families) {
+  size_t malformed = 0;
   size_t wanted = 0;
   LabelViews labels;
   for (const pb::DeviceInfo& device : fleet.devices) {
     for (const pb::GaugeSet& set : device.gauge_sets()) {
       const auto matches = [&](const std::string& name) { return fnmatch(name.c_str(), set.track().c_str(), 0) == 0; };
       if (set.application().empty() || std::ranges::none_of(options.counters, matches)) continue;
-      PackedGauge::ForEach(set, [&](const PackedGauge& gauge) {
+      malformed += PackedGauge::ForEach(set, labels, [&](const PackedGauge& /*gauge*/, double value) {
         if (++wanted > options.max_series) return;
-        const double value = UnpackOfDevice(gauge, device.session().device(), labels);
+        AddDeviceLabel(device.session().device(), labels);
         labels.insert(labels.end(), {{"name", set.track()}, {"unit", set.unit()}});
         families.Gauge(kCounterMetric, "The latest value of an application's counter.", value, labels);
       });
@@ -106,6 +108,7 @@ void AddCounters(const Fleet& fleet, const MetricsOptions& options, Families& fa
   }
   families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(wanted - std::min(wanted, options.max_series)),
                  {{"kind", "application"}});
+  return malformed;
 }
 
 }  // namespace
@@ -121,9 +124,12 @@ void AddFleet(const Answer<Fleet>& fleet, const MetricsOptions& options, Familie
   families.Gauge("fleetprof_lagging_partitions", "Partitions without a worker, or so far behind that gauges expire.",
                  static_cast<double>(fleet.data.lagging_partitions));
   Processes processes;
-  for (const pb::DeviceInfo& device : fleet.data.devices) AddDevice(fleet.data, device, processes, families);
+  size_t malformed = 0;
+  for (const pb::DeviceInfo& device : fleet.data.devices)
+    malformed += AddDevice(fleet.data, device, processes, families);
   AddProcesses(processes, options.max_series, families);
-  AddCounters(fleet.data, options, families);
+  malformed += AddCounters(fleet.data, options, families);
+  families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(malformed), {{"kind", "invalid"}});
 }
 
 }  // namespace fleetprof

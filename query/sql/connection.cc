@@ -12,6 +12,8 @@ namespace {
 constexpr sqlite3_int64 kHeapLimitBytes = sqlite3_int64{1} << 30;
 // Of a row. It is copied a few times on its way, outside SQLite's heap.
 constexpr int kMaxRowBytes = 64 << 20;
+// Allocated in all while one statement is prepared. Nested views and CTEs can double it with each level.
+constexpr uint64_t kMaxPrepareBytes = uint64_t{64} << 20;
 constexpr size_t kRowBatchBytes = size_t{256} << 10;
 
 absl::Status Forbidden() { return absl::InvalidArgumentError("SQL is read-only here: only queries are allowed"); }
@@ -53,13 +55,16 @@ std::vector<std::string> ColumnNames(sqlite3_stmt* statement) {
 }  // namespace
 
 SqlConnection::SqlConnection(const std::string& path, Watchdog watchdog) : watchdog_(std::move(watchdog)) {
+  WorkLimit::Install();
   sqlite3_hard_heap_limit64(kHeapLimitBytes);
-  if (sqlite3_open_v2(path.c_str(), &db_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) != SQLITE_OK) {
+  if (sqlite3_open_v2(path.c_str(), &db_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) != SQLITE_OK ||
+      !searches_.AddTo(db_)) {
     host_.failure = Failure();
     return;
   }
   sqlite3_limit(db_, SQLITE_LIMIT_LENGTH, kMaxRowBytes);
-  constexpr int kStepsBetweenChecks = 2000;
+  // One step may go through a whole row.
+  constexpr int kStepsBetweenChecks = 200;
   sqlite3_progress_handler(
       db_, kStepsBetweenChecks, [](void* watched) { return static_cast<Watchdog*>(watched)->Check().ok() ? 0 : 1; },
       &watchdog_);
@@ -85,6 +90,15 @@ absl::Status SqlConnection::Insert(std::string_view table, const pb::SqlResult& 
   });
 }
 
+absl::StatusOr<SqlConnection::Statement> SqlConnection::PrepareNext(const char*& rest, const char* end) {
+  const WorkLimit limit(watchdog_, kMaxPrepareBytes);
+  sqlite3_stmt* prepared = nullptr;
+  const int result = sqlite3_prepare_v2(db_, rest, static_cast<int>(end - rest), &prepared, &rest);
+  if (result == SQLITE_OK) return Statement(prepared, &sqlite3_finalize);
+  if (!limit.is_over_bytes()) return Failure();
+  return absl::ResourceExhaustedError("the query is too complex to prepare; use fewer nested CTEs and subqueries");
+}
+
 absl::StatusOr<SqlConnection::Statement> SqlConnection::Prepare(std::string_view sql) {
   sqlite3_limit(db_, SQLITE_LIMIT_ATTACHED, 0);
   sqlite3_set_authorizer(db_, &Authorise, this);
@@ -92,10 +106,7 @@ absl::StatusOr<SqlConnection::Statement> SqlConnection::Prepare(std::string_view
   Statement only(nullptr, &sqlite3_finalize);
   if (sql.find('\0') != std::string_view::npos) return absl::InvalidArgumentError("the query contains a NUL");
   for (const char* rest = sql.data(); rest != sql.data() + sql.size();) {
-    sqlite3_stmt* prepared = nullptr;
-    if (sqlite3_prepare_v2(db_, rest, static_cast<int>(sql.data() + sql.size() - rest), &prepared, &rest) != SQLITE_OK)
-      return Failure();
-    Statement statement(prepared, &sqlite3_finalize);
+    FP_ASSIGN_OR_RETURN(Statement statement, PrepareNext(rest, sql.data() + sql.size()));
     if (statement && only) return absl::InvalidArgumentError("give one statement at a time");
     if (statement) only = std::move(statement);
   }
@@ -114,12 +125,15 @@ absl::Status SqlConnection::Query(std::string_view sql, const RowSink& sink) {
   pb::SqlResult batch;
   for (std::string& name : ColumnNames(statement.get())) batch.add_columns(std::move(name));
   protozero::pbf_writer cells(*batch.mutable_cells());
+  const WorkLimit limit(watchdog_);
   for (int step = 0; (step = sqlite3_step(statement.get())) != SQLITE_DONE;) {
     if (step != SQLITE_ROW) return Failure();
     for (int i = 0; i < batch.columns_size(); ++i) {
       AppendCell(statement.get(), i, cells);
       if (batch.cells().size() > kRowBatchBytes + kMaxRowBytes) return RowTooLarge();
     }
+    // Reading a cell may allocate too.
+    if (sqlite3_errcode(db_) == SQLITE_NOMEM) return Failure();
     batch.set_rows(batch.rows() + 1);
     if (batch.cells().size() < kRowBatchBytes) continue;
     FP_RETURN_IF_ERROR(sink(batch));
@@ -160,6 +174,7 @@ absl::Status SqlConnection::Failure() const {
     case SQLITE_INTERRUPT: return watchdog_.Check();
     case SQLITE_TOOBIG: return RowTooLarge();
     case SQLITE_NOMEM:
+      FP_RETURN_IF_ERROR(watchdog_.Check());
       return Error(Code::kResourceExhausted, "queries need over {} of memory", FormatBytes(kHeapLimitBytes));
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN: return absl::InternalError("cannot write a temporary file; check the server's TMPDIR");

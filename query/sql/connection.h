@@ -6,7 +6,7 @@
 
 #include "query/sql/cells.h"
 #include "query/sql/virtual_table.h"
-#include "query/sql/watchdog.h"
+#include "query/sql/work_limit.h"
 
 namespace fleetprof {
 
@@ -43,11 +43,13 @@ class SqlConnection {
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
+  absl::StatusOr<Statement> PrepareNext(const char*& rest, const char* end);
   absl::StatusOr<Statement> Prepare(std::string_view sql);
   static int Authorise(void* self, int action, const char* first, const char* second, const char* database,
                        const char* view);
 
   Watchdog watchdog_;
+  SearchGuard searches_{watchdog_};
   ModuleHost host_;
   std::set<std::string> names_read_;
   sqlite3* db_ = nullptr;

@@ -117,9 +117,9 @@ absl::StatusOr<pb::SqlResult> SqlEngine::Run(PartReader& part, std::string_view 
   return whole;
 }
 
-absl::StatusOr<pb::SqlResult> SqlEngine::Describe(std::string_view sql) const {
+absl::StatusOr<pb::SqlResult> SqlEngine::Describe(std::string_view sql, const Watchdog& watchdog) const {
   pb::SqlResult result;
-  FP_RETURN_IF_ERROR(WithConnection(nullptr, {}, {}, [&](SqlConnection& connection) -> absl::Status {
+  FP_RETURN_IF_ERROR(WithConnection(nullptr, {}, watchdog, [&](SqlConnection& connection) -> absl::Status {
     FP_ASSIGN_OR_RETURN(const std::vector<std::string> columns, connection.Describe(sql));
     result.mutable_columns()->Add(columns.begin(), columns.end());
     for (const View& view : schema_.views) {

@@ -25,7 +25,7 @@ class SqlEngine {
   absl::StatusOr<pb::SqlResult> Run(PartReader& part, std::string_view sql) const;
 
   // What running it would give, without the rows: columns and warnings.
-  absl::StatusOr<pb::SqlResult> Describe(std::string_view sql) const;
+  absl::StatusOr<pb::SqlResult> Describe(std::string_view sql, const Watchdog& watchdog = {}) const;
   // The table or view must exist.
   std::vector<std::string> ColumnsOf(std::string_view name) const;
 

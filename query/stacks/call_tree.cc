@@ -35,7 +35,7 @@ CallTree::NodeId CallTree::Child(NodeId parent, FrameId frame) {
   return found->second;
 }
 
-void CallTree::Add(NodeId node, int64_t value) { nodes_[node].value = WrappingAdd(nodes_[node].value, value); }
+void CallTree::Add(NodeId node, int64_t value) { nodes_[node].value = SaturatingAdd(nodes_[node].value, value); }
 
 absl::Status CallTree::AddAnswer(const pb::Stacks& stacks) {
   for (const pb::Stacks::Type& type : stacks.types()) AddType(type.name(), type.unit());

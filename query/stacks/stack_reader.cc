@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "proto/profile_names.h"
+
 namespace fleetprof {
 namespace {
 
@@ -54,9 +56,15 @@ class StackReader {
       int64_t value;
     };
     absl::flat_hash_map<int64_t, std::vector<Walk>> walks;
-    FP_RETURN_IF_ERROR(
-        Query(fmt::format("SELECT coalesce(stack, -1), process, sum(value) {} GROUP BY 1, 2", Chosen(source)),
-              [&](const SqlRow& row) { walks[row.Int(0)].push_back({RootOf(row.Text(1)), row.Int(2)}); }));
+    // Not every source and store has only possible values, and sum() fails where it overflows. So it adds halves.
+    const std::string sums = fmt::format(
+        "SELECT coalesce(stack, -1), process, sum(value >> 32), sum(value & 0xFFFFFFFF) {0} "
+        "AND value BETWEEN -{1} AND {1} GROUP BY 1, 2",
+        Chosen(source), kMaxProfileTotal);
+    FP_RETURN_IF_ERROR(Query(sums, [&](const SqlRow& row) {
+      const int64_t high = std::clamp<int64_t>(row.Int(2), INT32_MIN, INT32_MAX) * (int64_t{1} << 32);
+      walks[row.Int(0)].push_back({RootOf(row.Text(1)), SaturatingAdd(high, row.Int(3))});
+    }));
     FP_RETURN_IF_ERROR(Query(source.frames, [&](const SqlRow& row) {
       const auto found = walks.find(row.Int(0));
       if (found == walks.end()) return;

@@ -94,8 +94,9 @@ absl::StatusOr<std::vector<pb::CatalogEntry>> Catalog::PartsOf(const std::string
 absl::StatusOr<Catalog::Sessions> Catalog::Select(const pb::Selector& selector,
                                                   const std::set<std::string>& also) const {
   // A page of all devices' sessions is found sooner by reading from its start.
-  const bool uses_index = selector.session_id().empty() &&
-                          (!selector.device().empty() || (selector.has_from_ns() && selector.limit() == 0));
+  const bool uses_index =
+      selector.session_id().empty() &&
+      (!selector.device().empty() || !selector.instance().empty() || (selector.has_from_ns() && selector.limit() == 0));
   std::set<std::string> candidates = also;
   if (uses_index) FP_RETURN_IF_ERROR(FindCandidates(selector, candidates));
   const std::string after = SessionKey(selector.after_id(), selector.after_instance());
@@ -139,6 +140,12 @@ absl::StatusOr<Catalog::Sessions> Catalog::Select(const pb::Selector& selector,
 }
 
 absl::Status Catalog::FindCandidates(const pb::Selector& selector, std::set<std::string>& sessions) const {
+  if (!selector.instance().empty()) {
+    return database_.Scan(keys::PartsOfInstance(selector.instance()), "", [&](std::string_view, std::string_view key) {
+      sessions.emplace(key);
+      return true;
+    });
+  }
   const Nanos from = selector.has_from_ns() ? selector.from_ns() : TimeRange().from;
   const Nanos to = selector.has_to_ns() ? selector.to_ns() : TimeRange().to;
   std::string device = selector.device();
@@ -246,12 +253,15 @@ void Catalog::Put(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Put(keys::Part(PartKey(entry.part())), entry.SerializeAsString());
   batch.Put(keys::PartOfDevice(entry.part()), BigEndian(entry.part().start_ns()) + SessionKey(entry.part().session()));
   batch.Put(keys::PartByAge(entry.part()), SessionKey(entry.part().session()));
+  if (entry.part().session().boot_id().empty())
+    batch.Put(keys::PartOfInstance(entry.part()), SessionKey(entry.part().session()));
 }
 
 void Catalog::Remove(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Delete(keys::Part(PartKey(entry.part())));
   batch.Delete(keys::PartOfDevice(entry.part()));
   batch.Delete(keys::PartByAge(entry.part()));
+  if (entry.part().session().boot_id().empty()) batch.Delete(keys::PartOfInstance(entry.part()));
   if (entry.generation() != 0) batch.Put(keys::Unlisted(entry.generation()), BigEndian(DiskBytesOf(entry)));
 }
 

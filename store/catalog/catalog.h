@@ -61,7 +61,7 @@ class Catalog {
   absl::StatusOr<std::optional<Message>> Get(const std::string& key) const;
   template <typename Message, typename Visit>
   absl::Status Scan(const std::string& prefix, const std::string& from, Visit visit) const;
-  // Adds the sessions that the index by device and time does not rule out.
+  // Adds the sessions that the index by instance, or else by device and time, does not rule out.
   absl::Status FindCandidates(const pb::Selector& selector, std::set<std::string>& sessions) const;
 
   const Database& database_;

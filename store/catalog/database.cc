@@ -64,7 +64,7 @@ bool HasBulkFamily(const rocksdb::Options& options, const std::filesystem::path&
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& directory, bool read_only) {
-  if (!read_only) FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  if (!read_only) FP_RETURN_IF_ERROR(KeepDirectoryPrivate(directory));
   std::unique_ptr<Database> self(new Database());
   self->read_only_ = read_only;
   self->watch_ = std::make_shared<DamageWatch>();
@@ -171,6 +171,8 @@ absl::Status Database::Compact(std::string_view begin, std::string_view end) {
   const rocksdb::Slice last = end;
   return ToStatus(db_->CompactRange(options, FamilyOf(begin), &first, &last));
 }
+
+absl::Status Database::Flush() { return ToStatus(db_->Flush({}, families_)); }
 
 absl::Status Database::Checkpoint(const std::filesystem::path& directory) const {
   rocksdb::Checkpoint* made = nullptr;

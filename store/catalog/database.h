@@ -72,6 +72,8 @@ class Database {
   // Rewrites the files between two such keys without what was deleted, and waits for that.
   absl::Status Compact(std::string_view begin, std::string_view end);
 
+  // Moves all that was written into table files, which ends the write-ahead logs.
+  absl::Status Flush();
   // Makes a new directory with the database as it is now. It shares the table files by hard links.
   absl::Status Checkpoint(const std::filesystem::path& directory) const;
   // Later reads come from the files.

@@ -40,6 +40,12 @@ inline std::string_view SessionOfDevice(std::string_view value) {
   return value.substr(std::min(value.size(), sizeof(Nanos)));
 }
 
+// The index by instance, of the parts of captures. The value is the session's key.
+inline std::string PartsOfInstance(const std::string& instance) { return "i" + instance + '\0'; }
+inline std::string PartOfInstance(const pb::PartInfo& part) {
+  return PartsOfInstance(part.session().instance()) + PartKey(part);
+}
+
 // The index by the time of a part's last record. The value is the session's key.
 inline constexpr char kPartsByAge[] = "a";
 inline std::string PartByAge(const pb::PartInfo& part) {

@@ -160,8 +160,8 @@ class TarReader {
 absl::StatusOr<std::string> UnpackMember(TarReader& tar, const std::string& name, const fs::path& directory) {
   if (!BelongsInBackup(name)) return Error(Code::kDataLoss, "it has a stray member '{}'", Printable(name));
   const fs::path path = directory / name;
-  FP_RETURN_IF_ERROR(MakeDirectories(path.parent_path()));
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  FP_RETURN_IF_ERROR(MakePrivateDirectory(path.parent_path()));
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return ErrnoError("create", path);
   Checksum checksum;
   uint64_t size = 0;

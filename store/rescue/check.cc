@@ -1,6 +1,7 @@
 #include "store/rescue/check.h"
 
 #include "proto/support/text.h"
+#include "store/catalog/devices.h"
 #include "store/catalog/keys.h"
 #include "store/codec/column_codec.h"
 
@@ -23,9 +24,8 @@ std::vector<const pb::Block*> BlocksOf(const pb::Manifest& manifest) {
 }
 
 // Gives `take` each key of the generation with its value, once that is known to be sound.
-absl::Status ReadGeneration(const Store& store, uint64_t generation,
+absl::Status ReadGeneration(const Store& store, uint64_t generation, const pb::Manifest& manifest,
                             const std::function<absl::Status(std::string key, std::string value)>& take) {
-  FP_ASSIGN_OR_RETURN(const pb::Manifest manifest, store.catalog().Manifest(generation));
   for (const pb::Block* block : BlocksOf(manifest)) {
     for (size_t column = 0; column < block->columns(); ++column) {
       std::string key = keys::Column(generation, block->id(), column);
@@ -38,33 +38,97 @@ absl::Status ReadGeneration(const Store& store, uint64_t generation,
   return take(keys::Manifest(generation), manifest.SerializeAsString());
 }
 
-absl::Status VerifyGeneration(const Store& store, uint64_t generation) {
-  return ReadGeneration(store, generation, [](const auto&, const auto&) { return absl::OkStatus(); });
+absl::Status VerifyGeneration(const Store& store, uint64_t generation, const absl::StatusOr<pb::Manifest>& manifest) {
+  FP_RETURN_IF_ERROR(manifest.status());
+  return ReadGeneration(store, generation, *manifest, [](const auto&, const auto&) { return absl::OkStatus(); });
 }
 
-absl::Status PutOne(Database& database, std::string key, std::string value) {
-  WriteBatch batch;
-  batch.Put(std::move(key), std::move(value));
-  return database.Write(batch);
-}
+class Salvage {
+ public:
+  Salvage(const Store& store, Database& copy) : store_(store), copy_(copy), copied_(copy) {}
 
-absl::Status CopyPart(const Store& store, pb::CatalogEntry entry, Database& copy) {
-  if (entry.generation() != 0 && !VerifyGeneration(store, entry.generation()).ok()) entry.set_generation(0);
-  if (entry.generation() != 0)
-    FP_RETURN_IF_ERROR(ReadGeneration(store, entry.generation(), std::bind_front(PutOne, std::ref(copy))));
-  WriteBatch batch;
-  Catalog::Put(entry, batch);
-  return copy.Write(batch);
-}
+  // Returns how many imported parts only their notes led to.
+  absl::StatusOr<size_t> Run() {
+    absl::Status copied;
+    const absl::Status listed = store_.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
+      copied = CopyPart(entry, store_.catalog().Manifest(entry.generation())).status();
+      return copied.ok();
+    });
+    FP_RETURN_IF_ERROR(copied);
+    FP_RETURN_IF_ERROR(NoteDamage(listed));
+    size_t recovered = 0;
+    FP_RETURN_IF_ERROR(store_.imports().ForEach([&](const pb::ImportNote& note) -> absl::Status {
+      FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> known, copied_.Find(PartKey(note.entry().part())));
+      if ((known && known->generation() != 0) || (!known && listed.ok())) return absl::OkStatus();
+      FP_ASSIGN_OR_RETURN(const bool is_sound, CopyPart(note.entry(), note.manifest()));
+      recovered += is_sound ? 1 : 0;
+      return Put(keys::kHasHadImports, "");
+    }));
+    for (const char prefix : std::string_view(keys::kApartFromParts)) FP_RETURN_IF_ERROR(CopyKeys({prefix}));
+    FP_RETURN_IF_ERROR(Conclude());
+    return recovered;
+  }
 
-absl::Status CopyKeys(const Database& source, const std::string& prefix, Database& copy) {
-  absl::Status written;
-  FP_RETURN_IF_ERROR(source.Scan(prefix, "", [&](std::string_view key, std::string_view value) {
-    written = PutOne(copy, std::string(key), std::string(value));
-    return written.ok();
-  }));
-  return written;
-}
+ private:
+  absl::Status Put(std::string key, std::string value) {
+    WriteBatch batch;
+    batch.Put(std::move(key), std::move(value));
+    return copy_.Write(batch);
+  }
+
+  // Passes on any other failure.
+  absl::Status NoteDamage(const absl::Status& read) {
+    is_catalog_damaged_ |= absl::IsDataLoss(read);
+    return absl::IsDataLoss(read) ? absl::OkStatus() : read;
+  }
+
+  // Returns whether it has its columns.
+  absl::StatusOr<bool> CopyPart(pb::CatalogEntry entry, const absl::StatusOr<pb::Manifest>& manifest) {
+    last_generation_ = std::max(last_generation_, entry.generation());
+    if (entry.generation() != 0 && !VerifyGeneration(store_, entry.generation(), manifest).ok())
+      entry.set_generation(0);
+    if (entry.generation() != 0)
+      FP_RETURN_IF_ERROR(ReadGeneration(store_, entry.generation(), *manifest, std::bind_front(&Salvage::Put, this)));
+    WriteBatch batch;
+    Catalog::Put(entry, batch);
+    // In case the device's own entry cannot be read.
+    FP_ASSIGN_OR_RETURN(pb::DeviceInfo device, copied_.Device(entry.part().session().device()));
+    MergeDevice(DeviceWithoutGauges(entry.part()), device);
+    batch.Put(keys::Device(device.session().device()), device.SerializeAsString());
+    FP_RETURN_IF_ERROR(copy_.Write(batch));
+    return entry.generation() != 0;
+  }
+
+  absl::Status CopyKeys(const std::string& prefix) {
+    absl::Status written;
+    const absl::Status read = store_.database().Scan(prefix, "", [&](std::string_view key, std::string_view value) {
+      written = Put(std::string(key), std::string(value));
+      return written.ok();
+    });
+    FP_RETURN_IF_ERROR(written);
+    // The bytes of rejected records are not worth giving up for.
+    return keys::IsBulk(prefix) ? absl::OkStatus() : NoteDamage(read);
+  }
+
+  absl::Status Conclude() {
+    WriteBatch batch;
+    batch.Put(keys::kFormatVersion, std::to_string(kStoreFormatVersion));
+    batch.Put(keys::kNextGeneration, BigEndian(last_generation_ + 1));
+    // Without its cursors, a worker reads all entries of the log again.
+    if (is_catalog_damaged_) {
+      batch.DeleteRange(keys::Notes(0), keys::Notes(INT32_MAX));
+      batch.DeleteRange(keys::DeletionCursor(0), keys::DeletionCursor(INT32_MAX));
+    }
+    FP_RETURN_IF_ERROR(copy_.Write(batch));
+    return copy_.Sync();
+  }
+
+  const Store& store_;
+  Database& copy_;
+  const Catalog copied_;
+  uint64_t last_generation_ = 0;
+  bool is_catalog_damaged_ = false;
+};
 
 }  // namespace
 
@@ -75,7 +139,8 @@ pb::CheckReport CheckStore(Store& store) {
     if (entry.generation() == 0) return true;
     report.set_parts(report.parts() + 1);
     report.set_stored_bytes(report.stored_bytes() + entry.part().stored_bytes());
-    const absl::Status verified = VerifyGeneration(store, entry.generation());
+    const absl::Status verified =
+        VerifyGeneration(store, entry.generation(), store.catalog().Manifest(entry.generation()));
     if (verified.ok()) return true;
     // It may have been deleted or rebuilt meanwhile.
     const auto now = store.catalog().Find(PartKey(entry.part())).value_or(entry);
@@ -90,22 +155,9 @@ pb::CheckReport CheckStore(Store& store) {
   return report;
 }
 
-absl::Status CopyWithoutDamage(const Store& store, const std::filesystem::path& directory) {
+absl::StatusOr<size_t> CopyWithoutDamage(const Store& store, const std::filesystem::path& directory) {
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<Database> copy, Database::Open(directory, /*read_only=*/false));
-  absl::Status copied;
-  const absl::Status listed = store.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
-    copied = CopyPart(store, entry, *copy);
-    return copied.ok();
-  });
-  FP_RETURN_IF_ERROR(Within("the catalog is damaged, so restore a backup", listed));
-  FP_RETURN_IF_ERROR(copied);
-  for (const char prefix : std::string_view(keys::kApartFromParts)) {
-    const std::string start(1, prefix);
-    const absl::Status rest = CopyKeys(store.database(), start, *copy);
-    // The bytes of rejected records are not worth giving up for.
-    if (!keys::IsBulk(start)) FP_RETURN_IF_ERROR(Within("the catalog", rest));
-  }
-  return copy->Sync();
+  return Salvage(store, *copy).Run();
 }
 
 }  // namespace fleetprof

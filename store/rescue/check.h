@@ -12,7 +12,9 @@ namespace fleetprof {
 pb::CheckReport CheckStore(Store& store);
 
 // Copies a store that is not in use to a new directory, without the columns of damaged parts. Those stay listed, so
-// that answers name them until they are replayed, imported again or deleted. Fails if the catalog itself is damaged.
-absl::Status CopyWithoutDamage(const Store& store, const std::filesystem::path& directory);
+// that answers name them until they are replayed, imported again or deleted. Of a damaged catalog it copies what can
+// be read, and finds imported parts by their notes; a worker lists the others again from the log. Returns how many
+// imported parts it found so.
+absl::StatusOr<size_t> CopyWithoutDamage(const Store& store, const std::filesystem::path& directory);
 
 }  // namespace fleetprof

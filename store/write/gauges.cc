@@ -29,6 +29,7 @@ void Gauges::AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot 
   } else if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
     std::string& labels = known_.emplace_back(Track{&group, slot, spec.ipid, gauge}).labels;
     for (const auto& [key, value] : spec.labels) PackLabel(key, ValidUtf8(value), labels);
+    label_bytes_ += labels.size();
   }
 }
 
@@ -54,7 +55,7 @@ void Gauges::DescribeContainer(Cell ipid, std::string_view container, std::strin
 
 size_t Gauges::memory_bytes() const {
   constexpr size_t kLabelledBytes = 200;
-  return (known_.size() + counters_.size() + processes_.size()) * kLabelledBytes;
+  return ((known_.size() + counters_.size() + processes_.size()) * kLabelledBytes) + label_bytes_;
 }
 
 pb::DeviceInfo Gauges::Describe(const pb::PartInfo& part) const {

@@ -50,6 +50,7 @@ class Gauges {
 
   std::vector<Track> known_;
   std::vector<Track> counters_;
+  size_t label_bytes_ = 0;
   absl::flat_hash_map<Cell, Process> processes_;
 };
 

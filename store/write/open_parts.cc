@@ -65,7 +65,7 @@ void OpenParts::Account(PartWriter& writer) {
     const auto part_lock = writer.Lock();
     Measure(writer);
   }
-  while (const std::shared_ptr<PartWriter> largest = LargestOverBudget()) {
+  for (const std::shared_ptr<PartWriter>& largest : LargestOverBudget()) {
     const auto part_lock = largest->Lock();
     largest->Flush();
     Measure(*largest);
@@ -82,11 +82,22 @@ void OpenParts::Measure(PartWriter& writer) {
   fixed_bytes_ += fixed_bytes - std::exchange(found->second.fixed_bytes, fixed_bytes);
 }
 
-std::shared_ptr<PartWriter> OpenParts::LargestOverBudget() const {
+std::vector<std::shared_ptr<PartWriter>> OpenParts::LargestOverBudget() const {
   const std::lock_guard lock(mutex_);
-  if (head_bytes_ <= budget_bytes_ - std::min(fixed_bytes_, decoder_share())) return nullptr;
-  return std::ranges::max_element(entries_, {}, [](const auto& entry) { return entry.second.head_bytes; })
-      ->second.writer;
+  const size_t share = budget_bytes_ - std::min(fixed_bytes_, decoder_share());
+  if (head_bytes_ <= share) return {};
+  std::vector<const Entry*> heap;
+  heap.reserve(entries_.size());
+  for (const auto& [writer, entry] : entries_) heap.push_back(&entry);
+  std::ranges::make_heap(heap, {}, &Entry::head_bytes);
+  // A little more than needed, so that a fleet of small parts is not searched for each record.
+  std::vector<std::shared_ptr<PartWriter>> largest;
+  for (size_t left = head_bytes_; left > share - (share / 256); heap.pop_back()) {
+    std::ranges::pop_heap(heap, {}, &Entry::head_bytes);
+    left -= heap.back()->head_bytes;
+    largest.push_back(heap.back()->writer);
+  }
+  return largest;
 }
 
 bool OpenParts::HasRoomFor(size_t bytes) const {

@@ -55,8 +55,8 @@ class OpenParts {
   };
 
   void Measure(PartWriter& writer);
-  // Null while the heads are within the budget.
-  std::shared_ptr<PartWriter> LargestOverBudget() const;
+  // None while the heads are within the budget.
+  std::vector<std::shared_ptr<PartWriter>> LargestOverBudget() const;
   // Heads keep a quarter, or every record would become a shard of its own.
   size_t decoder_share() const { return budget_bytes_ / 4 * 3; }
 

@@ -23,7 +23,10 @@ TrackGroup& PartWriter::NewGroup(TrackGroup::Kind kind) {
   return groups_.emplace_back(groups_.size(), kind, *generation_);
 }
 
-TrackSlot PartWriter::DefineTrack(TrackGroup& group, const TrackSpec& spec) {
+TrackSlot PartWriter::DefineTrack(TrackGroup& group, TrackSpec spec) {
+  spec.name = Name(spec.name);
+  spec.unit = Name(spec.unit);
+  for (auto& [key, value] : spec.labels) value = Name(value);
   const auto [name, unit] = InternAll(spec.name, spec.unit);
   const Symbol family = spec.family.empty() ? Symbol{} : Intern(spec.family);
   const RowId id = table(TrackTable()).Append(name, unit, family, spec.ipid, spec.is_real, group.id());
@@ -31,16 +34,26 @@ TrackSlot PartWriter::DefineTrack(TrackGroup& group, const TrackSpec& spec) {
     const auto [key_symbol, value_symbol] = InternAll(key, value);
     table(TrackLabelTable()).Append(id, key_symbol, value_symbol);
   }
-  const TrackSlot slot = group.AddTrack(id, spec.is_real);
+  // An application's counter may be a difference.
+  const bool is_size = (spec.unit == tracks::kBytes || spec.unit == tracks::kKibibytes) && !spec.is_real &&
+                       spec.family != tracks::kApplicationFamily;
+  const TrackSlot slot = group.AddTrack(id, spec.is_real, is_size);
   gauges_.AddTrack(spec, group, slot);
   peaks_.AddTrack(spec, group, slot);
   return slot;
 }
 
 void PartWriter::RenameTrack(RowId track, std::string_view name) {
+  name = Name(name);
   table(TrackTable()).Set(track, TrackTable().SlotOf("name"), Intern(name).id);
   gauges_.RenameTrack(track, name);
   peaks_.NoteRenameTo(name);
+}
+
+uint64_t PartWriter::TakeInvalidSamples() {
+  uint64_t count = 0;
+  for (TrackGroup& group : groups_) count += group.TakeInvalidSamples();
+  return count;
 }
 
 size_t PartWriter::head_bytes() const {

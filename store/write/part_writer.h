@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "proto/ids.h"
+#include "proto/support/text.h"
 #include "proto/track_names.h"
 #include "store/write/dictionary.h"
 #include "store/write/gauges.h"
@@ -32,7 +33,11 @@ class PartWriter {
   // References stay valid for the writer's life.
   TableWriter& table(const Table& table);
   TrackGroup& NewGroup(TrackGroup::Kind kind);
-  Symbol Intern(std::string_view text) { return dictionary_.Intern(text); }
+  // A name is repeated in every series and gauge that bears it, so it must be short. Cutting one is counted.
+  static constexpr size_t kMaxNameBytes = 256;
+  std::string_view Name(std::string_view name) { return Cut(name, kMaxNameBytes); }
+
+  Symbol Intern(std::string_view text) { return dictionary_.Intern(Cut(text, kMaxSymbolBytes)); }
   // For a text that is the same at every call; `known` starts as NULL.
   Symbol InternOnce(Symbol& known, std::string_view text) { return known.is_null() ? known = Intern(text) : known; }
   // For several texts in one row. The order of a call's arguments is the compiler's choice, and ids must not be.
@@ -41,13 +46,17 @@ class PartWriter {
     return {Intern(texts)...};
   }
 
-  TrackSlot DefineTrack(TrackGroup& group, const TrackSpec& spec);
+  TrackSlot DefineTrack(TrackGroup& group, TrackSpec spec);
   void RenameTrack(RowId track, std::string_view name);
   // For the labels of gauges.
   void DescribeProcess(Cell ipid, int64_t pid, std::string_view name) { gauges_.DescribeProcess(ipid, pid, name); }
   void DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
     gauges_.DescribeContainer(ipid, container, pod);
   }
+  // Since the last call.
+  uint64_t TakeCutNames() { return std::exchange(cut_names_, 0); }
+  uint64_t TakeInvalidSamples();
+
   // Counts against the store's budget.
   void set_decoder_bytes(size_t bytes) { decoder_bytes_ = bytes; }
 
@@ -69,17 +78,28 @@ class PartWriter {
   pb::DeviceInfo DescribeDevice() const;
 
  private:
+  static constexpr size_t kMaxSymbolBytes = size_t{16} << 10;
+
+  std::string_view Cut(std::string_view text, size_t max_bytes) {
+    if (text.size() <= max_bytes) [[likely]] {
+      return text;
+    }
+    ++cut_names_;
+    return CutText(text, max_bytes);
+  }
+
   mutable std::mutex mutex_;
   pb::PartInfo info_;
   const std::string key_;
   const std::string device_;
   const std::shared_ptr<Generation> generation_;
-  std::deque<TableWriter> tables_;
-  std::deque<TrackGroup> groups_;
+  std::list<TableWriter> tables_;
+  std::list<TrackGroup> groups_;
   Dictionary dictionary_;
   Gauges gauges_;
   Peaks peaks_;
   size_t decoder_bytes_ = 0;
+  uint64_t cut_names_ = 0;
 };
 
 }  // namespace fleetprof

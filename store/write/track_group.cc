@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "proto/track_names.h"
 #include "store/read/summary.h"
 
 namespace fleetprof {
@@ -36,9 +37,9 @@ void AppendTrack(RowId track, bool is_real, std::string_view runs, uint32_t fram
 
 }  // namespace
 
-TrackSlot TrackGroup::AddTrack(RowId id, bool is_real) {
+TrackSlot TrackGroup::AddTrack(RowId id, bool is_real, bool is_size) {
   runs_.emplace_back();
-  tracks_.push_back({id, is_real});
+  tracks_.push_back({id, is_real, is_size});
   return static_cast<TrackSlot>(runs_.size() - 1);
 }
 
@@ -53,6 +54,11 @@ void TrackGroup::StartRun(size_t index, int64_t value) {
   FP_CHECK(!times_.empty());
   Run& run = runs_[index];
   Track& track = tracks_[index];
+  if (track.is_size && !tracks::IsPossibleSize(value)) {
+    --samples_;
+    ++invalid_samples_;
+    return;
+  }
   track.peak = std::max(track.peak, std::abs(ToDouble(value, track.is_real)));
   if (run.count != 0) {
     if (run.end_frame() > frame_) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "store/block/generation.h"
@@ -60,6 +61,8 @@ class TrackGroup {
   size_t id() const { return id_; }
   Kind kind() const { return kind_; }
   uint64_t samples() const { return samples_; }
+  // How many were left out since the last call, because no size can have their value.
+  uint64_t TakeInvalidSamples() { return std::exchange(invalid_samples_, 0); }
   RowId track_id(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].id; }
   // Nothing if the track has ended.
   std::optional<double> Latest(TrackSlot slot) const;
@@ -73,7 +76,7 @@ class TrackGroup {
   size_t fixed_bytes() const { return (runs_.capacity() * sizeof(Run)) + (tracks_.capacity() * sizeof(Track)); }
 
   // For PartWriter. Flush only between frames.
-  TrackSlot AddTrack(RowId id, bool is_real);
+  TrackSlot AddTrack(RowId id, bool is_real, bool is_size);
   void Flush();
   // `wanted` says of a track's id whether its newest samples are needed; if it is empty, all are.
   using TrackFilter = std::function<bool(RowId)>;
@@ -89,6 +92,7 @@ class TrackGroup {
   struct Track {
     RowId id;
     bool is_real;
+    bool is_size;
     // Whether its flushed value was current.
     bool current = false;
     uint32_t history = kNoHistory;
@@ -116,6 +120,7 @@ class TrackGroup {
   Nanos latest_ts_ = 0;
   size_t run_bytes_ = 0;
   uint64_t samples_ = 0;
+  uint64_t invalid_samples_ = 0;
   std::vector<TrackChunk> chunks_;
 };
 

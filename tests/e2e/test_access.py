@@ -3,6 +3,8 @@
 import http.server
 import json
 import re
+import select
+import socket
 import stat
 import subprocess
 import threading
@@ -13,7 +15,7 @@ from agents import run_agent
 from browser import Browser
 from conftest import create_topics
 from guarded import Authority, Tokens, batch, head_of, manage_guarded, message_of
-from harness import BINARY, BUILD, ENVIRONMENT, blob, capture, eventually, gpu_load, number, record, run
+from harness import BINARY, BUILD, ENVIRONMENT, blob, capture, eventually, gpu_load, number, record, refused, run
 from kafka_admin import delete_topic
 
 guarded = pytest.fixture(manage_guarded, name="guarded")
@@ -201,11 +203,31 @@ def test_a_cluster_works_with_tokens_and_tls_on_every_link(secure_cluster, guard
     assert "replayed 1 session" in run("replay", "--all", *query.where, *tokens.flags("admin")).stdout
     # The reader's token is fine, so it must not be told 401.
     for flags, cause in (
-        ([*trust, *tokens.flags("wrong")], "refuses the --token-file"),
+        ([*trust, *tokens.flags("wrong")], "has not proved that it knows its caller's --token-file"),
         (tokens.flags("read"), "not trusted"),
     ):
         answer = guarded("query", *topics, *flags).get("/api/v1/sessions?wait=0")
         assert not answer["complete"] and cause in json.dumps(answer)
+
+
+def test_a_worker_that_has_not_proved_the_token_is_not_sent_it(guarded, brokers, tokens, tmp_path):
+    topics = create_topics(brokers, 1)
+    flags = [*topics, "--tokens", tokens.file, *tokens.flags("admin")]
+    worker, query = guarded("worker", "--data", tmp_path / "w", *flags), guarded("query", *flags)
+    eventually(lambda: query.get("/api/v1/status", tokens["read"])["complete"])
+    kcat = ["kcat", "-b", brokers, "-t", f"{topics[3]}.workers"]
+    genuine = subprocess.check_output([*kcat, "-Cqe", "-o", "-1", "-c", "1", "-f", "%s"])
+    with socket.create_server(("127.0.0.1", 0)) as impostor:
+        url = f"http://127.0.0.1:{impostor.getsockname()[1]}"
+        # The second has the genuine worker's proofs, under its own address.
+        for name, rest in (("plain", blob(3, "default")), ("copied", genuine)):
+            (tmp_path / name).write_bytes(rest + blob(1, name) + blob(2, url))
+            subprocess.run([*kcat, "-P", "-k", name, tmp_path / name], check=True)
+        eventually(lambda: len(query.get("/api/v1/status", tokens["read"])["workers"]) == 3)
+        assert url in run("status", *topics, *tokens.flags("admin"), code=3).stderr
+        assert query.ask("/api/v1/records", tokens["ingest"], batch(record("s", 0, [], True))).status == 200
+        assert list(query.sessions(tokens["read"])) == list(worker.sessions(tokens["read"])) == ["s"]
+        assert select.select([impostor], [], [], 0)[0] == []
 
 
 def test_a_query_service_keeps_its_connections_to_every_worker(guarded, brokers, authority, tmp_path):
@@ -359,17 +381,17 @@ def test_other_addresses_need_tokens_or_no_auth(guarded, tokens, tmp_path):
     # In a network of their own, so that nobody else reaches them.
     alone = ["unshare", "--net", "--map-root-user", "sh", "-c", 'PATH=$PATH:/sbin ip link set lo up && exec "$@"', "sh"]
     if subprocess.run([*alone, "true"]).returncode != 0:
-        pytest.skip("the kernel does not let this user make a network namespace")
+        refused("the kernel does not let this user make a network namespace")
 
     def status(server, *headers):
         enter = ["nsenter", f"--target={server.process.pid}", "--net", "--user", "--preserve-credentials"]
         curl = ["curl", "-so/dev/null", "-w%{http_code}", "--noproxy", "*", *(f"-H{each}" for each in headers)]
         return int(subprocess.check_output([*enter, *curl, f"http://127.0.0.1:{server.port}/api/v1"], timeout=60))
 
-    refused = subprocess.run(
+    exposed = subprocess.run(
         [*alone, BINARY, *serve, "--listen", "0.0.0.0:0"], capture_output=True, text=True, timeout=60
     )
-    assert refused.returncode == 2 and "give --tokens FILE; or --no-auth" in refused.stderr
+    assert exposed.returncode == 2 and "give --tokens FILE; or --no-auth" in exposed.stderr
     closed = guarded(*serve, "--tokens", tokens.file, listen="0.0.0.0:0", within=alone)
     assert "in the clear" in closed.log.read_text() and status(closed) == 401
     closed.stop()

@@ -112,7 +112,50 @@ def test_a_killed_agent_loses_no_line(follow, server, logs):
     agent.kill()
     append(logs / "app.log", "\n".join(lines[40:]) + "\n")
     follow(files=logs / "app.log").stop()
-    assert set(texts(server)) == set(lines)
+    assert texts(server) == lines
+
+
+def test_lines_come_once_wherever_a_kill_falls(follow, server, logs, tmp_path):
+    """The agent is stopped as it begins to save its positions, by a pipe in place of their new file."""
+    agent = follow(files=logs / "app.log")
+    append(logs / "app.log", "one\n")
+    await_text(server, "one")
+    blocker = tmp_path / "spool/log.checkpoint.new"
+    eventually(lambda: not blocker.exists() and (tmp_path / "spool/log.checkpoint").exists())
+    os.mkfifo(blocker)
+    append(logs / "app.log", "two\n")
+    # It has opened the pipe, and waits for a reader.
+    waits = Path(f"/proc/{agent.process.pid}/task")
+    eventually(lambda: any("wait_for_partner" in each.read_text() for each in waits.glob("*/wchan")))
+    agent.kill()
+    blocker.unlink()
+    append(logs / "app.log", "three\n")
+    follow(files=logs / "app.log").stop()
+    assert texts(server) == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("rotate", [rename, copy_and_truncate])
+def test_files_that_were_begun_and_rotated_between_two_looks_are_read(follow, server, logs, rotate, is_running):
+    path, lines = logs / "app.log", ["first", "unread", "second file", "third file", "fourth file"]
+    append(logs / "app.log.1", "from before\n")
+    agent = follow(files=path)
+    append(path, "first\n")
+    await_text(server, "first")
+    agent.process.send_signal(signal.SIGSTOP) if is_running else agent.stop()
+    for line in lines[1:-1]:
+        append(path, line + "\n")
+        for older in sorted(logs.glob("app.log.*"), reverse=True):
+            older.rename(f"{path}.{int(older.suffix[1:]) + 1}")
+        rotate(path)
+    append(path, lines[-1] + "\n")
+    if is_running:
+        agent.process.send_signal(signal.SIGCONT)
+        await_text(server, lines[-1])
+        agent.stop()
+    for _ in range(2):
+        follow(files=path).stop()
+    assert texts(server) == lines
 
 
 def test_the_rate_limit_counts_what_it_drops(follow, server, logs):

@@ -4,10 +4,11 @@ import csv
 import io
 import os
 import pty
+import re
 import subprocess
 
 import pytest
-from harness import BINARY, ENVIRONMENT, ROOT, Place, capture, eventually, gpu_load, record, run, segment
+from harness import BINARY, ENVIRONMENT, ROOT, Place, capture, eventually, gpu_load, gpu_memory, record, run, segment
 
 
 @pytest.fixture
@@ -27,9 +28,26 @@ def test_formats_keep_text_as_text(path, tmp_path):
         tmp_path / "d",
     ]
     text = run(*query, "--format", "csv").stdout
-    assert text == 't,n,e,i,r\r\n"a,""b""\n\x1b",,"",4611686018427387904,2.0\r\n'
-    assert list(csv.reader(io.StringIO(text, newline="")))[1][0] == 'a,"b"\n\x1b'
+    assert text == 't,n,e,i,r\r\n"a,""b""\n\\x1b",,"",4611686018427387904,2.0\r\n'
+    assert list(csv.reader(io.StringIO(text, newline="")))[1][0] == 'a,"b"\n\\x1b'
     assert run(*query).stdout.splitlines()[1].split() == ['a,"b"\\n\\x1b', "NULL", "4611686018427387904", "2.0"]
+
+
+def steers_a_terminal(text):
+    return re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)", text)
+
+
+def test_a_devices_text_is_no_formula_and_steers_no_terminal(server):
+    names = {1: "=cmd|' /C calc'!A0", 2: b"\x1b]0;title\x07\xc2\x9b2J\xff\rover"}
+    server.append(record("+s", 0, [gpu_memory(1, {"g": (3, [(1, 1), (2, 2)])}, names)], close=True, device="@device"))
+    for command in (["sql", "SELECT process, -1 FROM gpu_memory", "--all"], ["top", "--all"], ["sessions"]):
+        said = {each: run(*command, "--format", each, *server.where).stdout for each in ("csv", "json", "table")}
+        assert not any(map(steers_a_terminal, said.values())), said
+        cells = {cell for row in csv.reader(io.StringIO(said["csv"], newline="")) for cell in row}
+        assert "'@device" in cells and {cell for cell in cells if cell.startswith(tuple("=+-@"))} <= {"-1"}
+    quoting = ["sql", "SELECT json_extract('{}', process) FROM gpu_memory WHERE pid = 2", "--all", *server.where]
+    for said in (run(*quoting, code=2).stderr, run("\x1b[2J", code=2).stderr, run("top", "--\x1b[2J", code=2).stderr):
+        assert "\\x1b" in said and not steers_a_terminal(said)
 
 
 @pytest.mark.parametrize(

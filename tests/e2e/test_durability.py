@@ -274,6 +274,36 @@ def test_a_store_that_has_lost_a_file_is_repaired_and_what_it_held_is_given_up(i
     assert [each["id"] for each in place.sessions()] == ["kept"] and holds_noise(place, "kept", kib=1)
 
 
+def test_a_damaged_catalog_is_repaired_with_its_imported_sessions(imported):
+    place = Place("--data", imported)
+    for table in (imported / "store").glob("*.sst"):
+        if b"bulk" not in table.read_bytes()[-2000:]:
+            flip(table, 20)
+    assert "catalog" in run("check", *place.where, code=3).stdout
+    assert "recovered 4 imported sessions" in run("check", "--repair", *place.where, code=3).stdout
+    assert "no damage" in run("check", *place.where).stdout and all(holds_noise(place, each) for each in SESSIONS)
+
+
+def test_imported_sessions_that_are_lost_with_their_store_are_named(imported, start, tmp_path):
+    run("delete", "--session", "s3", "--data", imported)
+    (imported / "store").rename(tmp_path / "damaged")
+    server = start("serve", "--data", imported)
+    said = run("sql", "SELECT 1", "--all", *server.where, code=3).stderr
+    assert [each for each in SESSIONS if f"imported session {each}@" in said] == SESSIONS[:3]
+    run("import", tmp_path / "s0.htrace", "--data", imported)
+    assert len(run("delete", "--missing", *server.where).stdout.splitlines()) == 2
+    assert [each["id"] for each in server.sessions()] == ["s0"] and holds_noise(server, "s0")
+
+
+def test_a_file_is_synced_before_it_replaces_another(tmp_path):
+    power = PowerSupply(tmp_path / "journal")
+    (tmp_path / "s").write_bytes(capture([noisy_segment("s", 0, 1)]))
+    run("import", tmp_path / "s", "--data", tmp_path / "d", env=power.environment)
+    run("sessions", "--data", tmp_path / "d", env=power.environment)
+    synced = {line.split(" ", 2)[2]: int(line.split()[0]) for line in power.journal.read_text().splitlines()}
+    assert synced[str(tmp_path / "d/log.name.new")] == (tmp_path / "d/log.name").stat().st_size
+
+
 @pytest.mark.parametrize("harm", ["a flipped byte", "an end that is cut off"])
 def test_damage_to_the_write_ahead_log_is_named_and_the_server_goes_on(start, tmp_path, harm):
     server = start("serve", "--data", tmp_path / "d")

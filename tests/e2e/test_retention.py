@@ -1,12 +1,16 @@
 """Sessions that expire or are deleted, and the space that comes back."""
 
+import os
+import pty
+import re
 import subprocess
 import time
+from datetime import datetime
 
 import pytest
 from cluster import numbered
-from disks import holds_noise, noisy, noisy_segment, size_of
-from harness import MIB, Place, blob, capture, eventually, fetch, record, run
+from disks import contents, holds_noise, noisy, noisy_segment, size_of
+from harness import BINARY, ENVIRONMENT, MIB, Place, blob, capture, eventually, fetch, record, run
 from kafka_admin import TO_THE_END, expire
 
 pytestmark = pytest.mark.concurrent
@@ -95,6 +99,61 @@ def test_a_deleted_session_stays_away_and_its_space_comes_back(server, tmp_path)
         server.kill()
         server.start()
     assert "no such session" in run("delete", "--session", "large", *server.where, code=1).stderr
+
+
+def test_a_deleted_session_is_in_neither_the_log_nor_a_new_backup(server, start, tmp_path):
+    data, secret = tmp_path / "served", noisy("secret", records=13, kib=400, labels={"client": "s3cret-label"})
+    server.append(*noisy("open", kib=1, close=False), *secret[:-1], *noisy("after", kib=1))
+    assert holds_noise(server, "after", kib=1) and size_of(data / "log") > 4 * MIB
+    run("delete", "--session", "secret", *server.where)
+    assert size_of(data) < MIB / 2
+    # Its device has yet to hear of it.
+    server.append(secret[-1])
+    eventually(lambda: server.metrics()["fleetprof_deleted_records_total"] == 1 and size_of(data) < MIB / 2)
+    run("backup", "--output", tmp_path / "backup.tar", *server.where)
+    assert (tmp_path / "backup.tar").stat().st_size < MIB / 4
+    assert not any(b"s3cret-label" in content for content in contents(data).values())
+    run("restore", tmp_path / "backup.tar", "--data", tmp_path / "restored")
+    server.kill()
+    server.start()
+    for each in (server, start("serve", "--data", tmp_path / "restored")):
+        run("replay", "--all", *each.where)
+        assert [session["id"] for session in each.sessions()] == ["after", "open"] and holds_noise(each, "open", kib=1)
+
+
+def test_on_kafka_delete_says_when_the_topic_drops_the_records(make_cluster):
+    cluster = make_cluster(1)
+    cluster.add_worker("w")
+    cluster.fill(sessions=1)
+    received = cluster.query.sessions()[0]["last_received"]
+    first, last = re.search(r"between (\S+)Z and (\S+)Z", cluster.run("delete", "--session", "s0").stderr).groups()
+    days = [(datetime.fromisoformat(each + "+00:00").timestamp() - received) / 86_400 for each in (first, last)]
+    assert days == pytest.approx([7, 8], abs=0.001)
+
+
+@pytest.mark.parametrize("typed, code, left", [(b"\n", 1, 3), (b"no\n", 1, 3), (b"\x04", 1, 3), (b"y\n", 0, 1)])
+def test_at_a_terminal_delete_shows_the_total_and_asks(server, typed, code, left):
+    for name, build in [("a", "42"), ("b", "42"), ("c", "43")]:
+        server.append(*noisy(name, kib=1, device=name, labels={"build": build}))
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    command = [BINARY, "delete", "--label", "build=42", *server.where]
+    assert subprocess.run(command, stdin=terminal, stderr=terminal, env=ENVIRONMENT, timeout=60).returncode == code
+    os.close(terminal)
+    with open(keyboard, "rb", buffering=0) as screen:
+        assert b"Delete 2 sessions of 2 devices" in screen.read(4096) and len(server.sessions()) == left
+
+
+def test_a_typo_in_one_workers_retention_deletes_nothing(make_cluster):
+    cluster = make_cluster(1)
+    cluster.add_worker("a", "--retain", "30d")
+    typo = cluster.add_worker("b", "--replica", "b", "--retain", "30ms")
+    expected = cluster.fill(sessions=2)
+    cluster.settle(2)
+    # Each worker looks once a second.
+    time.sleep(3)
+    assert cluster.loads() == (expected, [])
+    assert re.search(f"{typo.url}.* has --retain 30ms.*holds: --retain 720h", cluster.run("status").stderr)
 
 
 def test_an_open_session_goes_with_all_that_follows_unless_it_is_sent_anew(server):
@@ -216,7 +275,7 @@ def entries(cluster):
 def test_a_cluster_expires_sessions_everywhere_with_complete_answers_and_then_forgets_them(make_cluster):
     cluster = make_cluster(2)
     limits = ["--retain", "12s", "--longest-outage", "1s"]
-    first, other = cluster.add_worker("a1", *limits), cluster.add_worker("b", "--replica", "b")
+    first, other = cluster.add_worker("a1", *limits), cluster.add_worker("b", "--replica", "b", *limits[:2])
     cluster.settle(2)
     cluster.fill(sessions=8)
     # One partition moves, and its sessions stay where they are.

@@ -80,6 +80,16 @@ def test_to_a_server_on_the_agents_device(installed, server, start_agent, tmp_pa
     eventually(lambda: tokens["labels"] in [each["labels"] for each in series(server, "mem.rss")])
 
 
+def test_its_device_is_that_of_the_agent_for_the_same_server(installed, start, start_agent, tmp_path):
+    servers = {name: start("serve", "--data", tmp_path / name) for name in ("first", "second")}
+    for name, server in servers.items():
+        start_agent("--url", server.url, "--device", name, spool=f"{name}-spool")
+        eventually(server.sessions_so_far)
+    for name, server in servers.items():
+        train(installed, FLEETPROF_URL=server.url)
+        assert check_session(server)["device"] == name
+
+
 def test_to_kafka(installed, brokers, start, tmp_path):
     run("topics", "create", "--brokers", brokers, "--partitions", 2)
     server = start("serve", "--data", tmp_path, "--brokers", brokers)
@@ -91,7 +101,7 @@ def test_to_kafka(installed, brokers, start, tmp_path):
 def test_to_a_file(installed, tmp_path):
     train(installed, tmp_path / "train.htrace")
     run("import", tmp_path / "train.htrace", "--data", tmp_path / "data")
-    check_session(Place("--data", tmp_path / "data"))
+    assert check_session(Place("--data", tmp_path / "data"))["labels"] == {"model": "tiny"}
 
 
 def test_the_library_shows_only_its_own_names(installed):

@@ -38,8 +38,12 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
   }
   void SetUp() override { Restart(); }
   void Commit() { ASSERT_OK(consumer_->Commit(0, reader_->committable())); }
-  void ReadAll() {
+  void ReadWithoutSettling() {
     while (reader_->progress().next_offset() < Unwrap(log_->ReadEndOffsets())[0]) ASSERT_OK(consumer_->Poll(0));
+  }
+  void ReadAll() {
+    ReadWithoutSettling();
+    ASSERT_OK(reader_->Settle());
   }
 
   // A new owner, who knows only what the log says.
@@ -99,6 +103,7 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
   }
   void OnRevoked() override {}
   absl::Status OnMessage(LogMessage message) override {
+    if (message.is_erased) return reader_->Skip({0, message.offset, message.receipt_ns});
     const auto bytes = std::make_shared<const std::string>(std::move(message.bytes));
     absl::StatusOr<DecodedRecord> record = DecodeRecord(bytes);
     return reader_->Apply({0, message.offset, message.receipt_ns}, record, *bytes, counters_);
@@ -121,6 +126,19 @@ TEST_F(PartitionReaderTest, TheCommitStaysAtTheOldestOpenPart) {
   Append(Session("open", 2)[1]);
   ReadAll();
   EXPECT_EQ(reader_->committable(), 4);
+}
+
+TEST_F(PartitionReaderTest, AnEndedPartHoldsTheCommitBackUntilItIsSettled) {
+  for (const char* id : {"a", "b", "a"}) Append(Session(id, 1)[0]);
+  ReadWithoutSettling();
+  EXPECT_EQ(reader_->committable(), 0);
+  EXPECT_EQ(CountEntries(), 0);
+  EXPECT_EQ(counters_.duplicate_records(), 1);
+  Restart();
+  ReadAll();
+  EXPECT_EQ(reader_->committable(), 3);
+  EXPECT_EQ(CountEntries(), 2);
+  EXPECT_THAT(Parts("a"), ElementsAre("CLOSED: 0"));
 }
 
 TEST_F(PartitionReaderTest, ASealCountsOnlyIfNothingCameBeforeIt) {
@@ -281,6 +299,7 @@ TEST_F(PartitionReaderTest, WhatIsLeftFollowsFromTheLogThroughRandomDeletionsSea
           session = {session.id, session.next, /*is_deleted=*/true};
         }
         break;
+      case 6: ASSERT_OK(log_->EraseDeleted()); break;
       case 5: {
         ReadAll();
         std::string values;

@@ -1,6 +1,8 @@
 #include <random>
 #include <set>
 
+#include "proto/content_marks.h"
+#include "proto/gauge_list.h"
 #include "proto/record_view.h"
 #include "proto/sequence_set.h"
 #include "proto/support/text.h"
@@ -31,6 +33,44 @@ TEST(Text, ReplacesOnlyWhatIsNotUtf8) {
   EXPECT_EQ(ValidUtf8("aé汉😀"), "aé汉😀");
   EXPECT_EQ(ValidUtf8("a\xFF\xC0\x80\xED\xA0\x80\xE6\xB1"), "a��������");
   EXPECT_EQ(Printable("\033[2J\n\xC2\x9B"), "\\x1b[2J\\n\\x9b");
+}
+
+TEST(Text, IsCutBetweenCharacters) {
+  EXPECT_EQ(CutText("a汉b", 3), "a");
+  EXPECT_EQ(CutText("a汉b", 4), "a汉");
+  EXPECT_EQ(CutText("\x80\x80\x80\x80\x80\x80", 5).size(), 2);
+}
+
+TEST(PackedGauge, OneThatIsMalformedIsCountedAndHasNoValue) {
+  pb::GaugeSet set;
+  PackGauge(1.5, "", "", set);
+  // A label that is longer than its gauge; and a gauge without a value.
+  PackGauge(2.5, "\x0A\x7F", "", set);
+  set.mutable_gauges()->append("\x0A\x00", 2);
+  PackGauge(0, "", "", set);
+  LabelViews labels;
+  std::vector<double> values;
+  EXPECT_EQ(PackedGauge::ForEach(set, labels, [&](const PackedGauge&, double value) { values.push_back(value); }), 2);
+  EXPECT_THAT(values, ElementsAre(1.5, 0));
+}
+
+TEST(ContentMarks, TellABeginningFromOtherBytesHoweverTheyAreSplit) {
+  std::mt19937 random(1);
+  const auto marks_of = [&](std::string_view bytes) {
+    pb::ContentMarks marks;
+    ContentMarker marker(marks);
+    for (size_t size = 0; !bytes.empty(); bytes.remove_prefix(size))
+      marker.Add(bytes.substr(0, size = 1 + (random() % bytes.size())));
+    return marks;
+  };
+  std::string whole(20'000, '\0');
+  std::ranges::generate(whole, [&] { return static_cast<char>(random()); });
+  for (int round = 0; round < 100; ++round) {
+    std::string start = whole.substr(0, 200 + (random() % (whole.size() - 200)));
+    EXPECT_TRUE(BeginAlike(marks_of(whole), marks_of(start)));
+    start[random() % (start.size() * 97 / 100)] ^= 1;
+    EXPECT_FALSE(BeginAlike(marks_of(whole), marks_of(start)));
+  }
 }
 
 TEST(SequenceSet, AgreesWithASetOfNumbers) {

@@ -22,7 +22,8 @@ void WarnOfLocalAccess(const absl::Status& written) {
 }  // namespace
 
 Access::Access(const AccessOptions& options)
-    : options_(options), gate_(options.is_loopback || !options.allowed_hosts.empty(), KnownHosts(options)) {}
+    : options_(options),
+      gate_(options.is_loopback || !options.allowed_hosts.empty(), KnownHosts(options), options.other_users) {}
 
 absl::StatusOr<std::unique_ptr<Access>> Access::Open(const AccessOptions& options) {
   std::unique_ptr<Access> self(new Access(options));

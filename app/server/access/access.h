@@ -20,6 +20,7 @@ struct AccessOptions {
   // That this process holds.
   std::string directory;
   bool is_loopback = true;
+  OtherUsers other_users = OtherUsers::kSendAndRead;
   // From --allow-host. Off loopback and without any, a server answers to every name.
   std::vector<std::string> allowed_hosts;
   // From its other flags.

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/record.pb.h"
+#include "proto/ids.h"
 #include "proto/support/status.h"
 
 namespace fleetprof {
@@ -13,9 +13,6 @@ namespace fleetprof {
 enum class Role : uint8_t { kIngest, kRead, kAdmin };
 inline constexpr std::array kRoles = {Role::kIngest, Role::kRead, Role::kAdmin};
 std::string_view NameOf(Role role);
-
-// The device of a capture that names none.
-inline constexpr char kUnknownDevice[] = "unknown";
 
 // Who has sent a request.
 struct Caller {
@@ -36,6 +33,8 @@ struct Caller {
   unsigned roles = 0;
   // That its token is tied to; empty for none.
   std::string device;
+  // The same for all requests with one token, or of one user. Never shown.
+  std::string identity;
 };
 
 }  // namespace fleetprof

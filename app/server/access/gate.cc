@@ -1,7 +1,9 @@
 #include "app/server/access/gate.h"
 
 #include <strings.h>
+#include <unistd.h>
 
+#include "app/server/access/local_user.h"
 #include "app/server/access/origin.h"
 #include "proto/support/text.h"
 
@@ -15,7 +17,7 @@ std::string_view BearerOf(std::string_view authorization) {
 
 Role RoleFor(Need need) {
   if (need == Need::kIngest) return Role::kIngest;
-  return need == Need::kRead ? Role::kRead : Role::kAdmin;
+  return need == Need::kRead || need == Need::kScrape ? Role::kRead : Role::kAdmin;
 }
 
 }  // namespace
@@ -26,12 +28,17 @@ void Gate::SetTokens(TokenTable tokens) {
   tokens_.swap(fresh);
 }
 
-std::variant<Caller, Refusal> Gate::Admit(const RequestHead& head, Need need) const {
+std::vector<std::string> Gate::DigestsOfReaders() const {
+  const std::lock_guard lock(mutex_);
+  return tokens_ ? tokens_->DigestsOf(Role::kRead) : std::vector<std::string>();
+}
+
+std::variant<Caller, Refusal> Gate::Admit(const RequestHead& head, Need need, Peer& peer) const {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const TokenTable> tokens = tokens_;
   lock.unlock();
   // A browser never adds a bearer token by itself, so with tokens, the origin does not matter.
-  if (!tokens) return AdmitWithoutTokens(head, need);
+  if (!tokens) return AdmitWithoutTokens(head, need, peer);
   const std::string_view token = BearerOf(head.authorization);
   const std::optional<Caller> caller = tokens->Find(token);
   if (need == Need::kNothing) return caller.value_or(Caller());
@@ -44,7 +51,7 @@ std::variant<Caller, Refusal> Gate::Admit(const RequestHead& head, Need need) co
   return Refusal{refusals::kWrongRole, fmt::format("this needs a token with the role {}", NameOf(RoleFor(need)))};
 }
 
-std::variant<Caller, Refusal> Gate::AdmitWithoutTokens(const RequestHead& head, Need need) const {
+std::variant<Caller, Refusal> Gate::AdmitWithoutTokens(const RequestHead& head, Need need, Peer& peer) const {
   if (checks_host_ && !IsForKnownHost(head, hosts_)) {
     return Refusal{
         refusals::kOtherHost,
@@ -54,8 +61,21 @@ std::variant<Caller, Refusal> Gate::AdmitWithoutTokens(const RequestHead& head, 
   // Other sites may link to the page.
   if (is_foreign && need != Need::kNothing)
     return Refusal{refusals::kOtherOrigin, "a page from another origin may not use this server"};
-  Caller caller;
-  if (!is_foreign) caller.Grant(Role::kAdmin);
+  if (is_foreign) return Caller();
+  if (!peer.user) peer.user = UserOf(peer.socket);
+  const bool is_for_all = need == Need::kNothing || need == Need::kAnyToken || need == Need::kScrape;
+  if (is_for_all || peer.user->Has(RoleFor(need))) return *peer.user;
+  return Refusal{refusals::kOtherUser, need == Need::kRead
+                                           ? "without tokens, only root and the members of the server's group may read"
+                                           : "without tokens, only root and the user who runs the server may do this"};
+}
+
+Caller Gate::UserOf(int socket) const {
+  const std::optional<uid_t> user = others_ == OtherUsers::kAreAdmins ? geteuid() : UserAtOtherEnd(socket);
+  Caller caller{.identity = user ? fmt::format("user {}", *user) : "unknown user"};
+  caller.Grant(user == 0 || user == geteuid() ? Role::kAdmin : Role::kIngest);
+  if (others_ == OtherUsers::kSendAndRead || (!caller.Has(Role::kRead) && user && IsInOwnGroup(*user)))
+    caller.Grant(Role::kRead);
   return caller;
 }
 

@@ -34,7 +34,9 @@ absl::StatusOr<std::string> LocalAccess::IssueToken() {
   return token;
 }
 
-absl::Status LocalAccess::PublishKey(const std::string& pem) { return ReplaceFile(directory_ / kLocalKeyFile, pem); }
+absl::Status LocalAccess::PublishKey(const std::string& pem) {
+  return ReplaceFile(directory_ / kLocalKeyFile, pem, 0644);
+}
 
 HttpCredentials LocalAccess::Read(const std::filesystem::path& directory) {
   HttpCredentials credentials{.token = TokenFile::Open(directory / kLocalTokenFile).value_or(nullptr)};

@@ -29,6 +29,7 @@ inline constexpr RefusalReason kNoToken{"no_token", 401, Code::kUnauthenticated}
 inline constexpr RefusalReason kWrongToken{"wrong_token", 401, Code::kUnauthenticated};
 inline constexpr RefusalReason kWrongRole{"wrong_role", 403, Code::kPermissionDenied};
 inline constexpr RefusalReason kOtherDevice{"other_device", 403, Code::kPermissionDenied};
+inline constexpr RefusalReason kOtherUser{"other_user", 403, Code::kPermissionDenied};
 inline constexpr RefusalReason kOtherHost{"other_host", 403, Code::kPermissionDenied};
 inline constexpr RefusalReason kOtherOrigin{"other_origin", 403, Code::kPermissionDenied};
 inline constexpr RefusalReason kMalformed{"malformed", 400, Code::kInvalidArgument};
@@ -42,13 +43,14 @@ inline constexpr RefusalReason kMemory{"memory", 429, Code::kResourceExhausted};
 inline constexpr RefusalReason kQueue{"queue", 429, Code::kResourceExhausted};
 inline constexpr RefusalReason kUploads{"uploads", 429, Code::kResourceExhausted};
 inline constexpr RefusalReason kOpenSessions{"open_sessions", 429, Code::kResourceExhausted};
+inline constexpr RefusalReason kRate{"rate", 429, Code::kResourceExhausted};
 inline constexpr RefusalReason kUploadSpace{"upload_space", 503, Code::kUnavailable};
 inline constexpr RefusalReason kLogUnavailable{"log_unavailable", 503, Code::kUnavailable};
 
-inline constexpr std::array kAll = {kNoToken,     kWrongToken,   kWrongRole,   kOtherDevice,     kOtherHost,
-                                    kOtherOrigin, kMalformed,    kTls,         kHeadersTooLarge, kBodyTooLarge,
-                                    kSlowRequest, kSlowReader,   kConnections, kMemory,          kQueue,
-                                    kUploads,     kOpenSessions, kUploadSpace, kLogUnavailable};
+inline constexpr std::array kAll = {
+    kNoToken, kWrongToken,      kWrongRole,    kOtherDevice, kOtherHost,      kOtherOrigin, kMalformed,
+    kTls,     kHeadersTooLarge, kBodyTooLarge, kSlowRequest, kSlowReader,     kConnections, kMemory,
+    kQueue,   kUploads,         kOpenSessions, kUploadSpace, kLogUnavailable, kOtherUser,   kRate};
 
 }  // namespace refusals
 }  // namespace fleetprof

@@ -40,7 +40,7 @@ constexpr auto kRouteNeeds = std::to_array<RouteNeed>({
     {"GET", "/api/v1/rejected", Need::kRead},
     {"GET", "/api/v1/rejected/{partition}/{offset}", Need::kRead},
     {"GET", "/api/v1/status", Need::kRead},
-    {"GET", "/metrics", Need::kRead},
+    {"GET", "/metrics", Need::kScrape},
 
     // What a query service asks of workers to answer those.
     {"POST", "/internal/v1/progress", Need::kRead},

@@ -1,13 +1,13 @@
 #include "app/server/access/token_table.h"
 
 #include <openssl/crypto.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "ingest/log/http/credentials.h"
 #include "proto/support/text.h"
+#include "query/cluster/worker_proof.h"
 
 namespace fleetprof {
 namespace {
@@ -97,18 +97,21 @@ absl::StatusOr<TokenTable> TokenTable::Read(const std::string& path) {
 }
 
 bool TokenTable::Add(std::string_view token, Caller caller) {
-  return callers_.emplace(Digest::Of(token), std::move(caller)).second;
+  Digest digest{caller.identity = TokenDigest(token)};
+  return callers_.emplace(std::move(digest), std::move(caller)).second;
 }
 
 std::optional<Caller> TokenTable::Find(std::string_view token) const {
-  const auto found = callers_.find(Digest::Of(token));
+  const auto found = callers_.find({TokenDigest(token)});
   return found == callers_.end() ? std::nullopt : std::optional(found->second);
 }
 
-TokenTable::Digest TokenTable::Digest::Of(std::string_view token) {
-  Digest digest;
-  FP_CHECK(SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.bytes.data()));
-  return digest;
+std::vector<std::string> TokenTable::DigestsOf(Role role) const {
+  std::vector<std::string> digests;
+  for (const auto& [digest, caller] : callers_) {
+    if (caller.Has(role)) digests.push_back(digest.bytes);
+  }
+  return digests;
 }
 
 bool TokenTable::Digest::operator==(const Digest& other) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "app/server/access/caller.h"
 
@@ -22,15 +23,16 @@ class TokenTable {
   // False if it has the token already.
   bool Add(std::string_view token, Caller caller);
   std::optional<Caller> Find(std::string_view token) const;
+  // As TokenDigest gives them.
+  std::vector<std::string> DigestsOf(Role role) const;
   size_t size() const { return callers_.size(); }
 
  private:
   struct Digest {
-    static Digest Of(std::string_view token);
     // In constant time.
     bool operator==(const Digest& other) const;
 
-    std::array<unsigned char, 32> bytes{};
+    std::string bytes;
   };
   struct Bucket {
     size_t operator()(const Digest& digest) const;

@@ -188,7 +188,7 @@ std::optional<Refusal> Connection::Admit(const RequestHead& head) {
   Need need = route == nullptr ? Need::kAnyToken : NeedOf(route->method, route->path);
   // No stranger gets memory for a body.
   if (need == Need::kNothing && head.has_body) need = Need::kAnyToken;
-  std::variant<Caller, Refusal> verdict = shared_.gate.Admit(head, need);
+  std::variant<Caller, Refusal> verdict = shared_.gate.Admit(head, need, peer_);
   if (const auto* refusal = std::get_if<Refusal>(&verdict)) return *refusal;
   exchange_->request.caller = std::get<Caller>(std::move(verdict));
   exchange_->is_open_to_all = need == Need::kNothing;

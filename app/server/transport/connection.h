@@ -90,6 +90,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   const Socket::executor_type executor_;
   Connections& shared_;
   Channel channel_;
+  Gate::Peer peer_{socket_.native_handle()};
 
   Phase phase_ = Phase::kHead;
   // Tells the step that is waiting from those that it has superseded.

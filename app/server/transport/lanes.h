@@ -14,12 +14,23 @@ class Lanes {
   bool IsFull(Lane lane) { return Of(lane).requests >= ThreadsOf(lane) + QueueOf(lane); }
   size_t Waiting(Lane lane) { return std::max(Of(lane).requests, ThreadsOf(lane)) - ThreadsOf(lane); }
 
+  // Whether requests of some lane have waited for that long, and none has finished meanwhile.
+  bool IsStalled(Nanos patience) {
+    return std::ranges::any_of(lanes_, [&](const auto& each) {
+      return Waiting(each.first) != 0 && SteadyNow() - each.second.last_move > patience;
+    });
+  }
+
   // The request counts until Finish.
   void Start(Lane lane, absl::AnyInvocable<void()> work) {
+    if (Waiting(lane) == 0) Of(lane).last_move = SteadyNow();
     ++Of(lane).requests;
     Of(lane).pool.Post(std::move(work));
   }
-  void Finish(Lane lane) { --Of(lane).requests; }
+  void Finish(Lane lane) {
+    --Of(lane).requests;
+    Of(lane).last_move = SteadyNow();
+  }
 
   // Waits for the routes that run, and drops the rest.
   void Stop() {
@@ -33,13 +44,14 @@ class Lanes {
 
     ThreadPool pool;
     size_t requests = 0;
+    Nanos last_move = 0;
   };
 
   // Routes mostly wait, for a sync or for a worker. Each of a query service's queries may read several parts from one
   // worker.
   static size_t ThreadsOf(Lane lane) { return size_t{24} * (lane == Lane::kRows ? kPartsAtOnce : 1); }
   // A whole fleet may send in the same moment.
-  static size_t QueueOf(Lane lane) { return lane == Lane::kQuery ? 256 : 4096; }
+  static size_t QueueOf(Lane lane) { return lane == Lane::kQuery || lane == Lane::kSql ? 256 : 4096; }
   Threads& Of(Lane lane) { return lanes_.try_emplace(lane, ThreadsOf(lane)).first->second; }
 
   std::map<Lane, Threads> lanes_;

@@ -9,9 +9,6 @@
 
 namespace fleetprof::agent {
 
-// By plugin.
-using Checkpoints = std::map<std::string, std::string>;
-
 // Where the plugins' segments wait for the agent's own thread. It decides which session each belongs to. Thread-safe.
 class Collector {
  public:

@@ -28,7 +28,7 @@ class Writer {
   [[nodiscard]] virtual bool FlushInto(uint64_t session) = 0;
 
   // For a plugin that goes on where it left off, also after the agent restarts. A checkpoint is handed over with what
-  // was written, and is saved once that is in the spool. It is empty at first, and a recording saves none.
+  // was written, and reaches the spool in one step with it. It is empty at first, and a recording saves none.
   virtual void SetCheckpoint(std::string state) = 0;
   virtual std::string checkpoint() = 0;
 

@@ -1,7 +1,6 @@
 #include "ingest/agent/log/file_follower.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 
 #include <map>
 
@@ -16,14 +15,6 @@ constexpr size_t kLogBytesPerPoll = size_t{4} << 20;
 // Its writer goes on with a renamed file until it is told.
 constexpr Nanos kRotatedFileWait = 30 * kSecond;
 
-std::vector<std::string> Matches(const std::string& pattern) {
-  glob_t found{};
-  std::vector<std::string> paths;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
-}
-
 bool IsPacked(const std::string& path) {
   return path.ends_with(".gz") || path.ends_with(".xz") || path.ends_with(".zst") || path.ends_with(".bz2");
 }
@@ -33,24 +24,17 @@ bool IsRegularFile(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
-// The names within the pattern that it may have been rotated from: app.log for app.log.1 or app.log-20260131.
-std::vector<std::string> BaseNames(const std::string& path, const std::string& pattern) {
-  std::vector<std::string> bases;
-  for (size_t at = path.find_last_not_of("0123456789.-") + 1; at < path.size(); ++at) {
-    if (path[at] != '.' && path[at] != '-') continue;
-    std::string base = path.substr(0, at);
-    if (fnmatch(pattern.c_str(), base.c_str(), FNM_PATHNAME) == 0) bases.push_back(std::move(base));
-  }
-  return bases;
-}
-
 }  // namespace
 
 FileFollower::FileFollower(std::vector<std::string> patterns, const pb::LogPositions& saved, bool from_start)
-    : patterns_(std::move(patterns)) {
+    : patterns_(std::move(patterns)), rotated_files_(saved.rotated()) {
   Resume(saved);
-  for (const std::string& pattern : patterns_)
-    Discover(pattern, from_start || std::ranges::count(saved.patterns(), pattern) != 0);
+  for (const std::string& pattern : patterns_) {
+    const bool was_followed = std::ranges::count(saved.patterns(), pattern) != 0;
+    Discover(pattern, from_start || was_followed);
+    // What was rotated before the first look is left out.
+    if (!was_followed || !saved.has_rotated()) rotated_files_.FindNew(pattern);
+  }
 }
 
 void FileFollower::Resume(const pb::LogPositions& saved) {
@@ -106,6 +90,21 @@ void FileFollower::Discover(const std::string& pattern, bool from_start) {
   }
 }
 
+void FileFollower::FollowMissed(const std::string& pattern) {
+  for (auto& [base, file] : rotated_files_.FindNew(pattern)) {
+    const auto has_name = [&name = base](const FollowedFile& each) { return each.position().path() == name; };
+    const auto is_original = [&, &copy = file](const FollowedFile& each) {
+      return has_name(each) && each.IsCopiedBy(copy);
+    };
+    if (Find(file.status) != nullptr || std::ranges::any_of(files_, is_original)) continue;
+    struct stat status{};
+    const bool has_successor = stat(base.c_str(), &status) == 0;
+    const auto successor =
+        std::ranges::find_if(files_, [&](const auto& each) { return has_successor && each.Is(status); });
+    files_.insert(successor, FollowedFile::Begin(base, std::move(file), /*from_start=*/true));
+  }
+}
+
 void FileFollower::PutQuietFirst() {
   // By name, and the sort is stable, so a rotated file stays before its successor.
   std::map<std::string, uint64_t> unread;
@@ -143,6 +142,7 @@ void FileFollower::Poll(LineBatch& batch) {
   trouble_.clear();
   rotated_before_ = std::exchange(rotated_, {});
   for (const std::string& pattern : patterns_) Discover(pattern, /*from_start=*/true);
+  for (const std::string& pattern : patterns_) FollowMissed(pattern);
   // The rate limit then drops the lines of the noisy ones.
   PutQuietFirst();
   size_t left = kLogBytesPerPoll;
@@ -161,6 +161,7 @@ void FileFollower::Poll(LineBatch& batch) {
 void FileFollower::Save(pb::LogPositions& positions) const {
   positions.mutable_patterns()->Assign(patterns_.begin(), patterns_.end());
   for (const FollowedFile& file : files_) *positions.add_files() = file.position();
+  rotated_files_.Save(*positions.mutable_rotated());
 }
 
 std::string FileFollower::Describe() const {

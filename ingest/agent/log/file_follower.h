@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ingest/agent/log/followed_file.h"
+#include "ingest/agent/log/rotated_files.h"
 
 namespace fleetprof::agent {
 
@@ -28,6 +29,8 @@ class FileFollower {
   // Opens the matching files that are new.
   void Discover(const std::string& pattern, bool from_start);
   void Follow(const std::string& path, bool from_start);
+  // Opens the files that were begun and rotated since the last look.
+  void FollowMissed(const std::string& pattern);
   void PutQuietFirst();
 
   const std::vector<std::string> patterns_;
@@ -36,6 +39,7 @@ class FileFollower {
   // Those left out as rotated at the last look for new files, and at the one before.
   std::set<std::string> rotated_;
   std::set<std::string> rotated_before_;
+  RotatedFiles rotated_files_;
   std::string trouble_;
 };
 

@@ -80,6 +80,14 @@ std::optional<FollowedFile> FollowedFile::ResumeCopy(const pb::LogPositions::Fil
 
 bool FollowedFile::HoldsWhatWasRead() const { return Holds(file_, position_); }
 
+bool FollowedFile::IsCopiedBy(const RegularFile& other) const {
+  // Rotation that copies leaves the original under its name.
+  struct stat named{};
+  if (stat(position_.path().c_str(), &named) != 0 || !Is(named)) return false;
+  return (position_.offset() != 0 && Holds(other, position_)) ||
+         file_.Read(0, kFingerprintBytes).starts_with(other.Read(0, kFingerprintBytes));
+}
+
 uint64_t FollowedFile::UnreadBytes() const {
   struct stat status{};
   if (fstat(file_.descriptor.get(), &status) != 0) return 0;

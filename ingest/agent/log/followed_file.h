@@ -22,6 +22,8 @@ class FollowedFile {
 
   // False if it was truncated, even if it has grown again.
   bool HoldsWhatWasRead() const;
+  // Whether the other holds what was read of this one, or begins as it does.
+  bool IsCopiedBy(const RegularFile& other) const;
   uint64_t UnreadBytes() const;
   // Takes whole lines, of about that size in all. Returns whether there are more.
   bool Read(size_t max_bytes, LineBatch& batch);

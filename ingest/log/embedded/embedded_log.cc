@@ -8,6 +8,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "ingest/log/embedded/eraser.h"
 #include "ingest/log/embedded/log_database.h"
 #include "ingest/log/log_page.h"
 #include "proto/support/files.h"
@@ -16,7 +17,6 @@ namespace fleetprof {
 namespace {
 
 constexpr Partition kOnlyPartition = 0;
-constexpr size_t kReceiptBytes = 8;
 // Each trim rewrites a file.
 constexpr Nanos kLeastTrimInterval = 3 * kSecond;
 constexpr Nanos kPauseAfterFailedTrim = 15 * kSecond;
@@ -90,15 +90,26 @@ class RocksLog final : public EmbeddedLog {
     return found;
   }
 
-  absl::Status AppendEnded(Partition /*partition*/, const std::string& name, const pb::EndedEntry& entry) override {
+  absl::Status Erase(Partition /*partition*/, std::span<const Offset> offsets) override {
+    return eraser_.Erase(offsets);
+  }
+  absl::Status EraseDeleted() override { return eraser_.EraseDeleted(); }
+
+  absl::Status AppendEntries(Partition /*partition*/, std::span<const NamedEntry> entries) override {
     const std::lock_guard lock(write_mutex_);
     rocksdb::WriteBatch batch;
-    FP_RETURN_IF_ERROR(RemoveEntry(name, batch));
-    FP_CHECK(batch.Put(database_->entries(), log_keys::Entry(entries_end_), entry.SerializeAsString()).ok());
-    FP_CHECK(batch.Put(database_->entries(), log_keys::EntryName(name), log_keys::Entry(entries_end_)).ok());
-    FP_CHECK(batch.Put(log_keys::kEntries, BigEndian(entries_end_ + 1)).ok());
+    std::map<std::string_view, Offset> numbers;
+    Offset end = entries_end_;
+    for (const auto& [name, entry] : entries) {
+      FP_RETURN_IF_ERROR(RemoveEntry(name, batch));
+      if (const auto [earlier, is_new] = numbers.try_emplace(name, end); !is_new)
+        FP_CHECK(batch.Delete(database_->entries(), log_keys::Entry(std::exchange(earlier->second, end))).ok());
+      FP_CHECK(batch.Put(database_->entries(), log_keys::Entry(end), entry.SerializeAsString()).ok());
+      FP_CHECK(batch.Put(database_->entries(), log_keys::EntryName(name), log_keys::Entry(end++)).ok());
+    }
+    FP_CHECK(batch.Put(log_keys::kEntries, BigEndian(end)).ok());
     FP_RETURN_IF_ERROR(database_->Write(batch));
-    ++entries_end_;
+    entries_end_ = end;
     return absl::OkStatus();
   }
 
@@ -133,7 +144,7 @@ class RocksLog final : public EmbeddedLog {
     Offset next = std::max(range.begin(), oldest);
     for (bool has_room = true; has_room && next < std::min(range.end(), end); ++next) {
       FP_ASSIGN_OR_RETURN(const std::optional<LogMessage> message, Read(next));
-      if (message) has_room = page.Add(next, message->receipt_ns, message->bytes);
+      if (message && !message->is_erased) has_room = page.Add(next, message->receipt_ns, message->bytes);
     }
     return page.Finish(next, oldest, end);
   }
@@ -228,7 +239,8 @@ class RocksLog final : public EmbeddedLog {
     const size_t size = value->size() - kReceiptBytes;
     const auto receipt_ns = static_cast<Nanos>(FromBigEndian(std::string_view(*value).substr(size)));
     value->resize(size);
-    return LogMessage{kOnlyPartition, offset, receipt_ns, *std::move(value)};
+    return LogMessage{kOnlyPartition,         offset, receipt_ns, *std::move(value), /*is_unreadable=*/false,
+                      /*is_erased=*/size == 0};
   }
 
   // There is no index by time.
@@ -302,6 +314,7 @@ class RocksLog final : public EmbeddedLog {
   }
 
   const std::unique_ptr<LogDatabase> database_;
+  Eraser eraser_{*this, *database_};
   Nanos next_trim_ = 0;
   // From 0, since a kill may have cut the last trim short.
   Offset freed_until_ = 0;

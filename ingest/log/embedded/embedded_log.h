@@ -15,6 +15,10 @@ class EmbeddedLog : public Log {
   // call at a time; it is cheap while there is little to drop.
   virtual absl::Status Trim(const RetentionLimits& limits) = 0;
 
+  // Erases the records and entries of the sessions that an operator has deleted, and rewrites the files that held them.
+  // It reads the log from their start, and is cheap while there are none.
+  virtual absl::Status EraseDeleted() = 0;
+
   // Makes a new directory with the log as it is now, which shares its files by hard links. From before `meanwhile`
   // until then, all writes wait.
   virtual absl::Status Checkpoint(const std::filesystem::path& directory,

@@ -83,7 +83,7 @@ LogDatabase::LogDatabase(bool read_only)
 
 absl::StatusOr<std::unique_ptr<LogDatabase>> LogDatabase::Open(const std::filesystem::path& directory, bool read_only) {
   FP_RETURN_IF_ERROR(CheckLogFormat(directory));
-  if (!read_only) FP_RETURN_IF_ERROR(MakeDirectories(directory));
+  if (!read_only) FP_RETURN_IF_ERROR(KeepDirectoryPrivate(directory));
   std::unique_ptr<LogDatabase> self(new LogDatabase(read_only));
   // RocksDB's default would drop acknowledged records after a damaged one, and say nothing.
   rocksdb::Status opened = self->TryOpen(directory, rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords);
@@ -93,7 +93,7 @@ absl::StatusOr<std::unique_ptr<LogDatabase>> LogDatabase::Open(const std::filesy
   }
   FP_RETURN_IF_ERROR(ToStatus(opened));
   self->end_note_ =
-      Descriptor(open((directory / "end").c_str(), O_CLOEXEC | (read_only ? O_RDONLY : O_RDWR | O_CREAT), 0644));
+      Descriptor(open((directory / "end").c_str(), O_CLOEXEC | (read_only ? O_RDONLY : O_RDWR | O_CREAT), 0600));
   FP_ASSIGN_OR_RETURN(const std::optional<Offset> oldest, self->GetOffset(log_keys::kOldest));
   self->filter_->oldest = oldest.value_or(0);
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> format, self->Get(self->records(), log_keys::kFormat));
@@ -164,6 +164,17 @@ uint64_t LogDatabase::BytesBetween(Offset begin, Offset end) const {
   uint64_t bytes = 0;
   db_->GetApproximateSizes(records(), &range, 1, &bytes).PermitUncheckedError();
   return bytes;
+}
+
+absl::Status LogDatabase::RewriteFrom(Offset offset) {
+  // That also ends the write-ahead logs.
+  FP_RETURN_IF_ERROR(ToStatus(db_->Flush({}, families_)));
+  const std::string first = log_keys::Record(offset);
+  const rocksdb::Slice begin = first;
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  FP_RETURN_IF_ERROR(ToStatus(db_->CompactRange(options, records(), &begin, nullptr)));
+  return ToStatus(db_->CompactRange(options, entries(), nullptr, nullptr));
 }
 
 absl::Status LogDatabase::DropRecordsBefore(Offset offset) {

@@ -24,6 +24,9 @@ inline constexpr char kOldest[] = "~oldest";
 inline constexpr char kEnd[] = "~end";
 inline constexpr char kCommitted[] = "~committed";
 inline constexpr char kEntries[] = "~entries";
+// The deletions before this entry are erased; and from this offset on, files may still hold erased records.
+inline constexpr char kErasedEntries[] = "~erased";
+inline constexpr char kStaleFrom[] = "~stale";
 
 // In the family of entries: an entry by its number, and the number by its name.
 inline constexpr char kEntryPrefix[] = "e";
@@ -31,6 +34,9 @@ inline std::string Entry(Offset number) { return kEntryPrefix + BigEndian(number
 inline std::string EntryName(const std::string& name) { return "n" + name; }
 
 }  // namespace log_keys
+
+// A record's value ends with its receipt time. An erased one has nothing else.
+inline constexpr size_t kReceiptBytes = 8;
 
 // Thread-safe.
 class LogDatabase {
@@ -59,6 +65,8 @@ class LogDatabase {
   // About what the records take in table files.
   uint64_t BytesBetween(Offset begin, Offset end) const;
   absl::Status DropRecordsBefore(Offset offset);
+  // Leaves no file with an earlier value of the records from that offset on, or of an entry.
+  absl::Status RewriteFrom(Offset offset);
 
  private:
   class TrimFilter;

@@ -82,6 +82,13 @@ absl::Status KafkaClient::Check(std::string_view action, rd_kafka_resp_err_t err
 }
 
 absl::StatusOr<int32_t> KafkaClient::CountPartitions(const std::string& topic) const {
+  FP_ASSIGN_OR_RETURN(const Layout layout, ReadLayout(topic));
+  if (layout.partitions != 0) return layout.partitions;
+  return Error(Code::kFailedPrecondition, "Kafka has no topic {}; run: fleetprof topics create --brokers {}", topic,
+               brokers_);
+}
+
+absl::StatusOr<KafkaClient::Layout> KafkaClient::ReadLayout(const std::string& topic) const {
   const std::string action = "look up the topic " + topic;
   const std::unique_ptr<rd_kafka_topic_t, Destroyer<rd_kafka_topic_destroy>> handle(
       rd_kafka_topic_new(get(), topic.c_str(), nullptr));
@@ -89,12 +96,13 @@ absl::StatusOr<int32_t> KafkaClient::CountPartitions(const std::string& topic) c
   const rd_kafka_metadata_t* received = nullptr;
   FP_RETURN_IF_ERROR(Check(action, rd_kafka_metadata(get(), 0, handle.get(), &received, kTimeoutMs)));
   const std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>> metadata(received);
-  if (metadata->topic_cnt != 1 || metadata->topics[0].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-    return Error(Code::kFailedPrecondition, "Kafka has no topic {}; run: fleetprof topics create --brokers {}", topic,
-                 brokers_);
-  }
+  Layout layout{.brokers = metadata->broker_cnt};
+  if (metadata->topic_cnt != 1 || metadata->topics[0].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return layout;
   FP_RETURN_IF_ERROR(Check(action, metadata->topics[0].err));
-  return metadata->topics[0].partition_cnt;
+  layout.partitions = metadata->topics[0].partition_cnt;
+  for (const rd_kafka_metadata_partition_t& each : std::span(metadata->topics[0].partitions, layout.partitions))
+    layout.copies = layout.copies == 0 ? each.replica_cnt : std::min(layout.copies, each.replica_cnt);
+  return layout;
 }
 
 absl::Status KafkaClient::ResolveOffsets(rd_kafka_topic_partition_list_t& list) const {

@@ -24,6 +24,8 @@ struct Destroyer {
   }
 };
 using KafkaMessage = std::unique_ptr<rd_kafka_message_t, Destroyer<rd_kafka_message_destroy>>;
+using KafkaQueue = std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>>;
+using KafkaEvent = std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>>;
 using PartitionList =
     std::unique_ptr<rd_kafka_topic_partition_list_t, Destroyer<rd_kafka_topic_partition_list_destroy>>;
 
@@ -60,6 +62,13 @@ class KafkaClient {
 
   // kFailedPrecondition if the topic does not exist.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic) const;
+  struct Layout {
+    int brokers = 0;
+    // Both 0 if the topic does not exist. The copies are those of the partition that has the fewest.
+    int32_t partitions = 0;
+    int copies = 0;
+  };
+  absl::StatusOr<Layout> ReadLayout(const std::string& topic) const;
   // Replaces RD_KAFKA_OFFSET_BEGINNING and _END in a list, which may not be empty, by what they stand for.
   absl::Status ResolveOffsets(rd_kafka_topic_partition_list_t& list) const;
   // The oldest offset, and the one after the newest.

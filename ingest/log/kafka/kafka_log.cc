@@ -1,5 +1,7 @@
 #include "ingest/log/kafka/kafka_log.h"
 
+#include <deque>
+
 #include "ingest/log/kafka/group_consumer.h"
 #include "ingest/log/kafka/partition_chooser.h"
 #include "ingest/log/kafka/producer.h"
@@ -27,7 +29,7 @@ class ConnectedLog final : public KafkaLog {
     messages.reserve(records.size());
     for (const OutgoingRecord& record : records) {
       messages.push_back(
-          {record.partition ? *record.partition : chooser_.Choose(record.session_id), record.session_id, record.bytes});
+          {record.partition ? *record.partition : chooser_.Choose(record.key), record.key, record.bytes});
     }
     return producer_.Send(options_.segments_topic(), messages);
   }
@@ -78,8 +80,14 @@ class ConnectedLog final : public KafkaLog {
     return found;
   }
 
-  absl::Status AppendEnded(Partition partition, const std::string& name, const pb::EndedEntry& entry) override {
-    return SendOne(options_.ended_topic(), {partition, EndedPrefix() + name, entry.SerializeAsString()});
+  absl::Status AppendEntries(Partition partition, std::span<const NamedEntry> entries) override {
+    std::deque<std::string> texts;
+    std::vector<KafkaProducer::Message> messages;
+    messages.reserve(entries.size());
+    for (const auto& [name, entry] : entries)
+      messages.push_back(
+          {partition, texts.emplace_back(EndedPrefix() + name), texts.emplace_back(entry.SerializeAsString())});
+    return producer_.Send(options_.ended_topic(), messages);
   }
 
   absl::Status RemoveEnded(Partition partition, std::span<const std::string> names) override {
@@ -127,18 +135,47 @@ class ConnectedLog final : public KafkaLog {
     const std::lock_guard lock(workers_mutex_);
     const auto note = [&](const rd_kafka_message_t& message) {
       const std::string id(KeyOf(message));
-      if (message.len == 0 || !workers_[id].ParseFromArray(message.payload, static_cast<int>(message.len)))
+      workers_[id].offset = message.offset;
+      if (message.len == 0 || !workers_[id].worker.ParseFromArray(message.payload, static_cast<int>(message.len)))
         workers_.erase(id);
       return true;
     };
     FP_ASSIGN_OR_RETURN(workers_read_, reader_.ReadToEnd(options_.workers_topic(), 0, workers_read_, note));
     std::vector<pb::WorkerAnnouncement> workers;
     workers.reserve(workers_.size());
-    for (const auto& [id, worker] : workers_) workers.push_back(worker);
+    for (const auto& [id, announced] : workers_) workers.push_back(announced.worker);
     return workers;
   }
 
+  absl::StatusOr<bool> IsAnnounced(const pb::WorkerAnnouncement& worker) override {
+    FP_RETURN_IF_ERROR(ReadWorkers().status());
+    FP_ASSIGN_OR_RETURN(const auto client, producer_.client());
+    FP_ASSIGN_OR_RETURN(const auto held, client->Watermarks(options_.workers_topic(), 0));
+    const std::lock_guard lock(workers_mutex_);
+    const auto found = workers_.find(worker.id());
+    return found != workers_.end() && found->second.offset >= held.first && found->second.offset < held.second &&
+           found->second.worker.SerializeAsString() == worker.SerializeAsString();
+  }
+
+  absl::StatusOr<std::string> DescribeExpiry(Nanos receipt_ns) override {
+    const std::string topic = options_.segments_topic();
+    FP_ASSIGN_OR_RETURN(const auto client, producer_.client());
+    FP_ASSIGN_OR_RETURN(const TopicDescription description, DescribeTopic(*client, topic));
+    const Nanos retention = FromUnits(description.Number("retention.ms"), kMillisecond);
+    if (retention < 0) return fmt::format("the topic {} keeps the raw records for ever, as it has no retention", topic);
+    const Nanos first = SaturatingAdd(receipt_ns, retention);
+    const Nanos last =
+        SaturatingAdd(first, std::max<Nanos>(FromUnits(description.Number("segment.ms"), kMillisecond), 0));
+    return fmt::format("the topic {} still has the raw records, and will drop the last of them between {} and {}",
+                       topic, FormatTime(FloorTo(first, kSecond)), FormatTime(FloorTo(last, kSecond)));
+  }
+
  private:
+  struct Announced {
+    pb::WorkerAnnouncement worker;
+    Offset offset = 0;
+  };
+
   std::string EndedPrefix() const { return options_.group() + '\0'; }
   absl::Status SendOne(const std::string& topic, const KafkaProducer::Message& message) {
     return producer_.Send(topic, {&message, 1});
@@ -150,7 +187,7 @@ class ConnectedLog final : public KafkaLog {
   PartitionChooser chooser_;
 
   std::mutex workers_mutex_;
-  std::map<std::string, pb::WorkerAnnouncement> workers_;
+  std::map<std::string, Announced> workers_;
   Offset workers_read_ = 0;
 };
 

@@ -18,6 +18,11 @@ class KafkaLog : public Log {
   virtual absl::Status Withdraw(const std::string& worker_id) = 0;
   // Alive or not.
   virtual absl::StatusOr<std::vector<pb::WorkerAnnouncement>> ReadWorkers() = 0;
+  // Whether a reader that starts now would find just this announcement of the worker.
+  virtual absl::StatusOr<bool> IsAnnounced(const pb::WorkerAnnouncement& worker) = 0;
+
+  // Says when Kafka will have dropped a record that it received then.
+  virtual absl::StatusOr<std::string> DescribeExpiry(Nanos receipt_ns) = 0;
 };
 
 }  // namespace fleetprof

@@ -10,15 +10,23 @@ namespace {
 
 constexpr int kDefaultPartitions = 12;
 
-using TopicConfig = std::map<std::string, std::string>;
+constexpr int kDefaultCopies = 3;
+constexpr Nanos kDefaultRetention = 7 * 24 * 60 * kMinute;
 
-using KafkaQueue = std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>>;
+// An acknowledged record must outlast the loss of any one broker.
+int InSyncCopies(int copies) { return (copies / 2) + 1; }
+
+// Kafka drops whole files, so their length is how long a record may outlive its retention.
+TopicConfig RetentionConfig(Nanos retention) {
+  const Nanos file_length = std::clamp(retention / 7, 60 * kMinute, 24 * 60 * kMinute);
+  return {{"retention.ms", std::to_string(retention / kMillisecond)},
+          {"segment.ms", std::to_string(file_length / kMillisecond)}};
+}
 
 // For a request about one topic, which has a time-out of its own. `harmless` means that someone else was first.
 absl::Status AwaitResult(const KafkaClient& client, const KafkaQueue& queue, const std::string& action,
                          rd_kafka_resp_err_t harmless) {
-  const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> event(
-      rd_kafka_queue_poll(queue.get(), -1));
+  const KafkaEvent event(rd_kafka_queue_poll(queue.get(), -1));
   FP_RETURN_IF_ERROR(client.Check(action, rd_kafka_event_error(event.get())));
   size_t count = 0;
   const rd_kafka_topic_result_t* result = rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_CREATETOPICS_RESULT
@@ -29,11 +37,10 @@ absl::Status AwaitResult(const KafkaClient& client, const KafkaQueue& queue, con
   return Error(Code::kFailedPrecondition, "cannot {}: {}", action, rd_kafka_topic_result_error_string(result));
 }
 
-absl::Status Create(const KafkaClient& client, const CreatedTopic& wanted, int replication_factor,
-                    const TopicConfig& config) {
+absl::Status Create(const KafkaClient& client, const CreatedTopic& wanted, const TopicConfig& config) {
   std::array<char, 512> error{};
   const std::unique_ptr<rd_kafka_NewTopic_t, Destroyer<rd_kafka_NewTopic_destroy>> topic(
-      rd_kafka_NewTopic_new(wanted.name.c_str(), wanted.partitions, replication_factor, error.data(), error.size()));
+      rd_kafka_NewTopic_new(wanted.name.c_str(), wanted.partitions, wanted.copies, error.data(), error.size()));
   if (!topic) return Error(Code::kInvalidArgument, "topic {}: {}", wanted.name, error.data());
   for (const auto& [key, value] : config) rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
   const KafkaQueue queue(rd_kafka_queue_new(client.get()));
@@ -61,6 +68,37 @@ absl::Status AwaitUsable(const KafkaClient& client, const CreatedTopic& topic) {
   }
 }
 
+// Leaves alone what its operator has set beside `needed`.
+absl::Status Correct(const KafkaClient& client, TopicConfig needed, CreatedTopic& topic) {
+  FP_ASSIGN_OR_RETURN(TopicDescription description, DescribeTopic(client, topic.name));
+  if (description.Number("min.insync.replicas") < InSyncCopies(topic.copies))
+    needed["min.insync.replicas"] = std::to_string(InSyncCopies(topic.copies));
+  for (const auto& [key, value] : needed) {
+    if (description.all[key] != value) description.own[key] = topic.changed[key] = value;
+  }
+  return topic.changed.empty() ? absl::OkStatus() : ConfigureTopic(client, topic.name, description.own);
+}
+
+absl::Status Provide(const KafkaClient& client, const TopicSettings& settings, bool is_segments, CreatedTopic& topic) {
+  FP_ASSIGN_OR_RETURN(const KafkaClient::Layout layout, client.ReadLayout(topic.name));
+  const bool is_new = layout.partitions == 0;
+  const int copies = settings.replication_factor.value_or(std::min(kDefaultCopies, layout.brokers));
+  topic.partitions_before = layout.partitions;
+  topic.partitions = std::max(topic.partitions, layout.partitions);
+  topic.copies = is_new ? copies : layout.copies;
+  if (topic.copies < copies) topic.wanted_copies = copies;
+
+  TopicConfig config = {{"cleanup.policy", is_segments ? "delete" : "compact"}};
+  // The broker's clock stamps records, so that no device's clock can drive retention.
+  if (is_segments) config["message.timestamp.type"] = "LogAppendTime";
+  if (is_segments && (is_new || settings.retention))
+    config.merge(RetentionConfig(settings.retention.value_or(kDefaultRetention)));
+  if (is_new) config["min.insync.replicas"] = std::to_string(InSyncCopies(copies));
+  FP_RETURN_IF_ERROR(is_new ? Create(client, topic, config) : Correct(client, config, topic));
+  if (!is_new && layout.partitions < topic.partitions) return GrowTopic(client, topic.name, topic.partitions);
+  return AwaitUsable(client, topic);
+}
+
 }  // namespace
 
 absl::Status GrowTopic(const KafkaClient& client, const std::string& topic, int partitions) {
@@ -84,10 +122,6 @@ absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& optio
   const int before = existing.ok() ? *existing : client->CountPartitions(options.ended_topic()).value_or(0);
   const int partitions = settings.partitions.value_or(before != 0 ? before : kDefaultPartitions);
 
-  // The broker's clock stamps records, so that no device's clock can drive retention.
-  const TopicConfig timed = {{"message.timestamp.type", "LogAppendTime"},
-                             {"retention.ms", std::to_string(settings.retention / kMillisecond)}};
-  const TopicConfig compacted = {{"cleanup.policy", "compact"}};
   std::vector<CreatedTopic> topics = {
       {options.segments_topic(), partitions}, {options.ended_topic(), partitions}, {options.workers_topic(), 1}};
   if (before > partitions) {
@@ -95,17 +129,8 @@ absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& optio
                  topics[existing.ok() ? 0 : 1].name, before, partitions);
   }
   // The segments last, so that a worker that sees a partition finds its entries.
-  for (CreatedTopic& topic : std::views::reverse(topics)) {
-    topic.partitions_before = client->CountPartitions(topic.name).value_or(0);
-    topic.partitions = std::max(topic.partitions, topic.partitions_before);
-    if (topic.partitions_before == 0) {
-      FP_RETURN_IF_ERROR(
-          Create(*client, topic, settings.replication_factor, &topic == topics.data() ? timed : compacted));
-    } else if (topic.partitions_before < topic.partitions) {
-      FP_RETURN_IF_ERROR(GrowTopic(*client, topic.name, topic.partitions));
-    }
-    FP_RETURN_IF_ERROR(AwaitUsable(*client, topic));
-  }
+  for (CreatedTopic& topic : std::views::reverse(topics))
+    FP_RETURN_IF_ERROR(Provide(*client, settings, /*is_segments=*/&topic == topics.data(), topic));
   return topics;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ingest/log/kafka/client.h"
+#include "ingest/log/kafka/topic_config.h"
 #include "proto/time.h"
 
 namespace fleetprof {
@@ -12,9 +12,10 @@ namespace fleetprof {
 struct TopicSettings {
   // Unset means that of the topics that exist, or else 12.
   std::optional<int> partitions;
-  // -1 takes the broker's default.
-  int replication_factor = -1;
-  Nanos retention = 0;
+  // Unset means 3, or as many as there are brokers.
+  std::optional<int> replication_factor;
+  // Unset means that of the topic that exists, or else 7 days.
+  std::optional<Nanos> retention;
 };
 
 struct CreatedTopic {
@@ -22,10 +23,15 @@ struct CreatedTopic {
   int partitions = 0;
   // 0 if it is new.
   int partitions_before = 0;
+  int copies = 0;
+  // Set if it has fewer copies than a new topic would get.
+  std::optional<int> wanted_copies;
+  // Of a topic that existed.
+  TopicConfig changed;
 };
 
-// Creates those of the three topics that are missing, adds partitions to those that have too few, and waits until they
-// can be used. Fails if one has more.
+// Creates those of the three topics that are missing, adds partitions to those that have too few, corrects the
+// settings that would lose data, and waits until they can be used. Fails if one has more partitions.
 absl::StatusOr<std::vector<CreatedTopic>> CreateTopics(const KafkaOptions& options, const TopicSettings& settings);
 
 // Waits likewise.

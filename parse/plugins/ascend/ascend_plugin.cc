@@ -43,7 +43,7 @@ struct ChunkMessage : Decoded {
   void Read() {
     for (Wire wire(envelope.payload); wire.Next();) {
       switch (wire.field()) {
-        case 1: chunks.emplace_back(wire.Message()); break;
+        case 1: AddEntry(chunks, kMaxListEntries, wire.Message()); break;
         case 2: type_base = wire.Uint32(); break;
         default: wire.Skip();
       }

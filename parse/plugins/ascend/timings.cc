@@ -31,6 +31,7 @@ class HwtsWriter final : public RecordWriter {
     if (type != kTaskStart && type != kTaskEnd) return session_.stats.Lose(losses::kUnsupportedEvents);
     const auto task = At<uint16_t>(record, 6);
     const auto stream = At<uint32_t>(record, 16);
+    if (!session_.clocks.Admits(FromUnits(At<int64_t>(record, 8), kTick))) return;
     const Nanos ts = StampTicks(session_, At<int64_t>(record, 8));
     if (type == kTaskStart) {
       open_[{stream, task}] = {table_.Append(ts, kNull, device_, stream, task, keys_.RowOf(device_, stream, task)), ts};
@@ -75,6 +76,7 @@ class StepWriter final : public RecordWriter {
   void Write(std::string_view record) override {
     const auto point = At<uint64_t>(record, 0);
     const auto ticks = At<int64_t>(record, 12);
+    if (!session_.clocks.Admits(FromUnits(ticks, kTick))) return;
     if (step_number_ == 0 && point > kOldEnd && point != kNewEnd) job_ = point;
     const bool is_job = point == 0 || point == job_ || point > kNewEnd;
     if (is_job || (point == kForwardStart && forward_ != kNull)) EndStep();

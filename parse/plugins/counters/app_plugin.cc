@@ -13,7 +13,9 @@ namespace {
 using Numbers = std::vector<int64_t>;
 
 void ReadNumbers(Wire& wire, Numbers& numbers, bool is_zigzag) {
-  wire.Ints([&](int64_t value) { numbers.push_back(is_zigzag ? protozero::decode_zigzag64(value) : value); });
+  wire.Ints([&](int64_t value) {
+    AddEntry(numbers, 8 * kMaxListEntries, is_zigzag ? protozero::decode_zigzag64(value) : value);
+  });
 }
 
 // Turns differences into times, and checks that the lists belong together.
@@ -76,12 +78,12 @@ struct AppMessage : Decoded {
     for (Wire wire(envelope.payload); wire.Next();) {
       switch (wire.field()) {
         case 1: pid = wire.Int32(); break;
-        case 2: counter_names.emplace_back(wire.Message()); break;
-        case 3: slice_names.emplace_back(wire.Message()); break;
+        case 2: AddEntry(counter_names, 2 * kMaxListedSeries, wire.Message()); break;
+        case 3: AddEntry(slice_names, kMaxListEntries, wire.Message()); break;
         case 4: ReadNumbers(wire, ids, false); break;
         case 5: ReadNumbers(wire, times, true); break;
         case 6: ReadNumbers(wire, values, true); break;
-        case 7: threads.emplace_back(wire.Message()); break;
+        case 7: AddEntry(threads, kMaxListedSeries, wire.Message()); break;
         case 8: dropped = wire.Int(); break;
         default: wire.Skip();
       }
@@ -117,6 +119,7 @@ class AppWriter final : public ApplierOf<AppMessage> {
         session_.stats.Lose(losses::kInvalidSamples);
         continue;
       }
+      if (!session_.clocks.Admits(message.times[i])) continue;
       const Nanos ts = session_.clocks.Stamp(Clock::kBoot, message.times[i]);
       if (std::exchange(frame, ts) != ts) group_.BeginFrame(ts);
       group_.Add(counter->second.track, counter->second.is_real ? RealCell(RealOf(value)) : value);
@@ -148,7 +151,8 @@ class AppWriter final : public ApplierOf<AppMessage> {
     TableWriter& table = part_.table(SliceDataTable());
     for (size_t i = 0; i < thread.ids.size(); ++i) {
       const auto slice = slice_ids_.find(Key(ipid, thread.ids[i]));
-      if (slice == slice_ids_.end() || thread.durations[i] < 0) {
+      if (slice == slice_ids_.end() || thread.durations[i] < 0 || thread.starts[i] < 0 ||
+          !IsPossibleTime(SaturatingAdd(thread.starts[i], thread.durations[i]))) {
         session_.stats.Lose(losses::kInvalidSamples);
         continue;
       }

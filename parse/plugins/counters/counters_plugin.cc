@@ -30,10 +30,10 @@ struct CountersMessage : Decoded {
   void ReadOne(Wire wire) {
     while (wire.Next()) {
       switch (wire.field()) {
-        case 1: counter_names.push_back(ReadNamedNumber(wire.Message())); break;
-        case 2: samples.push_back(ReadInts<3>(wire.Message())); break;
-        case 3: slice_names.push_back(ReadNamedNumber(wire.Message())); break;
-        case 4: slices.push_back(ReadInts<4>(wire.Message())); break;
+        case 1: AddEntry(counter_names, kMaxListedSeries, ReadNamedNumber(wire.Message())); break;
+        case 2: AddEntry(samples, kMaxListEntries, ReadInts<3>(wire.Message())); break;
+        case 3: AddEntry(slice_names, kMaxListedSeries, ReadNamedNumber(wire.Message())); break;
+        case 4: AddEntry(slices, kMaxListEntries, ReadInts<4>(wire.Message())); break;
         default: wire.Skip();
       }
     }
@@ -85,11 +85,17 @@ class CountersWriter final : public ApplierOf<CountersMessage> {
     WriteNames(message);
     std::optional<Nanos> frame;
     for (const auto& [id, value, time] : message.samples) {
+      if (!session_.clocks.Admits(time)) continue;
+      if (counters_.size() >= kMaxListedSeries && !counters_.contains(static_cast<int32_t>(id))) {
+        session_.stats.Lose(losses::kInvalidSamples);
+        continue;
+      }
       const Nanos ts = session_.clocks.Stamp(Clock::kReal, time);
       if (std::exchange(frame, ts) != ts) group_.BeginFrame(ts);
       group_.Add(CounterOf(static_cast<int32_t>(id)).track, static_cast<int32_t>(value));
     }
     for (const auto& [id, value, start, end] : message.slices) {
+      if (!session_.clocks.Admits(start) || !session_.clocks.Admits(end)) continue;
       const Nanos start_ts = session_.clocks.Stamp(Clock::kReal, start);
       // A slice that never ended has no end time.
       const Cell end_ts = end == 0 ? kNull : session_.clocks.Stamp(Clock::kReal, end);

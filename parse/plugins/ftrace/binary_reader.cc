@@ -94,11 +94,14 @@ void ReadEvent(Wire wire, Event& event) {
 
 [[gnu::flatten]] void ReadEvents(std::string_view bytes, Message::CpuBatch& batch) {
   constexpr size_t kAhead = 4;
+  // An event's time and thread alone take more.
+  constexpr size_t kLeastEventBytes = 12;
+  const size_t most = 1024 + (bytes.size() / kLeastEventBytes);
   for (Wire wire(bytes); wire.Next();) {
     switch (wire.field()) {
       case 1: batch.cpu = wire.Uint32(); break;
       case 2:
-        ReadEvent(wire.Message(), batch.events.emplace_back());
+        ReadEvent(wire.Message(), AddEntry(batch.events, most));
         if (batch.events.size() + kAhead < batch.events.capacity())
           __builtin_prefetch(&batch.events.back() + kAhead, 1);
         break;
@@ -136,7 +139,7 @@ void ReadCpuStats(std::string_view bytes, Message& message) {
   const auto [status, clock] = ReadNamedNumber(Wire(bytes), 1, 3);
   if (!clock.empty()) message.event_clock = clock == "mono" ? Clock::kMonotonic : Clock::kBoot;
   ForEachMessage(bytes, 2, [&, at_start = status == 0](Wire cpu) {
-    message.cpu_losses.emplace_back(ReadCpuLosses(cpu)).at_start = at_start;
+    AddEntry(message.cpu_losses, kMaxListedSeries, ReadCpuLosses(cpu)).at_start = at_start;
   });
 }
 
@@ -167,10 +170,10 @@ void Message::ReadBinary() {
   for (Wire wire(envelope.payload); wire.Next();) {
     switch (wire.field()) {
       case 1: ReadCpuStats(wire.Bytes(), *this); break;
-      case 2: batches.push_back(ReadBatch(wire.Bytes())); break;
-      case 5: symbols.push_back(ReadNamedNumber(wire.Message())); break;
+      case 2: AddEntry(batches, kMaxListedSeries, ReadBatch(wire.Bytes())); break;
+      case 5: AddEntry(symbols, kMaxListEntries, ReadNamedNumber(wire.Message())); break;
       case 6: ReadClock(wire.Message(), snapshot ? *snapshot : snapshot.emplace()); break;
-      case 8: thread_names.push_back(ReadNamedNumber(wire.Message())); break;
+      case 8: AddEntry(thread_names, kMaxListEntries, ReadNamedNumber(wire.Message())); break;
       default: wire.Skip();
     }
   }

@@ -37,6 +37,11 @@ class FtraceWriter final : public ApplierOf<Message> {
     for (const auto& [pid, name] : late_names_) session_.processes.NameIfKnownAndUnnamed(pid, name);
   }
 
+  void EndCapture() override {
+    EndRecording();
+    window_.ForgetTimes();
+  }
+
   size_t memory_bytes() const override {
     return window_.memory_bytes() + slices_.memory_bytes() + scheduler_.memory_bytes() + counters_.memory_bytes() +
            binder_.memory_bytes() + kernel_.memory_bytes();
@@ -45,16 +50,26 @@ class FtraceWriter final : public ApplierOf<Message> {
  private:
   void Write(Message& message) override {
     if (message.is_text() && !std::exchange(has_text_, true)) session_.info.NoteTextTrace();
-    if (message.snapshot) session_.clocks.AddSnapshot(*message.snapshot);
+    if (message.snapshot) NoteSnapshot(*message.snapshot);
     clock_ = message.event_clock.value_or(clock_);
     for (const auto& [address, name] : message.symbols) kernel_.AddSymbol(address, name);
     for (const auto& [tid, name] : message.thread_names) late_names_[static_cast<int32_t>(tid)] = name;
     CountLosses(message);
     for (Message::CpuBatch& batch : message.batches) {
+      // They are sorted.
+      if (!batch.events.empty() && !(IsPossibleTime(batch.events.front().ts) && IsPossibleTime(batch.events.back().ts)))
+        std::erase_if(batch.events, [&](const Event& event) { return !session_.clocks.Admits(event.ts); });
       window_.Add({batch.cpu, std::move(batch.events), message.bytes, batch.bytes},
                   [this](const Event& event, bool is_late) { Release(event, is_late); });
     }
     if (message.ends_recording) EndRecording();
+  }
+
+  // Older devices have the snapshot only here, and not in a capture's header.
+  void NoteSnapshot(const ClockTracker::Snapshot& snapshot) {
+    if (!session_.clocks.IsOfOtherBoot(snapshot)) return session_.clocks.AddSnapshot(snapshot);
+    EndCapture();
+    session_.clocks.SwitchSnapshot(snapshot);
   }
 
   // What is still open keeps a NULL dur, as at the end of a capture, and does not last until the next recording.
@@ -152,7 +167,7 @@ class FtraceWriter final : public ApplierOf<Message> {
         key == std::string_view::npos ? std::nullopt : ParseInt(Trim(text.substr(key + kKey.size())));
     if (!wall_ms) return;
     session_.stats.Count("trace_event_clock_sync");
-    session_.clocks.NoteWallTime(session_.clocks.ToBoot(clock_, event.ts), WrappingMul(*wall_ms, kMillisecond));
+    session_.clocks.NoteWallTime(session_.clocks.ToBoot(clock_, event.ts), FromUnits(*wall_ms, kMillisecond));
   }
 
   Itid Emitter(const Event& event, bool is_late) {

@@ -25,7 +25,7 @@ struct GpuMessage : Decoded {
     samples.reserve(envelope.payload.size() / 8);
     for (Wire wire(envelope.payload); wire.Next();) {
       if (wire.field() == 3) {
-        LoadSample& sample = samples.emplace_back();
+        LoadSample& sample = AddEntry(samples, 8 * kMaxListEntries);
         for (Wire fields = wire.Message(); fields.Next();) {
           if (!sample.ReadField(fields)) fields.Skip();
         }
@@ -53,8 +53,8 @@ class GpuWriter final : public ApplierOf<GpuMessage> {
       } else if (sample.percent < 0 || sample.percent >= UINT32_MAX) {
         // A failed read, printed as an unsigned -1.
         session_.stats.Lose(losses::kInvalidSamples);
-      } else {
-        group_.BeginFrame(session_.clocks.Stamp(Clock::kBoot, WrappingMul(sample.boot_ms, kMillisecond)));
+      } else if (const Nanos time = FromUnits(sample.boot_ms, kMillisecond); session_.clocks.Admits(time)) {
+        group_.BeginFrame(session_.clocks.Stamp(Clock::kBoot, time));
         group_.Add(load_, sample.percent);
       }
     }

@@ -28,7 +28,8 @@ class GpuReportWriter final : public ApplierOf<GeneratedMessage<pb::GpuReport>> 
   void Write(Message& message) override {
     session_.stats.Lose(losses::kInvalidSamples, message.data.bad_samples());
     group_.BeginFrame(session_.clocks.StampAside(ClockOf(message.envelope), message.envelope.time));
-    for (const Gpu& gpu : message.data.gpus()) {
+    for (Gpu& gpu : *message.data.mutable_gpus()) {
+      gpu.mutable_id()->resize(part_.Name(gpu.id()).size());
       Describe(gpu);
       WriteReadings(gpu);
       WriteLists(gpu);
@@ -41,7 +42,7 @@ class GpuReportWriter final : public ApplierOf<GeneratedMessage<pb::GpuReport>> 
     if (is_new) row->second = table.Append(part_.Intern(gpu.id()), Symbol{}, Symbol{}, kNull);
     if (!gpu.model().empty()) table.Set(row->second, GpuTable().SlotOf("model"), part_.Intern(gpu.model()).id);
     if (!gpu.driver().empty()) table.Set(row->second, GpuTable().SlotOf("driver"), part_.Intern(gpu.driver()).id);
-    if (gpu.has_capacity_bytes())
+    if (gpu.has_capacity_bytes() && tracks::IsPossibleSize(static_cast<int64_t>(gpu.capacity_bytes())))
       table.Set(row->second, GpuTable().SlotOf("capacity"), static_cast<Cell>(gpu.capacity_bytes()));
   }
 
@@ -81,6 +82,7 @@ class GpuReportWriter final : public ApplierOf<GeneratedMessage<pb::GpuReport>> 
   void Add(const Gpu& gpu, std::string_view name, std::string_view unit, Value value, Label label = {},
            Ipid ipid = kNull) {
     constexpr bool kIsReal = std::is_same_v<Value, double>;
+    label.second = part_.Name(label.second);
     key_.clear();
     fmt::format_to(std::back_inserter(key_), "{} {} {} {}", name, rows_[gpu.id()], ipid, label.second);
     LazyTrack& track = tracks_[key_];
@@ -92,6 +94,8 @@ class GpuReportWriter final : public ApplierOf<GeneratedMessage<pb::GpuReport>> 
     }
     if constexpr (kIsReal) {
       if (!group_.AddReal(*track, value)) session_.stats.Lose(losses::kInvalidSamples);
+    } else if (value > INT64_MAX) {
+      session_.stats.Lose(losses::kInvalidSamples);
     } else {
       group_.Add(*track, static_cast<int64_t>(value));
     }

@@ -21,7 +21,7 @@ struct HidumpMessage : Decoded {
 
   void Read() {
     ForEachMessage(envelope.payload, 1, [&](Wire wire) {
-      Event& event = events.emplace_back();
+      Event& event = AddEntry(events, kMaxListEntries);
       while (wire.Next()) {
         switch (wire.field()) {
           case 1: event.clock = ClockOfPayload(wire.Int()); break;
@@ -45,6 +45,7 @@ class HidumpWriter final : public ApplierOf<HidumpMessage> {
   void Write(HidumpMessage& message) override {
     session_.stats.Count("hidump_fps", StatType::kReceived, std::ssize(message.events));
     for (const HidumpMessage::Event& event : message.events) {
+      if (!session_.clocks.Admits(event.time)) continue;
       const Nanos ts = session_.clocks.Stamp(event.clock, event.time);
       session_.part.table(HidumpTable()).Append(ts, event.fps);
       group_.BeginFrame(ts);

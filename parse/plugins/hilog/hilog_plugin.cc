@@ -65,7 +65,7 @@ struct HilogMessage : Decoded {
   void ReadFromAgent() {
     for (Wire wire(envelope.payload); wire.Next();) {
       switch (wire.field()) {
-        case 1: lines.emplace_back().ReadFromAgent(wire.Message()); break;
+        case 1: AddEntry(lines, kMaxListEntries).ReadFromAgent(wire.Message()); break;
         case 2: dropped = wire.Int(); break;
         default: wire.Skip();
       }
@@ -76,7 +76,7 @@ struct HilogMessage : Decoded {
     if (is_from_agent()) return ReadFromAgent();
     lines.reserve(envelope.payload.size() / 80);
     ForEachMessage(envelope.payload, 1, [&](Wire wire) {
-      LogLine& line = lines.emplace_back();
+      LogLine& line = AddEntry(lines, kMaxListEntries);
       while (wire.Next()) {
         switch (wire.field()) {
           case 1: line.ReadDetail(wire.Message()); break;
@@ -103,6 +103,7 @@ class HilogWriter final : public ApplierOf<HilogMessage> {
         session_.stats.Lose(losses::kLogLinesLost, missing);
       }
       next_seq_ = WrappingAdd(line.seq, 1);
+      if (!session_.clocks.Admits(line.time)) continue;
       const Nanos ts = session_.clocks.Stamp(Clock::kReal, line.time);
       const Symbol level = Level(line.level);
       table_.Append(line.seq, ts, line.pid, line.tid, level, session_.part.Intern(line.tag), line.text,
@@ -114,6 +115,7 @@ class HilogWriter final : public ApplierOf<HilogMessage> {
     session_.stats.Lose(losses::kLogLinesDropped, message.dropped);
     const auto known = [](uint32_t id) { return id == 0 ? kNull : Cell{id}; };
     for (const LogLine& line : message.lines) {
+      if (!session_.clocks.Admits(line.time)) continue;
       const Nanos ts = session_.clocks.Stamp(Clock::kReal, line.time);
       const Symbol level = line.level == 0 ? Symbol{} : Level(line.level);
       table_.Append(table_.rows() + 1, ts, known(line.pid), known(line.tid), level, session_.part.Intern(line.tag),

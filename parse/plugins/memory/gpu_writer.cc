@@ -23,22 +23,23 @@ void GpuWriter::WriteContexts(const Message& message, Nanos ts) {
   TableWriter& table = part_.table(ProcessGpuTable());
   size_t next = 0;
   for (const Gpu& gpu : message.gpus) {
-    const Symbol name = part_.Intern(gpu.name);
-    auto& by_process = gpu_tracks_[gpu.name];
+    const std::string_view id = part_.Name(gpu.name);
+    const Symbol name = part_.Intern(id);
+    auto& by_process = gpu_tracks_[id];
     const auto add = [&](std::string_view track, Ipid ipid, int64_t bytes) {
       gpu_sums_.Add(by_process[ipid], bytes, [&] {
-        return TrackSpec{
-            .name = track, .unit = tracks::kBytes, .ipid = ipid, .labels = {{tracks::kGpuLabel, gpu.name}}};
+        return TrackSpec{.name = track, .unit = tracks::kBytes, .ipid = ipid, .labels = {{tracks::kGpuLabel, id}}};
       });
     };
-    const Cell total = gpu.bytes == -1 ? kNull : gpu.bytes;
+    const Cell total = gpu.bytes == -1 ? kNull : Size(gpu.bytes);
     add(tracks::kGpuMemory, kNull, total);
     for (; next < gpu.end; ++next) {
       const GpuContext& context = message.gpu_contexts[next];
       const Ipid ipid = session_.processes.Process(context.pid, ts);
       const Itid itid = session_.processes.Thread(context.tid, context.pid);
-      table.Append(ts, name.id, total, part_.Intern(context.address), ipid, itid, context.bytes);
-      add(tracks::kGpuProcessMemory, ipid, context.bytes);
+      const Cell bytes = Size(context.bytes);
+      table.Append(ts, name.id, total, part_.Intern(context.address), ipid, itid, bytes);
+      add(tracks::kGpuProcessMemory, ipid, bytes);
     }
   }
   gpu_sums_.Write(ts);
@@ -53,7 +54,7 @@ GpuWriter::WindowState& GpuWriter::WindowNamed(std::string_view name) {
 void GpuWriter::WriteWindows(const Message& message, Nanos ts) {
   if (!message.window_owners.empty()) session_.stats.Count("trace_window_manager_service");
   for (const auto& [pid, name] : message.window_owners) {
-    WindowState& window = WindowNamed(name);
+    WindowState& window = WindowNamed(part_.Name(name));
     if (window.owner != kNull) continue;
     window.owner = session_.processes.Process(static_cast<int32_t>(pid), ts);
     part_.table(WindowOwnerTable()).Set(window.owner_row, 0, window.owner);
@@ -64,18 +65,20 @@ void GpuWriter::WriteWindows(const Message& message, Nanos ts) {
   if (!message.windows.empty()) session_.stats.Count("trace_gpu_window_mem");
   size_t next = 0;
   for (const Window& window : message.windows) {
-    WindowState& state = WindowNamed(window.name);
+    const std::string_view title = part_.Name(window.name);
+    WindowState& state = WindowNamed(title);
+    const Cell purgeable_bytes = Size(window.purgeable_bytes);
     for (; next < window.end; ++next) {
       const WindowCategory& category = message.window_categories[next];
-      const auto [name, module, kind] = part_.InternAll(window.name, category.module, category.name);
+      const auto [name, module, kind] = part_.InternAll(title, part_.Name(category.module), category.name);
+      const Cell bytes = Size(category.bytes);
       part_.table(WindowGpuTable())
-          .Append(ts, name.id, window.id, module.id, kind.id, category.bytes, category.count, window.purgeable_bytes,
-                  state.owner_row);
-      window_sums_.Add(state.track, category.bytes, [&] {
+          .Append(ts, name.id, window.id, module.id, kind.id, bytes, category.count, purgeable_bytes, state.owner_row);
+      window_sums_.Add(state.track, bytes, [&] {
         return TrackSpec{.name = tracks::kGpuWindowMemory,
                          .unit = tracks::kBytes,
                          .ipid = state.owner,
-                         .labels = {{tracks::kWindowLabel, window.name}}};
+                         .labels = {{tracks::kWindowLabel, title}}};
       });
     }
   }
@@ -86,16 +89,19 @@ void GpuWriter::WriteRenderService(const Message& message, Nanos ts) {
   for (const Image& image : message.images) {
     const Ipid ipid = session_.processes.Process(image.pid, ts);
     const auto [type, surface] = part_.InternAll(image.type, image.surface);
-    part_.table(ImageTable()).Append(ipid, ts, image.bytes, type.id, surface.id);
+    part_.table(ImageTable()).Append(ipid, ts, Size(image.bytes), type.id, surface.id);
   }
-  for (const int64_t bytes : message.render_cpu_bytes) {
+  for (const int64_t sent : message.render_cpu_bytes) {
+    const Cell bytes = Size(sent);
     part_.table(RenderCpuTable()).Append(ts, bytes);
     render_sums_.Add(render_cpu_track_, bytes, [] { return TrackSpec{"render.memory.cpu", tracks::kBytes}; });
   }
   for (const NamedNumber& channel : message.profile_channels) {
-    part_.table(ProfileTable()).Append(ts, part_.Intern(channel.name).id, channel.number);
-    render_sums_.Add(channel_tracks_[channel.name], channel.number, [&] {
-      return TrackSpec{.name = "gpu.memory.channel", .unit = tracks::kBytes, .labels = {{"channel", channel.name}}};
+    const std::string_view name = part_.Name(channel.name);
+    const Cell bytes = Size(channel.number);
+    part_.table(ProfileTable()).Append(ts, part_.Intern(name).id, bytes);
+    render_sums_.Add(channel_tracks_[name], bytes, [&] {
+      return TrackSpec{.name = "gpu.memory.channel", .unit = tracks::kBytes, .labels = {{"channel", name}}};
     });
   }
   render_sums_.Write(ts);

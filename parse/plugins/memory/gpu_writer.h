@@ -24,6 +24,7 @@ class GpuWriter {
   void WriteWindows(const Message& message, Nanos ts);
   void WriteRenderService(const Message& message, Nanos ts);
   WindowState& WindowNamed(std::string_view name);
+  Cell Size(int64_t bytes) const { return session_.stats.Size(bytes); }
 
   Session& session_;
   PartWriter& part_;

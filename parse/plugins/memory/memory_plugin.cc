@@ -23,7 +23,8 @@ struct SystemFile {
   std::string_view family;
   std::string_view stat;
   std::span<const std::string_view> names;
-  std::vector<LazyTrack> tracks = std::vector<LazyTrack>(names.size());
+  // Up to the greatest key that was seen.
+  std::vector<LazyTrack> tracks;
 };
 
 class MemoryWriter final : public ApplierOf<Message> {
@@ -117,6 +118,7 @@ class MemoryWriter final : public ApplierOf<Message> {
         session_.stats.Lose(losses::kInvalidSamples);
         continue;
       }
+      if (key >= std::ssize(file.tracks)) file.tracks.resize(key + 1);
       LazyTrack& track = file.tracks[key];
       if (!track) {
         track = part_.DefineTrack(system_group_,
@@ -144,10 +146,10 @@ class MemoryWriter final : public ApplierOf<Message> {
       const Symbol end = Address(mapping.end);
       const auto [permission, path] = part_.InternAll(mapping.permission, mapping.path);
       part_.table(SmapsTable())
-          .Append(ts, start, end, detail[Mapping::kDirty], detail[Mapping::kSwapper], mapping.rss, mapping.pss,
-                  mapping.size, mapping.reside, permission.id, path.id, detail[Mapping::kSharedClean],
-                  detail[Mapping::kSharedDirty], detail[Mapping::kPrivateClean], detail[Mapping::kPrivateDirty],
-                  detail[Mapping::kSwap], detail[Mapping::kSwapPss],
+          .Append(ts, start, end, detail[Mapping::kDirty], detail[Mapping::kSwapper], session_.stats.Size(mapping.rss),
+                  session_.stats.Size(mapping.pss), session_.stats.Size(mapping.size), mapping.reside, permission.id,
+                  path.id, detail[Mapping::kSharedClean], detail[Mapping::kSharedDirty], detail[Mapping::kPrivateClean],
+                  detail[Mapping::kPrivateDirty], detail[Mapping::kSwap], detail[Mapping::kSwapPss],
                   static_cast<int>(ClassifyMapping(mapping.path, mapping.permission, name)), ipid);
     }
     return ashmem_pss;

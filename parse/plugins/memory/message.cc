@@ -78,7 +78,7 @@ void MergeLastProcess(size_t first_mapping, Message& message) {
 
 void ReadProcess(Wire wire, Message& message) {
   const size_t first_mapping = message.mappings.size();
-  Process& process = message.processes.emplace_back();
+  Process& process = AddEntry(message.processes, kMaxListedSeries);
   while (wire.Next()) {
     const uint32_t field = wire.field();
     if (field >= 3 && field <= 11) {
@@ -88,7 +88,7 @@ void ReadProcess(Wire wire, Message& message) {
     } else if (field == 2) {
       process.name = wire.Bytes();
     } else if (field == 12) {
-      message.mappings.emplace_back(ReadMapping(wire.Bytes())).process = message.processes.size() - 1;
+      AddEntry(message.mappings, kMaxListEntries, ReadMapping(wire.Bytes())).process = message.processes.size() - 1;
     } else if (field >= 14 && field <= 17) {
       process.values[kStatusValues + field - 14] = wire.Int();
       process.reported |= 1U << (kStatusValues + field - 14);
@@ -159,12 +159,12 @@ GpuContext ReadGpuContext(Wire wire) {
 }
 
 void ReadGpu(Wire wire, Message& message) {
-  Gpu& gpu = message.gpus.emplace_back();
+  Gpu& gpu = AddEntry(message.gpus, kMaxListedSeries);
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: gpu.name = wire.Bytes(); break;
       case 2: gpu.bytes = wire.Int(); break;
-      case 3: message.gpu_contexts.push_back(ReadGpuContext(wire.Message())); break;
+      case 3: AddEntry(message.gpu_contexts, kMaxListedSeries, ReadGpuContext(wire.Message())); break;
       default: wire.Skip();
     }
   }
@@ -175,7 +175,7 @@ void ReadWindowModule(std::string_view bytes, Message& message) {
   // Read first, since one of the device's encoders writes fields out of order.
   const std::string_view module = ReadNamedNumber(Wire(bytes), 0, 1).name;
   ForEachMessage(bytes, 2, [&](Wire wire) {
-    WindowCategory& category = message.window_categories.emplace_back(WindowCategory{.module = module});
+    WindowCategory& category = AddEntry(message.window_categories, kMaxListEntries, WindowCategory{.module = module});
     while (wire.Next()) {
       switch (wire.field()) {
         case 1: category.name = wire.Bytes(); break;
@@ -188,7 +188,7 @@ void ReadWindowModule(std::string_view bytes, Message& message) {
 }
 
 void ReadWindow(Wire wire, Message& message) {
-  Window& window = message.windows.emplace_back();
+  Window& window = AddEntry(message.windows, kMaxListedSeries);
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: window.name = wire.Bytes(); break;
@@ -218,7 +218,7 @@ Image ReadImage(Wire wire) {
 void ReadConfig(Wire wire, Message& message) {
   while (wire.Next()) {
     if (wire.field() == 9) {
-      wire.Ints([&](int64_t pid) { message.configured_pids.push_back(static_cast<int32_t>(pid)); });
+      wire.Ints([&](int64_t pid) { AddEntry(message.configured_pids, kMaxListedSeries, static_cast<int32_t>(pid)); });
     } else {
       wire.Skip();
     }
@@ -234,19 +234,19 @@ void Message::Read() {
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: ReadProcess(wire.Message(), *this); break;
-      case 2: meminfo.push_back(ReadInts<2>(wire.Message())); break;
-      case 3: vmstat.push_back(ReadInts<2>(wire.Message())); break;
+      case 2: AddEntry(meminfo, kMaxListedSeries, ReadInts<2>(wire.Message())); break;
+      case 3: AddEntry(vmstat, kMaxListedSeries, ReadInts<2>(wire.Message())); break;
       case 4: zram_kb = wire.Int(); break;
-      case 5: ashmem.push_back(ReadAshmem(wire.Message())); break;
-      case 6: dma_buffers.push_back(ReadDmaBuffer(wire.Message())); break;
+      case 5: AddEntry(ashmem, 4 * kMaxListedSeries, ReadAshmem(wire.Message())); break;
+      case 6: AddEntry(dma_buffers, 4 * kMaxListedSeries, ReadDmaBuffer(wire.Message())); break;
       case 7: ReadGpu(wire.Message(), *this); break;
       case 8: ReadWindow(wire.Message(), *this); break;
       case 9: gpu_limit_bytes = wire.Int(); break;
       case 10: gpu_used_bytes = wire.Int(); break;
-      case 11: images.push_back(ReadImage(wire.Message())); break;
-      case 12: render_cpu_bytes.push_back(ReadInts<1>(wire.Message())[0]); break;
-      case 13: window_owners.push_back(ReadNamedNumber(wire.Message(), 2, 1)); break;
-      case 14: profile_channels.push_back(ReadNamedNumber(wire.Message(), 2, 1)); break;
+      case 11: AddEntry(images, 4 * kMaxListedSeries, ReadImage(wire.Message())); break;
+      case 12: AddEntry(render_cpu_bytes, kMaxListedSeries, ReadInts<1>(wire.Message())[0]); break;
+      case 13: AddEntry(window_owners, kMaxListedSeries, ReadNamedNumber(wire.Message(), 2, 1)); break;
+      case 14: AddEntry(profile_channels, kMaxListedSeries, ReadNamedNumber(wire.Message(), 2, 1)); break;
       default: wire.Skip();
     }
   }

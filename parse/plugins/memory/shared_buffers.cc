@@ -60,9 +60,9 @@ void WriteAshmem(const Message& message, Nanos ts, const absl::flat_hash_map<Ipi
   for (size_t i = 0; i < claims.size(); ++i) {
     const Ashmem& region = message.ashmem[i];
     const auto pss = ashmem_pss.find(claims[i].ipid);
-    table.Append(ts, claims[i].ipid, region.adj, region.fd, session.part.Intern(region.name).id, region.size,
-                 pss == ashmem_pss.end() ? kNull : pss->second, region.id, region.time, region.ref_count, region.purged,
-                 claims[i].flag);
+    table.Append(ts, claims[i].ipid, region.adj, region.fd, session.part.Intern(region.name).id,
+                 session.stats.Size(region.size), pss == ashmem_pss.end() ? kNull : pss->second, region.id, region.time,
+                 region.ref_count, region.purged, claims[i].flag);
   }
 }
 
@@ -81,8 +81,8 @@ void WriteDmaBuffers(const Message& message, Nanos ts, Session& session) {
   for (size_t i = 0; i < claims.size(); ++i) {
     const DmaBuffer& buffer = message.dma_buffers[i];
     const auto [task, name, exporter] = session.part.InternAll(buffer.exporter_task, buffer.name, buffer.exporter);
-    table.Append(ts, claims[i].ipid, buffer.fd, buffer.size, buffer.inode, buffer.exporter_pid, task.id, name.id,
-                 exporter.id, claims[i].flag);
+    table.Append(ts, claims[i].ipid, buffer.fd, session.stats.Size(buffer.size), buffer.inode, buffer.exporter_pid,
+                 task.id, name.id, exporter.id, claims[i].flag);
   }
 }
 

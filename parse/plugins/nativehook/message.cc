@@ -70,7 +70,7 @@ Definition ReadDefinition(uint32_t field, Wire wire) {
       case 'l':
       case 'a':
         definition.numbers_are_addresses = letter == 'a';
-        wire.Ints([&](int64_t number) { definition.numbers.push_back(number); });
+        wire.Ints([&](int64_t number) { AddEntry(definition.numbers, kMaxListEntries, number); });
         break;
       default: wire.Skip();
     }
@@ -90,13 +90,14 @@ void ReadItem(Wire wire, Message& message) {
       wire.Skip();
     } else if (field >= static_cast<uint32_t>(Definition::Kind::kFile) &&
                field <= static_cast<uint32_t>(Definition::Kind::kStack)) {
-      message.definitions.emplace_back(ReadDefinition(field, wire.Message())).position = message.events.size();
+      AddEntry(message.definitions, kMaxListEntries, ReadDefinition(field, wire.Message())).position =
+          message.events.size();
     } else {
       event = ReadHookEvent(field, wire.Bytes());
       message.unsupported_events += event ? 0 : 1;
     }
   }
-  if (event) message.events.emplace_back(*event).ts = FromTimespec(seconds, nanos);
+  if (event) AddEntry(message.events, kMaxListEntries, *event).ts = FromTimespec(seconds, nanos);
 }
 
 Clock ClockNamed(std::string_view name) {

@@ -33,6 +33,11 @@ class HookWriter final : public ApplierOf<Message> {
     window_.Flush([this](const Event& event, bool is_late) { Release(event, is_late); });
   }
 
+  void EndCapture() override {
+    Finish();
+    window_.ForgetTimes();
+  }
+
   size_t memory_bytes() const override {
     return window_.memory_bytes() + stacks_.memory_bytes() + allocations_.memory_bytes() +
            (outstanding_.capacity() * 40);
@@ -51,7 +56,7 @@ class HookWriter final : public ApplierOf<Message> {
     // A tag has no time, and belongs after the mapping that came before it.
     for (Event& event : message.events) {
       if (event.kind == Event::Kind::kTag) event.ts = last_time_;
-      last_time_ = event.ts;
+      if (IsPossibleTime(event.ts)) last_time_ = event.ts;
     }
     size_t held = 0;
     for (const Definition& definition : message.definitions) {
@@ -67,6 +72,7 @@ class HookWriter final : public ApplierOf<Message> {
 
   void Hold(const Message& message, size_t first, size_t end) {
     std::vector<Event> events(message.events.data() + first, message.events.data() + end);
+    std::erase_if(events, [&](const Event& event) { return !session_.clocks.Admits(event.ts); });
     SortByTs(events);
     window_.Add({0, std::move(events), message.bytes, message.envelope.payload.size()},
                 [this](const Event& event, bool is_late) { Release(event, is_late); });

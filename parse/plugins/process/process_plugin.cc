@@ -80,7 +80,7 @@ struct ProcessMessage : Decoded {
   std::vector<LiveProcess> processes;
 
   void Read() {
-    ForEachMessage(envelope.payload, 1, [&](Wire wire) { processes.emplace_back().Read(wire); });
+    ForEachMessage(envelope.payload, 1, [&](Wire wire) { AddEntry(processes, kMaxListedSeries).Read(wire); });
   }
 };
 

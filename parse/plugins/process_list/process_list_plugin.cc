@@ -13,7 +13,7 @@ class ProcessListWriter final : public ApplierOf<GeneratedMessage<pb::ProcessLis
  private:
   void Write(Message& message) override {
     for (const pb::ProcessList::Process& process : message.data.processes()) {
-      if (process.pid() <= 0 || process.start_ns() > INT64_MAX) {
+      if (process.pid() <= 0 || !IsPossibleTime(static_cast<Nanos>(process.start_ns()))) {
         session_.stats.Lose(losses::kInvalidSamples);
         continue;
       }
@@ -21,7 +21,7 @@ class ProcessListWriter final : public ApplierOf<GeneratedMessage<pb::ProcessLis
                                   process.container(), process.pod());
     }
     if (!message.data.has_unreadable()) return;
-    LazyTrack& track = unreadable_[message.data.source()];
+    LazyTrack& track = unreadable_[CutText(message.data.source(), PartWriter::kMaxNameBytes)];
     if (!track) {
       track = session_.part.DefineTrack(group_, {.name = tracks::kUnreadableProcesses,
                                                  .unit = tracks::kCount,

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMaxKnownThreads = 200'000;
 constexpr size_t kMaxKnownEvents = 1000;
 
-struct ProfileMessage : GeneratedMessage<pb::ProfileData> {
+struct ProfileMessage : GeneratedMessage<pb::ProfileData, kMaxListEntries> {
   void Read() {
     GeneratedMessage::Read();
     const auto require = [](bool holds, const char* otherwise) {
@@ -72,7 +72,7 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
     Nanos time = 0;
     for (const pb::ProfileData::Sample& sample : data.samples()) {
       time = WrappingAdd(time, sample.time());
-      WriteSample(sample, types, Stamp(data.clock(), time));
+      if (session_.clocks.Admits(time)) WriteSample(sample, types, Stamp(data.clock(), time));
     }
   }
 
@@ -95,9 +95,20 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
     const Cell cpu = sample.has_cpu() ? Cell{sample.cpu()} : kNull;
     for (int i = 0; const ValueType& type : types) {
       const int64_t value = sample.values(i++);
+      if (!AddToTotal(totals_[type.type.id], value)) {
+        session_.stats.Lose(losses::kInvalidSamples);
+        continue;
+      }
       values_.Append(ts, type.type, type.unit, chain, thread.pid, thread.process, value);
       if (type.event != kNull) samples_.Append(chain, ts, thread.tid, value, type.event, ts, cpu, no_state_);
     }
+  }
+
+  static bool AddToTotal(int64_t& total, int64_t value) {
+    const int64_t room = kMaxProfileTotal - total;
+    if (value > room || value < -room) return false;
+    total += std::abs(value);
+    return true;
   }
 
   void DefineThread(const pb::ProfileData::Thread& sent) {
@@ -141,6 +152,8 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
   absl::flat_hash_map<uint32_t, Thread> threads_;
   absl::flat_hash_map<std::pair<int32_t, int32_t>, RowId> thread_rows_;
   absl::flat_hash_map<Cell, RowId> event_rows_;
+  // By the symbol of their type.
+  absl::flat_hash_map<Cell, int64_t> totals_;
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ struct ReportsMessage : Decoded {
     json.NextDocument();
     WriteDescribed(layout, message, json);
     report.end = json.text().size();
-    reports.push_back(report);
+    AddEntry(reports, kMaxListEntries, report);
   }
 
   // The fields that place an event are the varints before its first text.
@@ -88,6 +88,10 @@ class ReportsWriter final : public ApplierOf<ReportsMessage> {
     const Symbol source = session_.part.Intern(message.source);
     size_t start = 0;
     for (const ReportsMessage::Report& report : message.reports) {
+      if (report.time && !session_.clocks.Admits(*report.time)) {
+        start = report.end;
+        continue;
+      }
       const Nanos ts =
           report.time ? session_.clocks.Stamp(clock_, *report.time) : session_.clocks.Stamp(message.envelope);
       session_.part.table(EventTable())

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "proto/ids.h"
+#include "proto/time.h"
+
+namespace fleetprof {
+
+// Where a record stood in the log.
+struct RecordPlace {
+  Partition partition = kNoPartition;
+  Offset offset = 0;
+  Nanos receipt_ns = 0;
+
+  auto operator<=>(const RecordPlace&) const = default;
+};
+
+}  // namespace fleetprof
