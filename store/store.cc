@@ -13,6 +13,14 @@ namespace {
 
 constexpr size_t kMaxQueuedWriteBytes = size_t{24} << 20;
 
+size_t QueueBytes(const StoreOptions& options) {
+  return std::min(options.memory_budget_bytes / 8, kMaxQueuedWriteBytes);
+}
+size_t CacheBytes(const StoreOptions& options) { return options.memory_budget_bytes / 4; }
+size_t OpenPartBytes(const StoreOptions& options) {
+  return options.memory_budget_bytes - CacheBytes(options) - QueueBytes(options);
+}
+
 absl::Status CheckFormat(const Database& database, const std::filesystem::path& directory, bool only_reads) {
   const absl::StatusOr<std::optional<std::string>> read = database.Get(keys::kFormatVersion);
   // `check` must be able to read what is left.
@@ -62,9 +70,9 @@ Store::Store(const std::filesystem::path& directory, std::unique_ptr<Database> d
     : database_(std::move(database)),
       catalog_(*database_),
       imports_(directory),
-      cache_(options.memory_budget_bytes / 4),
-      queue_(std::min(options.memory_budget_bytes / 8, kMaxQueuedWriteBytes)),
-      open_parts_(options.memory_budget_bytes / 8 * 5) {}
+      cache_(CacheBytes(options)),
+      queue_(QueueBytes(options)),
+      open_parts_(OpenPartBytes(options), CacheBytes(options) / 8 * 7) {}
 
 absl::Status Store::Recover() {
   WriteBatch batch;
@@ -129,6 +137,7 @@ absl::Status Store::CheckWritable() {
 
 absl::Status Store::Account(PartWriter& writer) {
   open_parts_.Account(writer);
+  cache_.Lend(open_parts_.borrowed_bytes());
   return writer.generation()->status();
 }
 

@@ -13,12 +13,8 @@ absl::StatusOr<HttpReply> PostDelete(const Cluster& cluster, LogWriter* log, con
   if (request.Find("session").value_or("").ends_with('@'))
     return absl::InvalidArgumentError("the session's instance is empty");
   DeletionRequest wanted{scope.selector, request.Find("wait") ? scope.wait : kDefaultWait};
-  for (const auto& [name, value] :
-       {std::pair("dry_run", &wanted.is_dry_run), std::pair("missing", &wanted.only_missing)}) {
-    const std::string text = request.Find(name).value_or("false");
-    if (text != "true" && text != "false") return Error(Code::kInvalidArgument, "{} is true or false", name);
-    *value = text == "true";
-  }
+  FP_ASSIGN_OR_RETURN(wanted.is_dry_run, ReadSwitch(request, "dry_run"));
+  FP_ASSIGN_OR_RETURN(wanted.only_missing, ReadSwitch(request, "missing"));
   FP_ASSIGN_OR_RETURN(const Deleted deleted, DeleteSessions(cluster, log, wanted));
   return AnswerReply(deleted.coverage, [&](JsonWriter& json) {
     json.Key("sessions").Array([&] {

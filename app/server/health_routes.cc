@@ -21,9 +21,8 @@ absl::StatusOr<HttpReply> Scrape(const Router& router, const HealthSources& sour
 
 absl::StatusOr<HttpReply> ReadForPrometheus(const QueryService& queries, const HttpRequest& request) {
   FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(request));
-  const std::string partial = request.Find("partial").value_or("false");
-  if (partial != "true" && partial != "false") return absl::InvalidArgumentError("partial is true or false");
-  FP_ASSIGN_OR_RETURN(std::string body, RemoteRead(queries, request.body, scope.wait, partial == "true"));
+  FP_ASSIGN_OR_RETURN(const bool partial, ReadSwitch(request, "partial"));
+  FP_ASSIGN_OR_RETURN(std::string body, RemoteRead(queries, request.body, scope.wait, partial));
   return HttpReply{200, kProtobufType, std::move(body), {{"Content-Encoding", "snappy"}}};
 }
 

@@ -107,8 +107,8 @@ absl::StatusOr<HttpReply> GetReceipt(const QueryService& queries, const HttpRequ
   scope.selector.set_device(request.caller.device);
   // So that producers cannot tie up the threads.
   scope.wait = std::min(scope.wait, 2 * kSecond);
-  FP_ASSIGN_OR_RETURN(const Plan plan,
-                      FindStoredCapture(queries, scope, request.caller, request.Find("any_id") == "true"));
+  FP_ASSIGN_OR_RETURN(const bool any_id, ReadSwitch(request, "any_id"));
+  FP_ASSIGN_OR_RETURN(const Plan plan, FindStoredCapture(queries, scope, request.caller, any_id));
   return AnswerReply(plan.coverage, [&](JsonWriter& json) { WriteSession(plan.sessions.front(), json); });
 }
 

@@ -61,6 +61,12 @@ absl::StatusOr<Plan> FindStoredCapture(const QueryService& queries, Scope scope,
   return plan;
 }
 
+absl::StatusOr<bool> ReadSwitch(const HttpRequest& request, const std::string& name) {
+  const std::string text = request.Find(name).value_or("false");
+  if (text != "true" && text != "false") return Error(Code::kInvalidArgument, "{} is true or false", name);
+  return text == "true";
+}
+
 absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback) {
   Watchdog watchdog{fallback, request.cancelled};
   if (const auto text = request.Find("timeout")) {

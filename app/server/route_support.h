@@ -23,6 +23,8 @@ std::vector<std::string_view> WithScope(std::vector<std::string_view> parameters
 // may write to.
 absl::StatusOr<Plan> FindStoredCapture(const QueryService& queries, Scope scope, const Caller& caller, bool any_id);
 
+// False if it is absent.
+absl::StatusOr<bool> ReadSwitch(const HttpRequest& request, const std::string& name);
 // From the parameter timeout.
 absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback = kMinute);
 

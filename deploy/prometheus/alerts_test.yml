@@ -194,6 +194,7 @@ tests:
       - {series: 'fleetprof_deferred_sessions{instance="small"}', values: 0 40x10}
       - {series: 'fleetprof_deferred_sessions{instance="burst"}', values: 0 0 0 0 0 9 9 9 0}
     alert_rule_test:
+      - {eval_time: 5m, alertname: FleetprofSessionsDeferred}
       - eval_time: 7m
         alertname: FleetprofSessionsDeferred
         exp_alerts:

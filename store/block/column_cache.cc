@@ -22,12 +22,22 @@ ColumnPtr ColumnCache::Insert(const Key& key, ColumnData column) {
   if (index_.contains(key)) return shared;
   index_[key] = newest_first_.emplace(newest_first_.begin(), key, shared);
   bytes_ += shared->memory_bytes() + kEntryBytes;
-  while (bytes_ > capacity_bytes_ && newest_first_.size() > 1) {
+  Evict();
+  return shared;
+}
+
+void ColumnCache::Lend(size_t bytes) {
+  if (lent_bytes_.exchange(bytes) >= bytes) return;
+  const std::lock_guard lock(mutex_);
+  Evict();
+}
+
+void ColumnCache::Evict() {
+  while (bytes_ + lent_bytes_ > capacity_bytes_ && newest_first_.size() > 1) {
     bytes_ -= newest_first_.back().second->memory_bytes() + kEntryBytes;
     index_.erase(newest_first_.back().first);
     newest_first_.pop_back();
   }
-  return shared;
 }
 
 }  // namespace fleetprof

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -24,11 +25,17 @@ class ColumnCache {
 
   ColumnPtr Find(const Key& key);
   ColumnPtr Insert(const Key& key, ColumnData column);
+  // Does without that much of its capacity, until the next call.
+  void Lend(size_t bytes);
 
  private:
   using Entries = std::list<std::pair<Key, ColumnPtr>>;
 
+  // Needs mutex_.
+  void Evict();
+
   const size_t capacity_bytes_;
+  std::atomic<size_t> lent_bytes_ = 0;
   std::mutex mutex_;
   size_t bytes_ = 0;
   Entries newest_first_;

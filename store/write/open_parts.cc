@@ -72,6 +72,11 @@ void OpenParts::Account(PartWriter& writer) {
   }
 }
 
+size_t OpenParts::borrowed_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return std::clamp(fixed_bytes_, decoder_share(), decoder_limit()) - decoder_share();
+}
+
 void OpenParts::Measure(PartWriter& writer) {
   const size_t head_bytes = writer.head_bytes();
   const size_t fixed_bytes = writer.fixed_bytes();
@@ -103,12 +108,12 @@ std::vector<std::shared_ptr<PartWriter>> OpenParts::LargestOverBudget() const {
 bool OpenParts::HasRoomFor(size_t bytes) const {
   const std::lock_guard lock(mutex_);
   // Some room stays for those that are there to grow.
-  return entries_.empty() || fixed_bytes_ + bytes <= decoder_share() / 8 * 7;
+  return entries_.empty() || fixed_bytes_ + bytes <= decoder_limit() / 8 * 7;
 }
 
 size_t OpenParts::BytesToGiveUp(const PartWriter& writer) const {
   const std::lock_guard lock(mutex_);
-  if (fixed_bytes_ <= decoder_share() || entries_.size() == 1) return 0;
+  if (fixed_bytes_ <= decoder_limit() || entries_.size() == 1) return 0;
   const size_t own = entries_.at(&writer).fixed_bytes;
   return own * entries_.size() >= fixed_bytes_ ? own : 0;
 }

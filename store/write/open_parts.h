@@ -15,7 +15,8 @@ namespace fleetprof {
 // part's lock.
 class OpenParts {
  public:
-  explicit OpenParts(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+  // Decoders that need more than their share may borrow up to `credit_bytes` from the rest of the store.
+  OpenParts(size_t budget_bytes, size_t credit_bytes) : budget_bytes_(budget_bytes), credit_bytes_(credit_bytes) {}
 
   // One that is not listed only counts against the budget. It may have the name of one that is.
   void Add(const std::shared_ptr<PartWriter>& writer, bool is_listed);
@@ -36,6 +37,7 @@ class OpenParts {
 
   // Takes note of the part's size. Over the budget, it flushes the largest heads.
   void Account(PartWriter& writer);
+  size_t borrowed_bytes() const;
 
   // Flushing cannot free the state of decoders, so these keep that within its share. One part is always allowed.
   // Whether another part of about that many bytes may be decoded.
@@ -59,8 +61,10 @@ class OpenParts {
   std::vector<std::shared_ptr<PartWriter>> LargestOverBudget() const;
   // Heads keep a quarter, or every record would become a shard of its own.
   size_t decoder_share() const { return budget_bytes_ / 4 * 3; }
+  size_t decoder_limit() const { return decoder_share() + credit_bytes_; }
 
   const size_t budget_bytes_;
+  const size_t credit_bytes_;
   mutable std::mutex mutex_;
   std::map<const PartWriter*, Entry> entries_;
   std::map<std::string, std::shared_ptr<PartWriter>> listed_;

@@ -65,7 +65,7 @@ size_t PartWriter::head_bytes() const {
 
 size_t PartWriter::fixed_bytes() const {
   // What a part with one record was measured to take, beyond what is counted here.
-  constexpr size_t kEmptyPartBytes = size_t{16} << 10;
+  constexpr size_t kEmptyPartBytes = size_t{11} << 10;
   size_t bytes =
       kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() + gauges_.memory_bytes() + peaks_.memory_bytes();
   for (const TrackGroup& group : groups_) bytes += group.fixed_bytes();

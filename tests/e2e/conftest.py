@@ -34,6 +34,13 @@ def pytest_unconfigure(config):
         shutil.rmtree(os.environ[SHARED])
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that none is left to run by itself at the end."""
+    longest = ["portable_agent", "cluster", "chaos", "agent_delivery", "faults", "durability", "replay", "retention"]
+    order = {f"test_{name}": place for place, name in enumerate(longest)}
+    items.sort(key=lambda item: order.get(item.path.stem, len(order)))
+
+
 def kafka_script(name, directory, *arguments):
     return subprocess.run(
         [ROOT / "deploy/kafka" / name, "--dir", directory, *map(str, arguments)],

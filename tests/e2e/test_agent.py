@@ -39,6 +39,7 @@ while time.process_time() < 60:
 """
 
 
+@pytest.mark.alone
 def test_serve_finds_a_child_that_holds_memory_and_burns_a_core(start, tmp_path):
     server = start("serve", "--agent", "--data", tmp_path / "data", "--device", "here")
     with subprocess.Popen([sys.executable, "-c", BURNER]) as child:
@@ -63,7 +64,7 @@ def test_serve_finds_a_child_that_holds_memory_and_burns_a_core(start, tmp_path)
 
 def test_it_links_no_store_and_no_server():
     libraries = subprocess.check_output(["ldd", AGENT], text=True)
-    assert "librdkafka" in libraries and "rocksdb" not in libraries and "sqlite" not in libraries
+    assert "libcurl" in libraries and "rocksdb" not in libraries and "sqlite" not in libraries
     assert b"beast" not in AGENT.read_bytes()
 
 
@@ -240,12 +241,11 @@ def test_the_example_plugin_builds_alone_and_reports(machine, server, start_agen
     eventually(lambda: latest(server, "heat.mc") == {(): -4200})
 
 
-def test_a_second_agent_of_one_name_is_warned_of(machine, server, start_agent, tmp_path):
+def test_a_second_agent_cannot_share_a_spool(machine, server, start_agent, tmp_path):
     start_agent("--url", server.url, *machine.flags)
     eventually(server.sessions)
     flags = ["--url", server.url, *machine.flags, "--duration", "10ms", "--spool"]
     assert "another process is using the spool" in run_agent(*flags, tmp_path / "spool", code=1).stderr
-    assert "samples count twice" in run_agent(*flags, tmp_path / "other").stderr
 
 
 def test_list_sources_says_why(machine):

@@ -14,6 +14,8 @@ from agents import AGENT, STANDINS, await_state, listed_source, lost, plugin, ro
 from harness import SECOND, eventually, refused, unavailable
 from stacks import folded, within
 
+pytestmark = pytest.mark.alone
+
 SPIN = STANDINS / "spin"
 NOBODY = 65534
 FAST = plugin("profile", frequency=997)

@@ -160,6 +160,7 @@ def tracefs(tmp_path):
         yield Path(f"/proc/{holder.pid}/root{tmp_path}")
 
 
+@pytest.mark.alone
 def test_the_real_scheduler_is_recorded_in_boot_time(server, start_agent, tracefs, tmp_path):
     program = shutil.copy(STANDINS / "spin", tmp_path / "a-name-longer-than-comm")
     agent = start_agent("--url", server.url, *plugin("sched", tracefs=tracefs, every="1h", duration="10m"))

@@ -46,7 +46,7 @@ def test_a_devices_text_is_no_formula_and_steers_no_terminal(server):
         cells = {cell for row in csv.reader(io.StringIO(said["csv"], newline="")) for cell in row}
         assert "'@device" in cells and {cell for cell in cells if cell.startswith(tuple("=+-@"))} <= {"-1"}
     quoting = ["sql", "SELECT json_extract('{}', process) FROM gpu_memory WHERE pid = 2", "--all", *server.where]
-    for said in (run(*quoting, code=2).stderr, run("\x1b[2J", code=2).stderr, run("top", "--\x1b[2J", code=2).stderr):
+    for said in (run(*quoting, code=1).stderr, run("\x1b[2J", code=2).stderr, run("top", "--\x1b[2J", code=2).stderr):
         assert "\\x1b" in said and not steers_a_terminal(said)
 
 
@@ -135,7 +135,7 @@ def test_a_file_that_is_imported_and_published_is_stored_once_and_keeps_its_devi
     server = start("serve", "--data", tmp_path / "d")
     for command in ["publish", path, *server.where], ["import", path, "--data", tmp_path / "d"]:
         again = run(*command)
-        assert "already stored" in again.stdout and "keeps its device, pixel" in again.stderr
+        assert "already stored" in again.stdout and again.stderr == ""
     assert [(each["device"], len(each["parts"])) for each in server.sessions()] == [("pixel", 1)]
 
 

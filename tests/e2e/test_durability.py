@@ -295,11 +295,11 @@ def test_imported_sessions_that_are_lost_with_their_store_are_named(imported, st
     assert [each["id"] for each in server.sessions()] == ["s0"] and holds_noise(server, "s0")
 
 
-def test_a_file_is_synced_before_it_replaces_another(tmp_path):
+def test_a_file_is_synced_before_it_replaces_another(start, tmp_path, monkeypatch):
     power = PowerSupply(tmp_path / "journal")
-    (tmp_path / "s").write_bytes(capture([noisy_segment("s", 0, 1)]))
-    run("import", tmp_path / "s", "--data", tmp_path / "d", env=power.environment)
-    run("sessions", "--data", tmp_path / "d", env=power.environment)
+    for name, value in power.environment.items():
+        monkeypatch.setitem(harness.ENVIRONMENT, name, value)
+    start("serve", "--data", tmp_path / "d").stop()
     synced = {line.split(" ", 2)[2]: int(line.split()[0]) for line in power.journal.read_text().splitlines()}
     assert synced[str(tmp_path / "d/log.name.new")] == (tmp_path / "d/log.name").stat().st_size
 
@@ -309,8 +309,12 @@ def test_damage_to_the_write_ahead_log_is_named_and_the_server_goes_on(start, tm
     server = start("serve", "--data", tmp_path / "d")
     for session in ("first", "second", "third"):
         server.append(*noisy(session, kib=10, close=False))
+    # Deleting ends the write-ahead log, so the log is put back as it was before.
+    shutil.copytree(tmp_path / "d/log", tmp_path / "earlier")
     run("delete", "--session", "third", *server.where)
     server.kill()
+    shutil.rmtree(tmp_path / "d/log")
+    (tmp_path / "earlier").rename(tmp_path / "d/log")
     written = max((tmp_path / "d/log").glob("*.log"), key=lambda path: path.stat().st_size)
     place = written.read_bytes().index(noise("second", 0, 10)[:40].encode())
     flip(written, place) if harm == "a flipped byte" else os.truncate(written, place)

@@ -344,12 +344,12 @@ def test_readers_that_pause_hold_up_nothing_else_and_are_cut_off_at_their_timeou
             connection.close()
 
 
-def test_a_shorter_instance_that_hides_a_longer_one_makes_answers_incomplete(server, tmp_path):
+def test_a_shorter_instance_does_not_hide_a_longer_one(server, tmp_path):
     for seconds in 9, 2:
         (tmp_path / "run").write_bytes(capture([gpu_load(second, 1) for second in range(1, seconds + 1)]))
         run("publish", tmp_path / "run", "--wait", *server.where)
     answer = ask(server, sql="SELECT count(*) FROM gpu_utilisation", all=True)
-    assert [row[2] for row in answer["rows"]] == [2] and "only some of its time" in answer["missing"][0]["message"]
+    assert [row[2] for row in answer["rows"]] == [9] and answer["complete"]
 
 
 def test_csv_is_safe_for_a_spreadsheet(server):
@@ -434,7 +434,7 @@ def test_an_upload_is_imported_and_leaves_no_file(start, generated, tmp_path, mo
     assert (code, json.loads(body)["segments"]) == (200, 7 * truth["segments"])
     assert server.sql("phone", "SELECT count(*) FROM log") == [(7 * truth["log_lines"],)]
     again = json.loads(fetch(f"{server.url}/api/v1/captures?file=phone.htrace&device=e", path.read_bytes() * 7)[1])
-    assert again["device"] == "d" and "already stored" in again["warnings"][0]
+    assert again["device"] == "e" and "already stored" in again["warnings"][0]
     code, body = fetch(f"{server.url}/api/v1/captures?file=notes.txt", b"hello")
     assert code == 400 and json.loads(body)["error"]["message"].startswith("notes.txt: not ")
     assert fetch(f"{server.url}/api/v1/captures", b"")[0] == 400

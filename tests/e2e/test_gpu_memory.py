@@ -184,7 +184,7 @@ def test_repeated_samples_and_files_that_grew_do_not_add_up(server, tmp_path):
     answer = server.get("/api/v1/gpu/memory")
     assert points(answer["series"], "pid") == [("10", [(1, 12)])]
     assert points(answer["totals"], "gpu") == [(None, [(1, 70), (2, 60)])]
-    assert "a newer instance covers its time" in answer["warnings"][0]
+    assert "holds all of it" in answer["warnings"][0]
 
 
 def test_a_new_session_without_processes_ends_the_old_ones_gauges(start, tmp_path):

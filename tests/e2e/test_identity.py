@@ -5,7 +5,7 @@ import struct
 import time
 
 import pytest
-from agents import Machine, counting, points, run_agent
+from agents import Machine, counting, points, run_agent, series
 from conftest import Route, create_topics
 from harness import BOOTED, SECOND, Place, blob, capture, eventually, fetch, gpu_load, number, run
 
@@ -151,8 +151,7 @@ def test_hosts_with_one_name_are_two_devices_also_after_restarts(log, request, s
     server = start("serve", "--data", tmp_path / "d", *topics)
 
     def owners():
-        found = server.get("/api/v1/counters", name=["from1", "from2"], wait=30)["counters"]
-        return sorted((each["name"], each["device"]) for each in found)
+        return [each["device"] for n in (1, 2) for each in series(server, f"from{n}")]
 
     hosts = {number: host(tmp_path, number) for number in (1, 2)}
     for order in ((1, 2), (2, 1)):
@@ -163,7 +162,7 @@ def test_hosts_with_one_name_are_two_devices_also_after_restarts(log, request, s
             eventually(lambda: len(points(server, f"from{n}")) > before)
         for agent in agents:
             agent.stop()
-        (_, first), (_, second) = owners()
+        first, second = owners()
         assert first == "box" and second.startswith("box~")
         server.stop()
         server.start()

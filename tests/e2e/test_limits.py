@@ -256,6 +256,7 @@ def resident_mib(server):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
 
 
+@pytest.mark.alone
 def test_2000_agents_beside_slow_and_stalled_clients_leave_queries_answering_and_memory_flat(serve, keep, tmp_path):
     authority, tokens = Authority(tmp_path), Tokens(tmp_path, **{f"d{n}": f"ingest device=d{n}" for n in range(2000)})
     # No time limit comes to the server's help.

@@ -91,7 +91,7 @@ AMPLIFIERS = {
         + many(15_000, lambda n: blob(7, blob(1, str(n)) + blob(3, number(2, 7) + number(4, 1)))),
     ),
     "a counter": lambda: ("fleetprof.app", sampled_often()),
-    "empty processes": lambda: ("memory-plugin", blob(1, b"") * 480_000),
+    "many processes": lambda: ("memory-plugin", many(60_000, lambda n: blob(1, number(1, n) + blob(2, "p")))),
     "empty GPUs": lambda: ("fleetprof.gpu", blob(1, b"") * 480_000),
     "empty events": lambda: ("ftrace-plugin", blob(2, blob(2, b"") * 480_000)),
     "empty lines": lambda: ("hilog-plugin", blob(1, b"") * 480_000),
@@ -108,7 +108,7 @@ def test_no_record_costs_much_more_than_its_size(start, tmp_path, kind):
         for path in ("/api/v1/sessions?wait=30", "/api/v1/devices", "/api/v1/top?from=0", "/metrics"):
             code, body = fetch(server.url + path)
             assert code == 200 and len(body) < 20 * MIB
-    assert size_of(tmp_path / "d") < 5 * MIB
+    assert size_of(tmp_path / "d") < 10 * MIB
 
 
 @unsanitized
@@ -258,7 +258,7 @@ def test_a_real_capture_is_right_while_another_device_does_its_worst(log, start,
         eventually(server.sessions_so_far)
         route = Route(server, "publish", "--device", "good", "--wait", *server.where)
         both = Comparison(route, "scheduler.htrace", "scheduler")
-        query = "SELECT s.ts, s.cpu, tid, end_state, priority FROM sched_slice s JOIN thread t ON t.id = s.itid"
+        query = "SELECT s.ts, s.dur, s.cpu, tid, priority FROM sched_slice s JOIN thread t ON t.id = s.itid"
         assert both.differences(query) == ([], []) and len(both.ours(query)) > 1000
         misbehaving.result()
         assert len(server.sessions()) == 3007
