@@ -13,7 +13,7 @@ class FirstFailure {
  public:
   // Does nothing after a failure, since a later step must not pass over one that failed.
   template <typename Step>
-  void Attempt(Step step) {
+  void Attempt(const Step& step) {
     if (!status().ok()) return;
     const absl::Status result = step();
     const std::lock_guard lock(mutex_);

@@ -19,7 +19,9 @@ def status_as_nobody(server, target, body=None):
     return int(subprocess.check_output([*curl, server.url + target], input=body, timeout=60, **as_nobody))
 
 
-@pytest.mark.parametrize("flags, reading, changing", [([], 200, 403), (["--private"], 403, 403), (["--no-auth"], 200, 200)])
+@pytest.mark.parametrize(
+    "flags, reading, changing", [([], 200, 403), (["--private"], 403, 403), (["--no-auth"], 200, 200)]
+)
 def test_other_users_may_send_and_scrape_but_are_no_admins(start, tmp_path, flags, reading, changing):
     server = start("serve", "--data", tmp_path / "d", *flags)
     assert status_as_nobody(server, "/api/v1/records", blob(1, record("s", 0, [], close=True))) == 200

@@ -20,7 +20,7 @@ def configure(directory, prefix):
 def relinked(tmp_path_factory):
     """The option changes only links, so those of a new build directory are run on the objects of the usual one."""
     directory = tmp_path_factory.mktemp("relinked")
-    configured = configure(directory, from_conda_forge("rdkafka-conda", "librdkafka>2.8"))
+    configured = configure(directory, from_conda_forge("rdkafka-conda", "librdkafka>=2.10.1"))
     assert configured.returncode == 0, configured.stderr
     for name in "fleetprof", "fleetprof-agent", "libfleetprof-sdk.so.1":
         link = call("ninja", "-C", directory, "-t", "commands", "-s", name)

@@ -84,9 +84,10 @@ class ConnectedLog final : public KafkaLog {
     std::deque<std::string> texts;
     std::vector<KafkaProducer::Message> messages;
     messages.reserve(entries.size());
-    for (const auto& [name, entry] : entries)
+    for (const auto& [name, entry] : entries) {
       messages.push_back(
           {partition, texts.emplace_back(EndedPrefix() + name), texts.emplace_back(entry.SerializeAsString())});
+    }
     return producer_.Send(options_.ended_topic(), messages);
   }
 

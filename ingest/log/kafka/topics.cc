@@ -11,14 +11,15 @@ namespace {
 constexpr int kDefaultPartitions = 12;
 
 constexpr int kDefaultCopies = 3;
-constexpr Nanos kDefaultRetention = 7 * 24 * 60 * kMinute;
+constexpr Nanos kHour = 60 * kMinute;
+constexpr Nanos kDefaultRetention = kHour * 24 * 7;
 
 // An acknowledged record must outlast the loss of any one broker.
 int InSyncCopies(int copies) { return (copies / 2) + 1; }
 
 // Kafka drops whole files, so their length is how long a record may outlive its retention.
 TopicConfig RetentionConfig(Nanos retention) {
-  const Nanos file_length = std::clamp(retention / 7, 60 * kMinute, 24 * 60 * kMinute);
+  const Nanos file_length = std::clamp(retention / 7, kHour, 24 * kHour);
   return {{"retention.ms", std::to_string(retention / kMillisecond)},
           {"segment.ms", std::to_string(file_length / kMillisecond)}};
 }
