@@ -160,6 +160,7 @@ paths:
         - {$ref: '#/components/parameters/after'}
         - {$ref: '#/components/parameters/pid'}
         - {$ref: '#/components/parameters/process'}
+        - {$ref: '#/components/parameters/program'}
         - {$ref: '#/components/parameters/gpu'}
         - {$ref: '#/components/parameters/match'}
         - {$ref: '#/components/parameters/session'}
@@ -200,6 +201,7 @@ paths:
         - {$ref: '#/components/parameters/agg'}
         - {$ref: '#/components/parameters/pid'}
         - {$ref: '#/components/parameters/process'}
+        - {$ref: '#/components/parameters/program'}
         - {$ref: '#/components/parameters/gpu'}
         - {$ref: '#/components/parameters/match'}
         - {$ref: '#/components/parameters/session'}
@@ -243,6 +245,7 @@ paths:
         - {$ref: '#/components/parameters/agg'}
         - {$ref: '#/components/parameters/pid'}
         - {$ref: '#/components/parameters/process'}
+        - {$ref: '#/components/parameters/program'}
         - {$ref: '#/components/parameters/gpu'}
         - {$ref: '#/components/parameters/match'}
         - {$ref: '#/components/parameters/session'}
@@ -282,11 +285,11 @@ paths:
         - name: by
           in: query
           description: What is ranked.
-          schema: {type: string, enum: [process, device, series], default: process}
+          schema: {type: string, enum: [process, program, device, series], default: process}
         - name: rank
           in: query
           description: The figure to rank by.
-          schema: {type: string, enum: [max, last, mean, growth], default: max}
+          schema: {type: string, enum: [max, last, mean, growth, now], default: max}
         - name: group
           in: query
           description: 'A session label. Gives the means for each of its values, as to compare builds.'
@@ -297,6 +300,7 @@ paths:
           schema: {type: integer, minimum: 1, maximum: 1000000, default: 10}
         - {$ref: '#/components/parameters/pid'}
         - {$ref: '#/components/parameters/process'}
+        - {$ref: '#/components/parameters/program'}
         - {$ref: '#/components/parameters/gpu'}
         - {$ref: '#/components/parameters/match'}
         - {$ref: '#/components/parameters/session'}
@@ -318,6 +322,53 @@ paths:
                   name: {type: string}
                   unit: {type: string}
                   top: {type: array, items: {$ref: '#/components/schemas/Ranked'}}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/v1/processes:
+    get:
+      operationId: listProcesses
+      summary: 'What each running process uses: the greatest by GPU memory, CPU and memory'
+      parameters:
+        - name: limit
+          in: query
+          description: How many to give.
+          schema: {type: integer, minimum: 1, maximum: 1000000, default: 20}
+        - {$ref: '#/components/parameters/session'}
+        - {$ref: '#/components/parameters/device'}
+        - {$ref: '#/components/parameters/label'}
+        - {$ref: '#/components/parameters/from'}
+        - {$ref: '#/components/parameters/to'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [processes, complete, as_of, missing, warnings]
+                properties:
+                  processes:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [device, labels, time, cpu_percent, memory_bytes, gpu_memory_bytes]
+                      properties:
+                        device: {type: string}
+                        labels: {$ref: '#/components/schemas/Labels'}
+                        time: {$ref: '#/components/schemas/Time'}
+                        cpu_percent: {type: [number, 'null'], description: Of all cores.}
+                        memory_bytes: {type: [number, 'null'], description: Resident.}
+                        gpu_memory_bytes: {type: [number, 'null']}
                   complete: {$ref: '#/components/schemas/Complete'}
                   as_of: {$ref: '#/components/schemas/Time'}
                   missing: {$ref: '#/components/schemas/Missing'}
@@ -880,6 +931,7 @@ components:
       schema: {type: integer, minimum: 1, maximum: 10000, default: 100}
     pid: {name: pid, in: query, description: Only this process., schema: {type: integer}}
     process: {name: process, in: query, description: Only processes of this name., schema: {type: string}}
+    program: {name: program, in: query, description: 'Only processes that run this script, module or program.', schema: {type: string}}
     gpu: {name: gpu, in: query, description: Only this GPU., schema: {type: string}}
     match:
       name: match
@@ -1068,7 +1120,7 @@ components:
     Ranked:
       type: object
       additionalProperties: false
-      required: [labels, value, last, max, mean, growth, start, end]
+      required: [labels, value, last, max, mean, growth, now, start, end]
       properties:
         device: {type: string, description: Absent with group.}
         members: {type: integer, description: 'With group, how many series the figures are the means of.'}
@@ -1078,6 +1130,7 @@ components:
         max: {type: [number, 'null']}
         mean: {type: [number, 'null']}
         growth: {type: [number, 'null'], description: Null unless rank is growth.}
+        now: {type: [number, 'null'], description: 'The last value; null if it has ended.'}
         start: {$ref: '#/components/schemas/Time'}
         end: {$ref: '#/components/schemas/Time'}
     Profile:

@@ -29,6 +29,6 @@ file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hipr
 fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
 
 fleetprof_library(fleetprof_proto
-  SOURCES content_marks.cc envelope.cc ids.cc record_view.cc sequence_set.cc time.cc trace_line.cc support/files.cc support/json_writer.cc support/logging.cc support/text.cc
+  SOURCES ascend_types.cc content_marks.cc envelope.cc ids.cc record_view.cc sequence_set.cc time.cc trace_line.cc support/files.cc support/json_writer.cc support/logging.cc support/text.cc
   USES fleetprof_messages absl::status absl::statusor absl::time absl::flat_hash_map absl::flat_hash_set absl::cleanup
        fmt::fmt PkgConfig::libxxhash Threads::Threads)

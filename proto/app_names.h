@@ -21,6 +21,4 @@ constexpr size_t AscendRecordBytes(std::string_view tag) {
 // A longer line is stored in pieces, and not decoded.
 inline constexpr size_t kMaxDescriptorLineBytes = size_t{1} << 20;
 
-inline constexpr uint32_t kDefaultAscendTypeBase = 27;
-
 }  // namespace fleetprof

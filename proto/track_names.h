@@ -14,6 +14,7 @@ inline constexpr std::string_view kGpuWindowMemory = "gpu.memory.window";    // 
 inline constexpr std::string_view kGpuUtilisation = "gpu.utilisation";
 inline constexpr std::string_view kGpuProcessUtilisation = "gpu.utilisation.process";
 inline constexpr std::string_view kGpuCapacity = "gpu.memory.capacity";
+inline constexpr std::string_view kGpuReserved = "gpu.memory.reserved";
 inline constexpr std::string_view kGpuRegionMemory = "gpu.memory.region.used";
 inline constexpr std::string_view kGpuRegionCapacity = "gpu.memory.region.capacity";
 inline constexpr std::string_view kGpuUp = "gpu.up";
@@ -26,7 +27,9 @@ inline constexpr std::string_view kGpuThrottled = "gpu.throttled";
 inline constexpr std::string_view kGpuEccErrors = "gpu.ecc.errors";
 inline constexpr std::string_view kUnreadableProcesses = "process.unreadable";
 inline constexpr std::string_view kCpuLoad = "cpu.load.total";
+inline constexpr std::string_view kProcessCpu = "process.cpu.usage";
 // SmartPerf's names, with its spelling.
+inline constexpr std::string_view kProcessMemory = "mem.rss";
 inline constexpr std::string_view kGpuMemoryLimit = "sys.mem.gpu.limit";
 inline constexpr std::string_view kMemoryTotal = "sys.mem.total";
 inline constexpr std::string_view kMemoryFree = "sys.mem.free";
@@ -40,8 +43,20 @@ inline constexpr std::string_view kProcessLabel = "process";
 // Where an agent has said so. `started` is in seconds since `boot`.
 inline constexpr std::string_view kStartedLabel = "started";
 inline constexpr std::string_view kBootLabel = "boot";
-inline constexpr std::string_view kContainerLabel = "container";
-inline constexpr std::string_view kPodLabel = "pod";
+inline constexpr std::string_view kProgramLabel = "program";
+inline constexpr std::string_view kUnitLabel = "unit";
+// What an agent says of a process, which stays itself when these change; and their columns in the table process.
+struct ProcessAttribute {
+  std::string_view label;
+  const char* column;
+};
+inline constexpr auto kProcessAttributes = std::to_array<ProcessAttribute>({{"container", "container"},
+                                                                            {"pod", "pod"},
+                                                                            {kProgramLabel, "agent_program"},
+                                                                            {kUnitLabel, "agent_unit"},
+                                                                            {"user", "agent_user"}});
+// In that order. Empty for none.
+using ProcessAttributes = std::array<std::string_view, kProcessAttributes.size()>;
 // Otherwise, from the second process that has a pid in one session: "2", "3" and so on.
 inline constexpr std::string_view kPidUseLabel = "pid_use";
 
@@ -91,7 +106,14 @@ inline constexpr auto kGauges = std::to_array<Gauge>({
     {kMemoryTotal, kKibibytes, "fleetprof_memory_total_bytes", "Memory that a device has."},
     {kMemoryFree, kKibibytes, "fleetprof_memory_free_bytes", "Memory that a device does not use."},
     {kMemoryAvailable, kKibibytes, "fleetprof_memory_available_bytes", "Memory that a device could give to new work."},
+    {kGpuReserved, kBytes, "fleetprof_gpu_memory_reserved_bytes",
+     "The part of a GPU's capacity that no work can have."},
+    {kProcessCpu, kPercent, "fleetprof_process_cpu_utilisation_ratio", "A process's share of all cores, from 0 to 1."},
+    {kProcessMemory, kKibibytes, "fleetprof_process_resident_memory_bytes", "Memory that a process has resident."},
 });
+
+// Every process has these, so a fleet has far more of them than a scrape can hold.
+constexpr bool IsOfEveryProcess(std::string_view track) { return track == kProcessCpu || track == kProcessMemory; }
 
 inline const Gauge* FindGauge(std::string_view track, std::string_view unit) {
   const auto* found = std::find_if(kGauges.begin(), kGauges.end(),

@@ -153,7 +153,7 @@ absl::StatusOr<pb::PartInfo> Store::FinishPart(PartWriter& writer, pb::PartInfo:
   batch.Put(keys::Manifest(generation.id()), ToManifest(writer.Snapshot()).SerializeAsString());
   pb::PartInfo part = writer.Describe();
   part.set_state(state);
-  const pb::DeviceInfo device = writer.DescribeDevice();
+  const pb::DeviceInfo device = writer.DescribeDevice(kProcessesKeptOfADevice);
   part_lock.unlock();
   {
     const std::lock_guard lock(mutex_);
@@ -345,7 +345,7 @@ absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& p
                                       writer->generation());
 }
 
-absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
+absl::StatusOr<pb::DeviceList> Store::ListDevices(size_t max_processes) const {
   std::map<std::string, pb::DeviceInfo> devices;
   const OpenParts::Listing listing = open_parts_.List();
   pb::DeviceList list;
@@ -354,13 +354,17 @@ absl::StatusOr<pb::DeviceList> Store::ListDevices() const {
     const pb::PartInfo part = deferred->info();
     MergeDevice(DeviceWithoutGauges(part), devices[part.session().device()]);
   }
+  const size_t share = max_processes == 0 ? 0 : 1 + (max_processes / std::max<size_t>(listing.writers.size(), 1));
   for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
-    MergeDevice(writer->DescribeDevice(), devices[writer->info().session().device()]);
+    MergeDevice(writer->DescribeDevice(share), devices[writer->info().session().device()]);
   }
   FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices());
   for (const pb::DeviceInfo& device : stored) MergeDevice(device, devices[device.session().device()]);
-  for (auto& [name, device] : devices) *list.add_devices() = std::move(device);
+  for (auto& [name, device] : devices) {
+    if (max_processes == 0) DropGaugesOfEveryProcess(device);
+    *list.add_devices() = std::move(device);
+  }
   return list;
 }
 

@@ -59,7 +59,7 @@ class Store {
   // kNotFound if this store does not hold it. With `only_tracks`, it may have no more than the tracks of that name.
   absl::StatusOr<std::unique_ptr<PartReader>> ReadPart(const std::string& part_key, std::string_view only_tracks = {});
   // In order of name.
-  absl::StatusOr<pb::DeviceList> ListDevices() const;
+  absl::StatusOr<pb::DeviceList> ListDevices(size_t max_processes) const;
 
   // For moving parts to another store. An adopted part replaces a copy of its name, and is durable after Sync.
   absl::StatusOr<pb::ExportedPart> ExportPart(const pb::ExportRequest& request);

@@ -1,8 +1,11 @@
 // fleetprof-agent.
+#include <link.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <span>
 
 #include "app/flags/agent_flags.h"
 #include "app/flags/command_line.h"
@@ -53,6 +56,22 @@ absl::StatusOr<std::string> ChooseDestination(const Arguments& arguments, agent:
                            : ShownUrl(BaseUrl(destination.url, destination.ca_file));
 }
 
+// Starting runs megabytes of code that is never needed again, above all the libraries' for TLS. What is needed comes
+// back from the page cache.
+void UnmapStartingCode() {
+  const auto unmap = [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
+    const auto page = static_cast<uintptr_t>(getpagesize());
+    for (const ElfW(Phdr) & segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      const uintptr_t begin = (library->dlpi_addr + segment.p_vaddr + page - 1) / page * page;
+      const uintptr_t end = (library->dlpi_addr + segment.p_vaddr + segment.p_filesz) / page * page;
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0 || end <= begin) continue;
+      madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);  // NOLINT(performance-no-int-to-ptr)
+    }
+    return 0;
+  };
+  dl_iterate_phdr(unmap, nullptr);
+}
+
 absl::StatusOr<Exit> RunAgent(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(agent::AgentOptions options, ReadAgentOptions(arguments));
   if (arguments.Switch("list-sources")) return ListSources(std::move(options));
@@ -65,6 +84,8 @@ absl::StatusOr<Exit> RunAgent(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   FP_ASSIGN_OR_RETURN(const std::string destination, ChooseDestination(arguments, options));
   const std::string device = options.session.header.device();
+  // Before any plugin is loaded, whose code may have been patched in memory.
+  UnmapStartingCode();
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<agent::Agent> running, agent::Agent::Start(std::move(options)));
   LogInfo(fmt::format("profiling {} to {}", device, destination));
   while (SteadyNow() < end && !running->has_failed() && !signals.Poll(std::min(end - SteadyNow(), 2 * kSecond))) {

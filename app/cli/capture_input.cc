@@ -49,8 +49,9 @@ Flags CaptureFlags() {
       {"session", "ID", "The session's id; several files then form one session. Default: each file's name"},
       {"device", "NAME", "The device that the capture is from.", "unknown"},
       {"label", "KEY=VALUE", "A label for the session; may be repeated.", "", Flag::Kind::kRepeated},
-      {"ascend-type-base", "N", "The number of the type BOOL in a MindSpore job: 27 up to 0.5, and 30 from 0.6 to 1.5.",
-       std::to_string(kDefaultAscendTypeBase)}};
+      {"ascend-type-base", "N",
+       "The number of the type BOOL in a MindSpore job: 27 up to 0.5, and 30 from 0.6 to 1.5. Default: what the job "
+       "shows"}};
 }
 
 absl::StatusOr<pb::SessionHeader> MakeHeader(const Arguments& arguments, const std::string& default_id,
@@ -69,7 +70,8 @@ absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSin
                                     const std::function<void()>& on_accepted) {
   FP_RETURN_IF_ERROR(MakeHeader(arguments, "any", "any").status());
   FP_ASSIGN_OR_RETURN(const std::vector<CapturePaths> captures, ChooseCaptures(arguments));
-  FP_ASSIGN_OR_RETURN(const int64_t type_base, arguments.Int("ascend-type-base", 1, 1000));
+  FP_ASSIGN_OR_RETURN(const int64_t type_base,
+                      arguments.Has("ascend-type-base") ? arguments.Int("ascend-type-base", 1, 1000) : int64_t{0});
   bool any_stored = false;
   bool any_failed = false;
   bool any_damaged = false;

@@ -42,11 +42,43 @@ std::string FormatRanking(const Json& answer, ResultFormat format) {
   return format == ResultFormat::kCsv ? FormatCsv(columns, rows) : FormatAmounts(columns, rows, 1 + labels.size());
 }
 
+std::string FormatProcesses(const Json& processes) {
+  const auto any_has = [&](const auto& test) { return std::ranges::any_of(processes, test); };
+  Json columns = {"device", "pid", "process"};
+  const auto runs_a_script = [](const Json& each) {
+    const std::string name = each.at("labels").value("process", "");
+    return each.at("labels").value("program", name) != name;
+  };
+  if (any_has(runs_a_script)) columns.push_back("program");
+  if (any_has([](const Json& each) { return each.at("labels").contains("user"); })) columns.push_back("user");
+  const size_t texts = columns.size();
+  std::vector<std::pair<std::string, std::string_view>> amounts;
+  for (const auto& [title, field, unit] : {std::tuple("cpu", "cpu_percent", "percent"),
+                                           {"memory", "memory_bytes", "bytes"},
+                                           {"gpu memory", "gpu_memory_bytes", "bytes"}}) {
+    if (!any_has([key = field](const Json& each) { return each.at(key).is_number(); })) continue;
+    columns.push_back(title);
+    amounts.emplace_back(field, unit);
+  }
+  Json rows = Json::array();
+  for (const Json& process : processes) {
+    Json& row = rows.emplace_back(Json::array({process.at("device")}));
+    for (size_t i = 1; i < texts; ++i) row.push_back(process.at("labels").value(columns[i].get<std::string>(), ""));
+    for (const auto& [field, unit] : amounts)
+      row.push_back(process.at(field).is_number() ? FormatAmount(process.at(field), unit) : "");
+  }
+  return FormatAmounts(columns, rows, texts);
+}
+
 absl::StatusOr<Exit> ShowTop(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const ResultFormat format, ReadFormat(arguments));
   FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"data", "url"}));
   FP_ASSIGN_OR_RETURN(const Nanos pause, arguments.Has("watch") ? arguments.Duration("watch") : Nanos{0});
-  std::string target = "/api/v1/top" + ParametersOf(arguments, {"name", "by", "rank", "group", "limit", "process"});
+  const bool is_ranking = format != ResultFormat::kTable ||
+                          std::ranges::any_of(std::array{"name", "by", "rank", "group", "process", "program"},
+                                              [&](const char* flag) { return arguments.Has(flag); });
+  std::string target = (is_ranking ? "/api/v1/top" : "/api/v1/processes") +
+                       ParametersOf(arguments, {"name", "by", "rank", "group", "limit", "process", "program"});
   const bool is_recent = where == "url" && !arguments.Switch("all") && !arguments.Has("session") &&
                          !arguments.Has("from") && !arguments.Has("to");
   if (is_recent) target += "&from=-15m";
@@ -56,12 +88,14 @@ absl::StatusOr<Exit> ShowTop(const Arguments& arguments) {
   while (true) {
     FP_ASSIGN_OR_RETURN(const Json answer, client.Ask(target));
     const bool redraws = signals && isatty(STDOUT_FILENO) == 1;
-    FP_RETURN_IF_ERROR(PrintResult((redraws ? "\x1B[H\x1B[2J" : "") + FormatRanking(answer, format)));
-    if (answer.at("top").empty()) {
-      PrintWarning(fmt::format("nothing{} has samples of {}{}; --name takes another track, such as mem.rss",
+    const std::string text = is_ranking ? FormatRanking(answer, format) : FormatProcesses(answer.at("processes"));
+    FP_RETURN_IF_ERROR(PrintResult((redraws ? "\x1B[H\x1B[2J" : "") + text));
+    if (answer.at(is_ranking ? "top" : "processes").empty()) {
+      PrintWarning(fmt::format("nothing{} has samples of {}{}; --name takes another track{}",
                                arguments.Has("group") ? " with the label " + arguments.Text("group") : "",
-                               answer.at("name").get<std::string>(),
-                               is_recent ? " in the last 15 minutes; --from or --all looks further back" : ""));
+                               answer.value("name", "a process's CPU or memory"),
+                               is_recent ? " in the last 15 minutes; --from or --all looks further back" : "",
+                               is_ranking ? ", such as mem.rss" : ""));
     }
     const Exit exit = ReportCoverage(answer);
     if (!signals || signals->Poll(pause)) return exit;
@@ -71,12 +105,15 @@ absl::StatusOr<Exit> ShowTop(const Arguments& arguments) {
 }  // namespace
 
 Command TopCommand() {
-  return {"top", "Rank processes or devices by a counter, or by its growth. On a server, over the last 15 minutes.",
+  return {"top",
+          "Show what each process uses; or with flags, rank by a counter or its growth. On a server, over the last 15 "
+          "minutes.",
           Join({{{"name", "TRACK", "The counter. Default: GPU memory"},
-                 {"by", "WHAT", "process, device or series.", "process"},
-                 {"rank", "FIGURE", "max, last, mean, or growth, which finds leaks.", "max"},
+                 {"by", "WHAT", "process, program, device or series. Default: process"},
+                 {"rank", "FIGURE", "max, last, mean, now, or growth, which finds leaks. Default: max"},
                  {"group", "KEY", "Shows the mean for each value of this label, as to compare builds."},
                  {"process", "NAME", "Only processes of this name."},
+                 {"program", "NAME", "Only processes that run this script, module or program."},
                  {"limit", "N", "How many to show.", "20"},
                  {"watch", "TIME", "Asks again after each such pause, until Ctrl-C."}},
                 ChoiceFlags(),

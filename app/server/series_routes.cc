@@ -24,7 +24,8 @@ absl::StatusOr<Question> ReadQuestion(const HttpRequest& http) {
   FP_ASSIGN_OR_RETURN(question.scope, ReadScope(http));
   request.set_name(http.Find("name").value_or(""));
   FP_RETURN_IF_ERROR(ParseLabels(http.All("match"), *request.mutable_labels()));
-  for (const std::string_view label : {tracks::kPidLabel, tracks::kProcessLabel, tracks::kGpuLabel}) {
+  for (const std::string_view label :
+       {tracks::kPidLabel, tracks::kProcessLabel, tracks::kProgramLabel, tracks::kGpuLabel}) {
     if (const auto value = http.Find(label)) AddLabel(*request.mutable_labels(), std::string(label), *value);
   }
   if (const auto text = http.Find("step")) {
@@ -170,17 +171,19 @@ absl::StatusOr<HttpReply> GetTop(const QueryService& queries, const HttpRequest&
   const std::string rank = http.Find("rank").value_or("max");
   const auto* named = std::ranges::find(kFigureNames, rank);
   if (named == kFigureNames.end())
-    return Error(Code::kInvalidArgument, "rank is '{}'; use max, last, mean or growth", rank);
+    return Error(Code::kInvalidArgument, "rank is '{}'; use max, last, mean, growth or now", rank);
   const auto figure = static_cast<Figure>(named - kFigureNames.begin());
   const std::string by = http.Find("by").value_or("process");
-  if (by != "process" && by != "device" && by != "series")
-    return Error(Code::kInvalidArgument, "by is '{}'; use process, device or series", by);
+  if (by != "process" && by != "program" && by != "device" && by != "series")
+    return Error(Code::kInvalidArgument, "by is '{}'; use process, program, device or series", by);
 
   pb::SeriesRequest& request = question.request;
-  const bool is_whole = by == "device" && !http.Find(tracks::kProcessLabel) && !http.Find(tracks::kPidLabel);
+  const bool is_whole = by == "device" && !http.Find(tracks::kProcessLabel) && !http.Find(tracks::kPidLabel) &&
+                        !http.Find(tracks::kProgramLabel);
   if (request.name().empty()) request.set_name(std::string(is_whole ? tracks::kGpuMemory : tracks::kGpuProcessMemory));
   if (by == "process") request.set_sum_over(std::string(tracks::kGpuLabel));
-  request.set_sum_all(by == "device");
+  request.set_sum_all(by == "device" || by == "program");
+  request.set_sum_by_program(by == "program");
   request.set_session_label(http.Find("group").value_or(""));
   FP_ASSIGN_OR_RETURN(const auto answer, queries.Top(question.scope, request, figure, limit));
   const std::vector<Ranked>& ranked = answer.data;
@@ -191,17 +194,36 @@ absl::StatusOr<HttpReply> GetTop(const QueryService& queries, const HttpRequest&
   });
 }
 
+absl::StatusOr<HttpReply> ListProcesses(const QueryService& queries, const HttpRequest& http) {
+  FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(http));
+  FP_ASSIGN_OR_RETURN(const uint32_t limit, http.Count("limit", 20, kMaxListed));
+  FP_ASSIGN_OR_RETURN(const auto answer, queries.Processes(scope, limit));
+  return AnswerReply(answer.coverage, [&](JsonWriter& json) {
+    json.Key("processes").Open('[');
+    for (const ProcessUse& process : answer.data) {
+      json.Open('{');
+      json.Key("device").Text(process.device);
+      WriteLabels(process.labels, json);
+      json.Key("time").Seconds(process.time).Key("cpu_percent").Real(process.amounts[ProcessUse::kCpu]);
+      json.Key("memory_bytes").Real(process.amounts[ProcessUse::kMemory]);
+      json.Key("gpu_memory_bytes").Real(process.amounts[ProcessUse::kGpuMemory]).Close('}');
+    }
+    json.Close(']');
+  });
+}
+
 }  // namespace
 
 void AddSeriesRoutes(Router& router, const QueryService& queries) {
   const auto add = [&](const char* path, std::vector<std::string_view> parameters, auto handle) {
-    parameters.insert(parameters.end(), {"pid", "process", "gpu", "match"});
+    parameters.insert(parameters.end(), {"pid", "process", "program", "gpu", "match"});
     router.Add({"GET", path, WithScope(std::move(parameters)), std::bind_front(handle, std::cref(queries))});
   };
   add("/api/v1/counters", {"name", "limit", "after"}, ListCounters);
   add("/api/v1/counters/series", {"name", "top", "step", "agg"}, GetSeries);
   add("/api/v1/gpu/memory", {"by", "top", "step", "agg"}, GetGpuMemory);
   add("/api/v1/top", {"name", "by", "rank", "group", "limit"}, GetTop);
+  router.Add({"GET", "/api/v1/processes", WithScope({"limit"}), std::bind_front(ListProcesses, std::cref(queries))});
 }
 
 }  // namespace fleetprof

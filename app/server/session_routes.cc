@@ -40,7 +40,7 @@ absl::StatusOr<HttpReply> GetSession(const QueryService& queries, const HttpRequ
 absl::StatusOr<HttpReply> ListDevices(const QueryService& queries, const HttpRequest& request) {
   FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(request));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, request.Count("limit", kPageSize, kMaxPageSize));
-  FP_ASSIGN_OR_RETURN(const Answer<Fleet> answer, queries.Devices(scope.wait));
+  FP_ASSIGN_OR_RETURN(const Answer<Fleet> answer, queries.Devices(scope.wait, /*max_processes=*/0));
   const std::string after = request.Find("after").value_or("");
   std::vector<const pb::DeviceInfo*> page;
   for (const pb::DeviceInfo& device : answer.data.devices) {

@@ -29,6 +29,8 @@ spec:
           env:
             - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            # For MIG instances. NVIDIA's runtime refuses it without SYS_ADMIN, so it cannot be in the image.
+            - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
           resources:
             requests: {cpu: 20m, memory: 64Mi}
             limits: {memory: 256Mi}
@@ -37,13 +39,14 @@ spec:
             runAsUser: 0
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL], add: [DAC_READ_SEARCH, SYS_PTRACE]}
+            capabilities: {drop: [ALL], add: [DAC_READ_SEARCH, SYS_PTRACE, SYS_ADMIN]}
             seccompProfile: {type: RuntimeDefault}
             # The runtime's profile would hide the descriptors of every process outside a container.
             appArmorProfile: {type: Unconfined}
           volumeMounts:
             - {name: proc, mountPath: /host/proc, readOnly: true}
             - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: users, mountPath: /host/etc/passwd, readOnly: true}
             - {name: spool, mountPath: /var/lib/fleetprof-agent}
             - {name: tokens, mountPath: /etc/fleetprof/tokens, readOnly: true}
             - {name: tls, mountPath: /etc/fleetprof/tls, readOnly: true}
@@ -52,6 +55,8 @@ spec:
           hostPath: {path: /proc}
         - name: sys
           hostPath: {path: /sys}
+        - name: users
+          hostPath: {path: /etc/passwd}
         - name: spool
           hostPath: {path: /var/lib/fleetprof-agent, type: DirectoryOrCreate}
         - name: tokens

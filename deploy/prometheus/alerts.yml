@@ -2,10 +2,12 @@
 groups:
   - name: fleetprof-fleet
     rules:
+      # No work can have what is reserved: the driver's, or on a chip what the rest of the machine holds.
       - alert: GpuMemoryNearlyFull
         expr: |
           max by (device, gpu) (fleetprof_gpu_memory_used_bytes)
-            / max by (device, gpu) (fleetprof_gpu_memory_capacity_bytes > 0) > 0.95
+            / max by (device, gpu) ((fleetprof_gpu_memory_capacity_bytes - fleetprof_gpu_memory_reserved_bytes
+                                       or fleetprof_gpu_memory_capacity_bytes) > 0) > 0.95
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -17,7 +19,8 @@ groups:
       - alert: GpuMemoryClimbing
         expr: |
           max by (device, gpu) (predict_linear(fleetprof_gpu_memory_used_bytes[15m], 4 * 3600))
-            > (max by (device, gpu) (fleetprof_gpu_memory_capacity_bytes > 0)
+            > (max by (device, gpu) ((fleetprof_gpu_memory_capacity_bytes - fleetprof_gpu_memory_reserved_bytes
+                                        or fleetprof_gpu_memory_capacity_bytes) > 0)
                or 2 * max by (device, gpu) (fleetprof_gpu_memory_used_bytes))
         for: 30m
         labels: {severity: warning}
@@ -25,6 +28,19 @@ groups:
           summary: >-
             Memory on GPU {{ $labels.gpu }} of {{ $labels.device }} keeps climbing.
             Find the leak with `fleetprof top --rank growth --device {{ $labels.device }}`.
+
+      # The troughs must rise, which those of a cache or a collected heap do not. A start-up ends before `for` has passed.
+      - alert: ProcessMemoryLeaking
+        expr: |
+          max by (device, pid, process) (
+            min_over_time(fleetprof_process_resident_memory_bytes{pid!=""}[15m])
+              - 1.02 * min_over_time(fleetprof_process_resident_memory_bytes{pid!=""}[15m] offset 15m)) > 8 * 2^20
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The memory of {{ $labels.process }} ({{ $labels.pid }}) on {{ $labels.device }} has risen for an hour.
+            See `fleetprof top --name mem.rss --rank growth --device {{ $labels.device }}`.
 
       - alert: GpuDown
         expr: max by (device, gpu) (fleetprof_gpu_up) == 0
@@ -131,7 +147,7 @@ groups:
             Find its sender in the losses of `fleetprof sessions`, or in /api/v1/rejected.
 
       - alert: FleetprofSeriesOmitted
-        expr: max by (kind) (fleetprof_omitted_series{kind!="invalid"}) > 0
+        expr: max by (kind) (fleetprof_omitted_series{kind!~"invalid|small_process"}) > 0
         for: 30m
         labels: {severity: info}
         annotations:

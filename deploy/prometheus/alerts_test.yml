@@ -15,6 +15,9 @@ tests:
       - {series: 'fleetprof_gpu_memory_capacity_bytes{device="spike",gpu="0"}', values: 100x20}
       - {series: 'fleetprof_gpu_memory_used_bytes{device="unknown",gpu="0"}', values: 97x20}
       - {series: 'fleetprof_gpu_memory_capacity_bytes{device="unknown",gpu="0"}', values: 0x20}
+      - {series: 'fleetprof_gpu_memory_used_bytes{device="chip",gpu="0"}', values: 48x20}
+      - {series: 'fleetprof_gpu_memory_capacity_bytes{device="chip",gpu="0"}', values: 100x20}
+      - {series: 'fleetprof_gpu_memory_reserved_bytes{device="chip",gpu="0"}', values: 50x20}
     alert_rule_test:
       - {eval_time: 9m, alertname: GpuMemoryNearlyFull}
       - eval_time: 15m
@@ -23,6 +26,29 @@ tests:
           - exp_labels: {device: full, gpu: "0", severity: warning}
             exp_annotations:
               summary: GPU 0 of full is 97% full. Find what holds it with `fleetprof top --device full`.
+          - exp_labels: {device: chip, gpu: "0", severity: warning}
+            exp_annotations:
+              summary: GPU 0 of chip is 96% full. Find what holds it with `fleetprof top --device chip`.
+
+  - name: a process that leaks fires; a start-up, a sawtooth, a slow drift and the sum of the small ones do not
+    interval: 1m
+    input_series:
+      - {series: 'fleetprof_process_resident_memory_bytes{device="d",pid="1",process="leak"}', values: 2e8+2e6x120}
+      - {series: 'fleetprof_process_resident_memory_bytes{device="d",pid="2",process="start"}', values: 0+1e8x20 2e9x100}
+      - series: 'fleetprof_process_resident_memory_bytes{device="d",pid="3",process="saw"}'
+        values: 1e8+1e8x11 1e8+1e8x11 1e8+1e8x11 1e8+1e8x11 1e8+1e8x11 1e8+1e8x11 1e8+1e8x11 1e8+1e8x11
+      - {series: 'fleetprof_process_resident_memory_bytes{device="d",pid="4",process="drift"}', values: 4e9+2e6x120}
+      - {series: 'fleetprof_process_resident_memory_bytes{device="d",process="other"}', values: 2e8+2e6x120}
+    alert_rule_test:
+      - {eval_time: 55m, alertname: ProcessMemoryLeaking}
+      - eval_time: 70m
+        alertname: ProcessMemoryLeaking
+        exp_alerts:
+          - exp_labels: {device: d, pid: "1", process: leak, severity: warning}
+            exp_annotations:
+              summary: >-
+                The memory of leak (1) on d has risen for an hour.
+                See `fleetprof top --name mem.rss --rank growth --device d`.
 
   - name: a leak fires, with or without a capacity; a start-up and a slow drift do not
     interval: 1m
@@ -111,6 +137,7 @@ tests:
       - {series: 'fleetprof_errors_total{reason="empty_samples"}', values: 0+1x50}
       - {series: 'fleetprof_omitted_series{kind="process"}', values: 40x50}
       - {series: 'fleetprof_omitted_series{kind="application"}', values: 0x50}
+      - {series: 'fleetprof_omitted_series{kind="small_process"}', values: 900x50}
       - {series: 'up{job="fleetprof-workers",instance="w"}', values: 1x9 0x40}
       - {series: 'up{job="node",instance="n"}', values: 0x50}
     alert_rule_test:

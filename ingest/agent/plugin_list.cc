@@ -53,7 +53,7 @@ std::vector<Builtin> Builtins() {
       {"diskio", MakeDiskioPlugin},
       {"network", MakeNetworkPlugin},
       {"gpu", on_board(MakeGpuPlugin), {{"interval", kInterval}, {"pids", kPid}, {"names", kText}}},
-      {"gpu-nvml", on_board(MakeNvmlSource), {{"library", kText}}, 0, "gpu"},
+      {"gpu-nvml", on_board(MakeNvmlSource), {{"library", kText}, {"hold", kSwitch}}, 0, "gpu"},
       {"gpu-drm", on_board(MakeDrmSource), {}, 0, "gpu"},
       {"gpu-amdgpu", on_board(MakeAmdgpuSource), {}, 0, "gpu"},
       {"gpu-devfreq", on_board(MakeDevfreqSource), {}, 0, "gpu"},

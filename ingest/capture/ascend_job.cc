@@ -8,6 +8,7 @@
 #include "ingest/capture/file_source.h"
 #include "ingest/capture/unpack.h"
 #include "proto/app_names.h"
+#include "proto/ascend_types.h"
 #include "proto/envelope.h"
 
 namespace fleetprof {
@@ -24,6 +25,10 @@ absl::StatusOr<std::unique_ptr<Lookahead>> OpenSlice(const AscendSlice& slice) {
       AscendRecordBytes(slice.tag) == 0 && (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"));
   if (start.starts_with("\x1F\x8B\x08") || start == "\x28\xB5\x2F\xFD" || is_utf16) return Unpack(file.Read());
   return input;
+}
+
+void SortSlices(std::vector<AscendSlice>& slices) {
+  std::ranges::sort(slices, {}, [](const AscendSlice& s) { return std::tie(s.device_id, s.tag, s.number, s.path); });
 }
 
 class JobReader {
@@ -100,9 +105,31 @@ class JobReader {
 
 }  // namespace
 
+absl::StatusOr<uint32_t> FindAscendTypeBase(std::vector<AscendSlice> slices, uint32_t given) {
+  // Enough for a key and its number that lie across two reads.
+  constexpr size_t kOverlap = 32;
+  SortSlices(slices);
+  AscendTypeNumbers numbers;
+  std::string text;
+  for (const AscendSlice& slice : slices) {
+    if (!slice.tag.starts_with("vm") || !slice.tag.ends_with("graph_desc_info")) continue;
+    const absl::StatusOr<std::unique_ptr<Lookahead>> input = OpenSlice(slice);
+    FP_RETURN_IF_ERROR(Within(slice.path.string(), input.status()));
+    while (!(*input)->PeekSome().empty()) {
+      text.erase(0, text.size() - std::min(text.size(), kOverlap));
+      numbers.Scan(text += (*input)->Take((*input)->Buffered().size()));
+    }
+  }
+  const uint32_t shown = numbers.InferBase();
+  if (given == 0 || shown == 0 || given == shown) return given != 0 ? given : shown;
+  return Error(Code::kFailedPrecondition,
+               "{}: the job's types are numbered from {}, not {}; leave out --ascend-type-base",
+               slices.front().job.string(), shown, given);
+}
+
 absl::Status ReadAscendJob(std::vector<AscendSlice> slices, uint32_t type_base,
                            const std::function<absl::Status(const SegmentView&)>& visit) {
-  std::ranges::sort(slices, {}, [](const AscendSlice& s) { return std::tie(s.device_id, s.tag, s.number, s.path); });
+  SortSlices(slices);
   const auto same_stream = [](const AscendSlice& a, const AscendSlice& b) {
     return a.device_id == b.device_id && a.tag == b.tag;
   };

@@ -123,7 +123,7 @@ absl::StatusOr<Capture> Capture::Open(const CapturePaths& paths, uint32_t ascend
   }
   if (!paths.slices.empty()) {
     capture.slices_ = paths.slices;
-    capture.type_base_ = ascend_type_base;
+    FP_ASSIGN_OR_RETURN(capture.type_base_, FindAscendTypeBase(paths.slices, ascend_type_base));
     const auto measure = [&](const SegmentView& segment) {
       capture.size_ += segment.data.size();
       return absl::OkStatus();

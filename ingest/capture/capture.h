@@ -32,7 +32,7 @@ class Capture {
   // Reads the files once to hash them, so that input which cannot be used fails before anything is stored. The code is
   // kInvalidArgument if a file is empty or no capture. `on_accepted` may be called before the last is hashed, once only
   // the disk can fail it, so that the caller can get ready meanwhile.
-  static absl::StatusOr<Capture> Open(const CapturePaths& paths, uint32_t ascend_type_base = kDefaultAscendTypeBase,
+  static absl::StatusOr<Capture> Open(const CapturePaths& paths, uint32_t ascend_type_base = 0,
                                       const std::function<void()>& on_accepted = nullptr);
 
   // The hash of the unpacked content, so a file is the same session however it was packed.

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "ingest/delivery/spool_file.h"
-#include "ingest/log/compression.h"
 #include "proto/record_view.h"
 #include "proto/support/files.h"
 #include "proto/support/text.h"
@@ -99,6 +97,7 @@ absl::Status Spool::Recover() {
     // Without its header, the frames still count.
     files_[number] = {.session_id = header.ok() ? header->session_id : "?",
                       .size = static_cast<uint64_t>(status.st_size),
+                      .start = header.ok() ? header->size : 0,
                       .acknowledged = header.ok() ? header->size : 0};
     bytes_ += status.st_size;
     next_number_ = std::max<uint64_t>(next_number_, number + 1);
@@ -110,63 +109,84 @@ absl::Status Spool::Recover() {
 std::filesystem::path Spool::PathOf(uint64_t number) const { return directory_ / fmt::format("{:012}.spool", number); }
 
 void Spool::Append(const OutgoingRecord& record) {
-  const std::string frame = spool_file::MakeFrame(record.bytes, UnixNow());
   const std::lock_guard lock(mutex_);
   current_session_ = record.key;
-  while (!files_.empty() && bytes_ + frame.size() + spool_file::kMaxHeaderBytes > max_bytes_) Drop(files_.begin());
-  if (!lock_) return AppendToMemory(record.key, frame);
-  const bool written = AppendToDisk(record.key, frame);
-  if (!written && !disk_failed_)
-    LogWarning(MessageOf(ErrnoError("write to the spool", directory_)) + "; records wait in memory");
-  disk_failed_ = !written;
-  if (written) return;
-  newest_ = Descriptor();
-  AppendToMemory(record.key, frame);
+  if (lock_) {
+    const bool written = ExtendNewest(record, /*in_memory=*/false) || BeginFile(record, /*in_memory=*/false);
+    if (!written && !disk_failed_)
+      LogWarning(MessageOf(ErrnoError("write to the spool", directory_)) + "; records wait in memory");
+    disk_failed_ = !written;
+    if (written && synced_) fdatasync(newest_.get());
+    if (written) return;
+  }
+  if (!ExtendNewest(record, /*in_memory=*/true)) BeginFile(record, /*in_memory=*/true);
 }
 
-bool Spool::AppendToDisk(const std::string& session_id, std::string_view frame) {
-  File* file = newest_ ? &files_.rbegin()->second : nullptr;
-  if (file != nullptr && file->session_id == session_id &&
-      file->size + frame.size() <= std::min(kMaxFileBytes, max_bytes_ / 8)) {
-    if (!newest_.WriteAt(file->size, frame)) return false;
-    file->size += frame.size();
-    bytes_ += frame.size();
+void Spool::MakeRoom(size_t bytes, bool in_memory) {
+  while (!files_.empty() && bytes_ + bytes + spool_file::kMaxHeaderBytes > max_bytes_) Drop(files_.begin());
+  while (in_memory && lock_ && memory_bytes_ != 0 && memory_bytes_ + bytes > kMaxMemoryBytes)
+    Drop(std::ranges::find_if(files_, [](const auto& file) { return file.second.content.has_value(); }));
+}
+
+bool Spool::ExtendNewest(const OutgoingRecord& record, bool in_memory) {
+  if (!frames_ || files_.rbegin()->second.content.has_value() != in_memory) return false;
+  const auto end_it = [&] {
+    frames_.reset();
+    newest_ = Descriptor();
+    return false;
+  };
+  if (files_.rbegin()->second.session_id != record.key) return end_it();
+  const std::string frame = frames_->Make(record.bytes, UnixNow());
+  const uint64_t most = std::min(in_memory ? kMaxMemoryBytes / 16 : kMaxFileBytes, max_bytes_ / 8);
+  if (files_.rbegin()->second.size + frame.size() > most) return end_it();
+  MakeRoom(frame.size(), in_memory);
+  if (!frames_) return false;
+  File& file = files_.rbegin()->second;
+  if (in_memory) {
+    *file.content += frame;
+    memory_bytes_ += frame.size();
+  } else if (!newest_.WriteAt(file.size, frame)) {
+    return end_it();
+  }
+  file.size += frame.size();
+  bytes_ += frame.size();
+  return true;
+}
+
+bool Spool::BeginFile(const OutgoingRecord& record, bool in_memory) {
+  spool_file::FrameMaker frames;
+  std::string frame = frames.Make(record.bytes, UnixNow());
+  MakeRoom(frame.size(), in_memory);
+  File file{.session_id = record.key, .size = frame.size()};
+  if (in_memory) {
+    memory_bytes_ += frame.size();
+    file.content = std::move(frame);
   } else {
     const std::filesystem::path path = PathOf(next_number_);
-    const std::string header = spool_file::MakeHeader(session_id);
-    newest_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    if (!newest_ || !newest_.WriteAt(0, header + std::string(frame))) {
+    const std::string header = spool_file::MakeHeader(record.key);
+    Descriptor created(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (!created || !created.WriteAt(0, header + frame)) {
       const int cause = errno;
       unlink(path.c_str());
       errno = cause;
       return false;
     }
-    files_[next_number_++] = {session_id, header.size() + frame.size(), header.size()};
-    bytes_ += header.size() + frame.size();
     if (synced_) fsync(lock_.get());
+    newest_ = std::move(created);
+    file.start = file.acknowledged = header.size();
+    file.size += header.size();
   }
-  if (synced_) fdatasync(newest_.get());
+  bytes_ += file.size;
+  files_[next_number_++] = std::move(file);
+  frames_ = std::move(frames);
   return true;
 }
 
-void Spool::AppendToMemory(const std::string& session_id, std::string_view frame) {
-  while (lock_ && memory_bytes_ != 0 && memory_bytes_ + frame.size() > kMaxMemoryBytes)
-    Drop(std::ranges::find_if(files_, [](const auto& file) { return file.second.content.has_value(); }));
-  const File* last = files_.empty() ? nullptr : &files_.rbegin()->second;
-  if (last == nullptr || !last->content || last->session_id != session_id || last->size >= kMaxMemoryBytes / 16)
-    files_[next_number_++] = {.session_id = session_id, .content = ""};
-  File& file = files_.rbegin()->second;
-  *file.content += frame;
-  file.size += frame.size();
-  bytes_ += frame.size();
-  memory_bytes_ += frame.size();
-}
-
-std::string Spool::ReadWaiting(const Files::value_type& entry) const {
+std::string Spool::ReadFrom(const Files::value_type& entry, uint64_t offset) const {
   const auto& [number, file] = entry;
-  if (file.content) return file.content->substr(file.acknowledged);
-  std::string bytes = ReadRange(PathOf(number), file.acknowledged, file.size - file.acknowledged);
-  bytes.resize(file.size - file.acknowledged);  // What cannot be read counts as damaged.
+  if (file.content) return file.content->substr(offset);
+  std::string bytes = ReadRange(PathOf(number), offset, file.size - offset);
+  bytes.resize(file.size - offset);  // What cannot be read counts as damaged.
   return bytes;
 }
 
@@ -175,20 +195,26 @@ std::optional<Spool::Batch> Spool::Peek(Lane lane, size_t max_bytes) {
   const auto file = std::ranges::min_element(
       files_, {}, [&](const auto& entry) { return std::pair(!IsIn(lane, entry.second), entry.second.postponements); });
   if (file == files_.end() || !IsIn(lane, file->second)) return std::nullopt;
-  const std::string waiting = ReadWaiting(*file);
+  const std::string frames = ReadFrom(*file, file->second.start);
+  const size_t done = file->second.acknowledged - file->second.start;
   Batch batch{.file = file->first, .end = file->second.size};
   lock.unlock();
 
-  std::string_view rest = waiting;
+  // A record's base may have been acknowledged.
+  spool_file::FrameUnpacker unpacker;
+  std::string_view rest = std::string_view(frames).substr(0, done);
+  for (bool damaged = false; const auto frame = spool_file::TakeFrame(rest, damaged);) unpacker.Note(*frame);
+  rest = std::string_view(frames).substr(done);
   Nanos time = UnixNow();
   for (size_t bytes = 0; !rest.empty() && bytes < max_bytes;) {
     bool damaged = false;
     const std::optional<spool_file::Frame> frame = spool_file::TakeFrame(rest, damaged);
     if (frame) {
       time = frame->unix_ns;
-      std::string record = DecompressRecords(frame->packed, kMaxRecordBytes).value_or("");
+      unpacker.Note(*frame);
+      std::string record = unpacker.Unpack(*frame);
       const absl::StatusOr<RecordView> view = ParseRecord(record);
-      damaged |= !view.ok();
+      if (!view.ok()) Widen(batch.damage, 1, time, time);
       bytes += record.size();
       if (view.ok()) batch.records.push_back({PartitionKey(view->session), std::move(record)});
     }
@@ -221,7 +247,7 @@ void Spool::Postpone(const Batch& batch) {
 }
 
 void Spool::Drop(Files::iterator file) {
-  const std::string waiting = ReadWaiting(*file);
+  const std::string waiting = ReadFrom(*file, file->second.acknowledged);
   std::string_view rest = waiting;
   pb::SpoolGap lost;
   bool damaged = false;
@@ -233,7 +259,10 @@ void Spool::Drop(Files::iterator file) {
 }
 
 void Spool::Remove(Files::iterator file) {
-  if (std::next(file) == files_.end()) newest_ = Descriptor();
+  if (std::next(file) == files_.end()) {
+    newest_ = Descriptor();
+    frames_.reset();
+  }
   bytes_ -= file->second.size;
   if (file->second.content) {
     memory_bytes_ -= file->second.size;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "ingest/delivery/spool_file.h"
 #include "ingest/log/log.h"
 #include "proto/agent.pb.h"
 #include "proto/support/descriptor.h"
@@ -70,6 +71,8 @@ class Spool {
   struct File {
     std::string session_id;
     uint64_t size = 0;
+    // Where its frames start, and those that wait.
+    uint64_t start = 0;
     uint64_t acknowledged = 0;
     // Set if the file lives in memory.
     std::optional<std::string> content;
@@ -83,9 +86,12 @@ class Spool {
   absl::Status FinishStep(const pb::SpoolStep& step);
   // The rest need mutex_.
   std::filesystem::path PathOf(uint64_t number) const;
-  bool AppendToDisk(const std::string& session_id, std::string_view frame);
-  void AppendToMemory(const std::string& session_id, std::string_view frame);
-  std::string ReadWaiting(const Files::value_type& entry) const;
+  void MakeRoom(size_t bytes, bool in_memory);
+  // False if the newest file cannot take it, or is not on that medium.
+  bool ExtendNewest(const OutgoingRecord& record, bool in_memory);
+  // False, with errno set, if the disk refuses.
+  bool BeginFile(const OutgoingRecord& record, bool in_memory);
+  std::string ReadFrom(const Files::value_type& entry, uint64_t offset) const;
   void Drop(Files::iterator file);
   void Remove(Files::iterator file);
   void NoteGap(const pb::SpoolGap& more);
@@ -106,6 +112,7 @@ class Spool {
   uint64_t memory_bytes_ = 0;
   // Of the newest file, while it may grow.
   Descriptor newest_;
+  std::optional<spool_file::FrameMaker> frames_;
   std::string current_session_;
   bool synced_ = false;
   bool disk_failed_ = false;

@@ -7,20 +7,22 @@
 
 namespace fleetprof {
 
-std::string CompressRecords(std::string_view bytes) {
+std::string CompressRecords(std::string_view bytes, std::string_view base) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), &ZSTD_freeCCtx);
   std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size =
-      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size(), /*level=*/1);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, base.empty() ? 1 : 4);
+  ZSTD_CCtx_refPrefix(context.get(), base.data(), base.size());
+  const size_t size = ZSTD_compress2(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
   FP_CHECK(ZSTD_isError(size) == 0);
   packed.resize(size);
   return packed;
 }
 
-absl::StatusOr<std::string> DecompressRecords(std::string_view packed, size_t max_bytes) {
+absl::StatusOr<std::string> DecompressRecords(std::string_view packed, size_t max_bytes, std::string_view base) {
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), &ZSTD_freeDCtx);
   // A frame may ask for a window of 128 MiB by default.
   ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, 24);
+  ZSTD_DCtx_refPrefix(context.get(), base.data(), base.size());
   // Only a hint: it may be absent, and there may be more frames.
   const uint64_t stated = ZSTD_getFrameContentSize(packed.data(), packed.size());
   std::string bytes((stated <= max_bytes ? stated : std::min(packed.size(), max_bytes)) + 1, '\0');

@@ -9,8 +9,9 @@
 #include <charconv>
 #include <climits>
 #include <memory>
+#include <mutex>
 
-#include "proto/support/descriptor.h"
+#include "proto/time.h"
 
 namespace fleetprof {
 namespace {
@@ -43,6 +44,15 @@ std::optional<std::string_view> FileReader::Read(const std::string& path, bool o
     if (more == 0 || (one_piece && size < buffer_.size())) break;
   }
   return std::string_view(buffer_).substr(0, size);
+}
+
+std::optional<std::string_view> FileReader::ReadAgain(const std::string& path, Descriptor& kept) {
+  buffer_.resize(std::max<size_t>(buffer_.size(), 4096));
+  const ssize_t size = kept ? pread(kept.get(), buffer_.data(), buffer_.size(), 0) : -1;
+  if (size >= 0 && size < std::ssize(buffer_)) return std::string_view(buffer_).substr(0, size);
+  // Also if its process has gone, and another may have the pid.
+  kept = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return ReadPiece(path);
 }
 
 // Not access(), which leaves out the capabilities of a user other than root.
@@ -81,6 +91,21 @@ std::optional<std::vector<int32_t>> ListNumbers(const std::string& path) {
   if (!listed) return std::nullopt;
   std::ranges::sort(numbers);
   return numbers;
+}
+
+std::optional<std::vector<int32_t>> ListPids(const std::string& root) {
+  static std::mutex mutex;
+  static std::string listed_at;
+  static std::optional<std::vector<int32_t>> pids;
+  // It ends with the number of tasks, and the newest pid. A container's may be made up, and lack the second.
+  const std::string load = ReadText(root + "/proc/loadavg").value_or("");
+  const size_t slash = load.find('/');
+  if (slash == std::string::npos || load.ends_with(" 0")) return ListNumbers(root + "/proc");
+  // The newest pid is that of the reader's namespace, so another's forks may show in neither number.
+  const std::string now = fmt::format("{}{} {}", root, load.substr(slash), SteadyNow() / (5 * kSecond));
+  const std::lock_guard lock(mutex);
+  if (std::exchange(listed_at, now) != now || !pids) pids = ListNumbers(root + "/proc");
+  return pids;
 }
 
 std::string_view TakeWord(std::string_view& text) {

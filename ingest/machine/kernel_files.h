@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "proto/support/descriptor.h"
 #include "proto/support/text.h"
 
 namespace fleetprof {
@@ -19,6 +20,8 @@ class FileReader {
   std::optional<std::string_view> Read(const std::string& path) { return Read(path, /*one_piece=*/false); }
   // For a file that the kernel makes in one piece, as it does /proc/PID/stat. Saves a system call.
   std::optional<std::string_view> ReadPiece(const std::string& path) { return Read(path, /*one_piece=*/true); }
+  // The same for a file of at most a page, which stays open in `kept`: opening costs as much as reading.
+  std::optional<std::string_view> ReadAgain(const std::string& path, Descriptor& kept);
 
  private:
   std::optional<std::string_view> Read(const std::string& path, bool one_piece);
@@ -38,6 +41,9 @@ std::string LinkName(const std::string& path);
 std::vector<std::string> ListDirectory(const std::string& path);
 // The entries that are numbers, in order. Nothing, with errno set, if it cannot be listed.
 std::optional<std::vector<int32_t>> ListNumbers(const std::string& path);
+
+// ListNumbers of ROOT/proc. All callers share one listing for as long as no task has begun or ended.
+std::optional<std::vector<int32_t>> ListPids(const std::string& root);
 
 // Takes the next run of characters that are not white space off the front.
 std::string_view TakeWord(std::string_view& text);

@@ -1,10 +1,13 @@
 #include "ingest/machine/process_identity.h"
 
 #include <fnmatch.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+
+#include "ingest/machine/program_name.h"
 
 namespace fleetprof {
 namespace {
@@ -20,10 +23,8 @@ bool IsCutFrom(std::string_view comm, std::string_view name) {
   return name == comm || (comm.size() == kLongestComm && (name.starts_with(comm) || name.ends_with(comm)));
 }
 
-// Arguments may hold secrets, and are never used.
-std::string FullName(const std::string& directory, const ProcessStat& stat, FileReader& reader) {
-  if (stat.comm.size() != kLongestComm || stat.is_kernel_thread) return stat.comm;
-  std::string_view command = reader.ReadPiece(directory + "/cmdline").value_or("");
+std::string FullName(const ProcessStat& stat, std::string_view command) {
+  if (stat.comm.size() != kLongestComm) return stat.comm;
   std::string_view program = TakeUntil(command, '\0');
   program = TakeUntil(program, ' ');
   program = program.substr(program.rfind('/') + 1).substr(0, 255);
@@ -70,6 +71,7 @@ ContainerIds ContainerIds::Parse(std::string_view cgroups) {
     while (!path.empty()) {
       std::string_view group = TakeUntil(path, '/');
       if (group.starts_with("lxc.payload.")) ids.container = group.substr(12);
+      if (group.ends_with(".service") || group.ends_with(".scope")) ids.unit = group;
       if (group.ends_with(".scope") || group.ends_with(".slice")) group.remove_suffix(6);
       const std::string_view last = group.substr(group.find_last_of("-:") + 1);
       if (IsMadeOf(last, 64, kHex) && group.find("conmon") == std::string_view::npos) ids.container = last;
@@ -82,28 +84,64 @@ ContainerIds ContainerIds::Parse(std::string_view cgroups) {
     }
   }
   std::ranges::replace(ids.pod, '_', '-');
+  if (!ids.container.empty()) ids.unit.clear();
   return ids;
 }
 
-bool UpdateIdentity(const std::string& root, int32_t pid, const ProcessStat& stat, bool look_for_container,
-                    FileReader& reader, pb::ProcessList::Process& identity) {
+bool ProcessIdentifier::Update(int32_t pid, const ProcessStat& stat, bool is_thorough,
+                               pb::ProcessList::Process& identity) {
   const auto start_ns = static_cast<uint64_t>(WrappingMul(stat.start_ticks, TickLength()));
   const bool is_new = identity.pid() != pid || identity.start_ns() != start_ns;
   bool changed = is_new || !IsCutFrom(stat.comm, identity.name());
-  if (!changed && !look_for_container) return false;
+  if (!changed && !is_thorough) return false;
   if (is_new) identity.Clear();
   identity.set_pid(pid);
   identity.set_start_ns(start_ns);
-  const std::string directory = fmt::format("{}/proc/{}", root, pid);
-  if (changed) identity.set_name(FullName(directory, stat, reader));
-  if (stat.is_kernel_thread) return changed;
-  if (const std::optional<std::string_view> cgroups = reader.ReadPiece(directory + "/cgroup")) {
-    ContainerIds ids = ContainerIds::Parse(*cgroups);
-    changed |= ids.container != identity.container() || ids.pod != identity.pod();
-    identity.set_container(std::move(ids.container));
-    identity.set_pod(std::move(ids.pod));
+  if (stat.is_kernel_thread) {
+    identity.set_name(stat.comm);
+    return changed;
   }
+  const auto read = [&](const char* file) { return reader_.ReadPiece(fmt::format("{}/proc/{}/{}", root_, pid, file)); };
+  const auto set = [&](std::string* field, std::string_view value) {
+    changed |= *field != value;
+    *field = value;
+  };
+  // Only these two parts of it are used, since arguments may hold secrets.
+  const std::string_view command = read("cmdline").value_or("");
+  if (changed) identity.set_name(FullName(stat, command));
+  // A process that rewrites its command line, or is ending, goes on as the program that it was.
+  if (const std::string_view program = ProgramOf(command); changed || !program.empty())
+    set(identity.mutable_program(), program.substr(0, 255));
+  if (const std::optional<std::string_view> cgroups = read("cgroup")) {
+    const ContainerIds ids = ContainerIds::Parse(*cgroups);
+    set(identity.mutable_container(), ids.container);
+    set(identity.mutable_pod(), ids.pod);
+    set(identity.mutable_unit(), ids.unit);
+  }
+  // Others cannot change it without running another program.
+  if (!changed && identity.user() != UserOf(0)) return false;
+  ForEachKey(read("status").value_or(""), ':', [&](std::string_view key, std::string_view rest) {
+    if (key == "Uid") set(identity.mutable_user(), UserOf(TakeNumber(rest).value_or(-1)));
+  });
   return changed;
+}
+
+const std::string& ProcessIdentifier::UserOf(int64_t uid) {
+  if (users_.size() > 10'000) users_.clear();
+  const auto [known, is_new] = users_.try_emplace(uid, std::to_string(uid));
+  if (!is_new) return known->second;
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> text{};
+  if (root_.empty()) {
+    getpwuid_r(static_cast<uid_t>(uid), &entry, text.data(), text.size(), &found);
+  } else if (FILE* file = std::fopen((root_ + "/etc/passwd").c_str(), "re")) {
+    // A container's own users are not the machine's.
+    while (fgetpwent_r(file, &entry, text.data(), text.size(), &found) == 0 && entry.pw_uid != uid) continue;
+    std::fclose(file);
+  }
+  if (found != nullptr) known->second = entry.pw_name;
+  return known->second;
 }
 
 ProcessFilter::ProcessFilter(const std::vector<std::string>& pids, std::vector<std::string> names)

@@ -1,6 +1,7 @@
 // Who a pid is.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,14 +34,29 @@ struct ProcessStat {
 struct ContainerIds {
   std::string container;
   std::string pod;
+  // The innermost service or scope of systemd's, for a process outside a container.
+  std::string unit;
 
   // From /proc/PID/cgroup, as Docker, containerd, CRI-O, Podman, LXC and Kubernetes name their groups.
   static ContainerIds Parse(std::string_view cgroups);
 };
 
-// Brings `identity` up to date, reading only what may have changed. Returns whether anything did.
-bool UpdateIdentity(const std::string& root, int32_t pid, const ProcessStat& stat, bool look_for_container,
-                    FileReader& reader, pb::ProcessList::Process& identity);
+// For one thread.
+class ProcessIdentifier {
+ public:
+  explicit ProcessIdentifier(std::string root) : root_(std::move(root)) {}
+
+  // Brings `identity` up to date, and returns whether anything changed. Its group, user and program can change without
+  // a sign in `stat`, and are read again only if `is_thorough`.
+  bool Update(int32_t pid, const ProcessStat& stat, bool is_thorough, pb::ProcessList::Process& identity);
+
+ private:
+  const std::string& UserOf(int64_t uid);
+
+  const std::string root_;
+  FileReader reader_;
+  std::map<int64_t, std::string> users_;
+};
 
 // Chooses processes by pid, or by a name with * and ?. With neither it chooses all.
 class ProcessFilter {

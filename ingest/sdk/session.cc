@@ -8,6 +8,7 @@
 
 #include "ingest/machine/process_identity.h"
 #include "ingest/sdk/descriptor_lines.h"
+#include "ingest/sdk/descriptor_streams.h"
 #include "ingest/sdk/event_encoder.h"
 #include "ingest/sdk/open_sink.h"
 #include "proto/agent_names.h"
@@ -19,8 +20,6 @@ namespace {
 constexpr Nanos kLongestPause = 20 * kMillisecond;
 constexpr Nanos kShortestPause = kMillisecond;
 constexpr Nanos kFlushInterval = kSecond;
-// Of one message, so that a long list need not be joined from fragments.
-constexpr int kMaxChunks = 256;
 
 Status Failure(Status::Code code, const absl::Status& cause) {
   if (cause.ok()) return {};
@@ -45,7 +44,7 @@ std::string DescribeOwnProcess() {
   FileReader reader;
   pb::ProcessList list;
   if (const auto stat = ProcessStat::Parse(reader.ReadPiece("/proc/self/stat").value_or("")))
-    UpdateIdentity("", getpid(), *stat, /*look_for_container=*/true, reader, *list.add_processes());
+    ProcessIdentifier("").Update(getpid(), *stat, /*is_thorough=*/true, *list.add_processes());
   return list.SerializeAsString();
 }
 
@@ -55,9 +54,9 @@ class Session::Running {
  public:
   Running(const Options& options, std::unique_ptr<SegmentSink> sink)
       : timeout_(options.timeout_ms * kMillisecond),
-        type_base_(options.ascend_type_base),
         keeps_undelivered_(!options.spool.empty()),
         sink_(std::move(sink)),
+        descriptors_(options.ascend_type_base, [this](std::string payload) { Add(kAscendPlugin, std::move(payload)); }),
         thread_(&Running::Run, this) {}
 
   // Stops the session that was started last, if it is still running.
@@ -75,7 +74,7 @@ class Session::Running {
   Status Flush(const pb::AscendData& descriptors = {}) {
     std::unique_lock lock(mutex_);
     if (stopping_) return NotRunning();
-    if (!descriptors.chunks().empty()) AddChunks(descriptors);
+    if (!descriptors.chunks().empty()) descriptors_.Add(descriptors);
     Collect();
     failure_.Update(sink_->Flush());
     if (!failure_.ok()) return Failure(Status::Code::kFailed, failure_);
@@ -110,27 +109,17 @@ class Session::Running {
       flushed = SteadyNow();
       const bool rolls = sink_->WantsRoll();
       failure_.Update(rolls ? sink_->Roll() : sink_->Flush());
+      if (rolls) descriptors_.NoteNewSession();
       // Also now and then, for the part of a session that follows a seal or a gap.
       if (rolls || flushed - described_at_ > kMinute) described_at_ = 0;
     }
   }
 
-  // These three need mutex_.
-  void AddChunks(const pb::AscendData& all) {
-    uint64_t& offset = offsets_[{all.chunks(0).device_id(), all.chunks(0).tag()}];
-    for (int first = 0; first < all.chunks_size(); first += kMaxChunks) {
-      pb::AscendData some;
-      some.set_type_base(type_base_);
-      for (int i = first; i < std::min(first + kMaxChunks, all.chunks_size()); ++i)
-        (*some.add_chunks() = all.chunks(i)).set_offset(offset + all.chunks(i).offset());
-      Add(kAscendPlugin, some.SerializeAsString());
-    }
-    offset += all.chunks().rbegin()->offset() + all.chunks().rbegin()->data().size();
-  }
-  // Returns how full the fullest buffer was.
+  // These two need mutex_. Returns how full the fullest buffer was.
   double Collect() {
     EventEncoder::Batch batch = encoder_.Take();
     if (batch.payload.empty()) return 0;
+    descriptors_.RepeatIfDue();
     if (described_at_ == 0) {
       Add(kProcessListPlugin, DescribeOwnProcess());
       described_at_ = SteadyNow();
@@ -151,7 +140,6 @@ class Session::Running {
 
   const pid_t pid_ = getpid();
   const Nanos timeout_;
-  const uint32_t type_base_;
   const bool keeps_undelivered_;
 
   std::mutex mutex_;
@@ -161,7 +149,7 @@ class Session::Running {
   absl::Status failure_;
   EventEncoder encoder_;
   Nanos described_at_ = 0;
-  std::map<std::pair<uint32_t, std::string>, uint64_t> offsets_;
+  DescriptorStreams descriptors_;
   std::thread thread_;
 };
 

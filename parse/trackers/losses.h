@@ -69,6 +69,10 @@ inline constexpr Loss kAgentDroppedSegments{
     "agent_dropped_segments",
     "Segments that plugins wrote too fast for the agent, and 1 for each that did not stop in time."};
 
+inline constexpr Loss kRefusedGpuReadings{
+    "refused_gpu_readings",
+    "GPU memory and process lists that a driver did not let the agent read. agent_source says what it needs."};
+
 inline constexpr Loss kAppDroppedEvents{"app_dropped_events",
                                         "Counter samples and slices that found the SDK's buffer full."};
 inline constexpr Loss kStreamGaps{"stream_gaps", "Places where part of a descriptor or timing stream is missing."};
@@ -77,7 +81,7 @@ inline constexpr Loss kUnreadableDescriptors{
     "Descriptor lines that are incomplete, or not what their tag says. They are in desc_line."};
 inline constexpr Loss kUnknownDataTypes{
     "unknown_data_types",
-    "Tensors whose type number has no name. Jobs of MindSpore 0.6 to 1.5 need --ascend-type-base 30."};
+    "Tensors whose type number has no name. If the job's numbering could not be told, --ascend-type-base gives it."};
 inline constexpr Loss kUnmatchedTaskEnds{"unmatched_task_ends",
                                          "Ends of accelerator tasks whose start was not recorded. They have no row."};
 
@@ -100,7 +104,7 @@ inline constexpr std::array kAll = {
     &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases,     &kUndefinedStacks,       &kSpoolDroppedRecords,
     &kAgentDroppedSegments, &kAppDroppedEvents,  &kStreamGaps,         &kUnreadableDescriptors, &kUnknownDataTypes,
     &kUnmatchedTaskEnds,    &kUnnamedTaskRuns,   &kProfileSamplesLost, &kProfileNotesLost,      &kStacksCut,
-    &kLogLinesDropped,      &kNamesCut,          &kSegmentsOverLimit,
+    &kLogLinesDropped,      &kNamesCut,          &kSegmentsOverLimit,  &kRefusedGpuReadings,
 };
 
 }  // namespace losses

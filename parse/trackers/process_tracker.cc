@@ -68,7 +68,8 @@ Itid ProcessTracker::NewThread(int32_t tid) {
 }
 
 Ipid ProcessTracker::NewProcess(int32_t pid, Cell ts) {
-  const Ipid ipid = process_table_.Append(pid, Symbol{}, ts, 0, 0, 0, 0, kNull, Symbol{}, Symbol{});
+  const Ipid ipid =
+      process_table_.Append(pid, Symbol{}, ts, 0, 0, 0, 0, kNull, Symbol{}, Symbol{}, Symbol{}, Symbol{}, Symbol{});
   newest_process_[pid] = ipid;
   Itid main_thread = Thread(pid);
   if (threads_[main_thread].ipid != kNull) main_thread = NewThread(pid);
@@ -111,8 +112,7 @@ Ipid ProcessTracker::ReusePid(int32_t pid) {
   return NewProcess(pid, kNull);
 }
 
-void ProcessTracker::Identify(int32_t pid, Nanos started, std::string_view name, std::string_view container,
-                              std::string_view pod) {
+void ProcessTracker::Identify(int32_t pid, Nanos started, std::string_view name, tracks::ProcessAttributes attributes) {
   Ipid ipid = Process(pid);
   // One plugin may speak of a process after another has seen its successor.
   if (HasStart(ipid) && started < processes_[ipid].started) return;
@@ -121,12 +121,12 @@ void ProcessTracker::Identify(int32_t pid, Nanos started, std::string_view name,
     for (const char* column : {"start_ts", "started"}) process_table_.Set(ipid, ProcessTable().SlotOf(column), started);
   }
   NameProcess(ipid, name);
-  if (container.empty() && pod.empty()) return;
-  container = part_.Name(container);
-  pod = part_.Name(pod);
-  if (!container.empty()) process_table_.Set(ipid, ProcessTable().SlotOf("container"), part_.Intern(container).id);
-  if (!pod.empty()) process_table_.Set(ipid, ProcessTable().SlotOf("pod"), part_.Intern(pod).id);
-  part_.DescribeContainer(ipid, container, pod);
+  for (std::string_view& value : attributes) value = part_.Name(value);
+  if (!part_.DescribeAttributes(ipid, attributes)) return;
+  for (size_t i = 0; i < attributes.size(); ++i) {
+    const Symbol value = attributes[i].empty() ? Symbol{} : part_.Intern(attributes[i]);
+    process_table_.Set(ipid, ProcessTable().SlotOf(tracks::kProcessAttributes[i].column), value.id);
+  }
 }
 
 void ProcessTracker::Join(Itid itid, Ipid ipid) {

@@ -47,7 +47,7 @@ class ProcessTracker {
   // A new process for a pid that another had before.
   Ipid ReusePid(int32_t pid);
   // From an agent, which knows when each process started. A later start under a known pid is a new process.
-  void Identify(int32_t pid, Nanos started, std::string_view name, std::string_view container, std::string_view pod);
+  void Identify(int32_t pid, Nanos started, std::string_view name, tracks::ProcessAttributes attributes);
   bool HasStart(Ipid ipid) const { return processes_[ipid].started != kNull; }
 
   // An empty name changes nothing. A process bears its main thread's name.

@@ -96,7 +96,9 @@ class LocalNode final : public Node {
     return merged.Finish();
   }
 
-  absl::StatusOr<pb::DeviceList> Devices(const pb::Empty& /*request*/) override { return store_.ListDevices(); }
+  absl::StatusOr<pb::DeviceList> Devices(const pb::DevicesRequest& request) override {
+    return store_.ListDevices(request.max_processes());
+  }
 
   absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) override {
     return store_.catalog().Rejected(request);

@@ -28,7 +28,7 @@ class Node {
   virtual absl::Status Sql(const pb::SqlRequest& request, const std::stop_token& cancelled, const RowSink& sink) = 0;
   virtual absl::StatusOr<pb::Stacks> Stacks(const pb::StacksRequest& request, const std::stop_token& cancelled) = 0;
   virtual absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) = 0;
-  virtual absl::StatusOr<pb::DeviceList> Devices(const pb::Empty& request) = 0;
+  virtual absl::StatusOr<pb::DeviceList> Devices(const pb::DevicesRequest& request) = 0;
   virtual absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) = 0;
 
   // For operators. Each may be repeated.

@@ -240,6 +240,23 @@ absl::StatusOr<Answer<std::vector<Ranked>>> QueryService::Top(const Scope& scope
   });
 }
 
+absl::StatusOr<Answer<std::vector<ProcessUse>>> QueryService::Processes(Scope scope, size_t limit) const {
+  const std::vector<pb::SeriesRequest> requests = ProcessUseRequests();
+  // All processes of a fleet are too many to hold, so first the devices are found that have the greatest.
+  std::set<std::string> devices;
+  Coverage coverage;
+  for (size_t resource = 0; resource < ProcessUse::kResources; ++resource) {
+    FP_ASSIGN_OR_RETURN(const auto leaders, Top(scope, requests[resource], Figure::kNow, limit));
+    for (const Ranked& leader : leaders.data) devices.insert(leader.device);
+    if (coverage.complete()) coverage = leaders.coverage;
+  }
+  if (devices.empty()) return Answer<std::vector<ProcessUse>>{.coverage = coverage};
+  scope.devices.assign(devices.begin(), devices.end());
+  FP_ASSIGN_OR_RETURN(const auto lists, Series(scope, requests));
+  return Answer<std::vector<ProcessUse>>{ListProcessUse(lists.data, limit),
+                                         coverage.complete() ? lists.coverage : coverage};
+}
+
 absl::StatusOr<Answer<pb::Stacks>> QueryService::Stacks(const Scope& scope, pb::StacksRequest& request,
                                                         const Watchdog& watchdog) const {
   const auto ask = [&](Node& node, pb::StacksRequest share) {
@@ -297,9 +314,11 @@ void QueryService::MeasureLag(const Plan& plan, Fleet& fleet) const {
   fleet.silent_before = read_until - gauge_lifetime_;
 }
 
-absl::StatusOr<Answer<Fleet>> QueryService::Devices(Nanos wait) const {
+absl::StatusOr<Answer<Fleet>> QueryService::Devices(Nanos wait, uint32_t max_processes) const {
   FP_ASSIGN_OR_RETURN(const Plan plan, PlanToAskAll(wait));
-  const auto lists = AskAll<pb::DeviceList>(plan, [](Node& node) { return node.Devices({}); });
+  pb::DevicesRequest request;
+  request.set_max_processes(max_processes);
+  const auto lists = AskAll<pb::DeviceList>(plan, [&](Node& node) { return node.Devices(request); });
   std::map<std::string, pb::DeviceInfo> devices;
   for (const pb::DeviceList& list : lists.data) {
     for (const pb::DeviceInfo& device : list.devices()) MergeDevice(device, devices[device.session().device()]);

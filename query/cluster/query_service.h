@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "query/cluster/planner.h"
+#include "query/series/process_use.h"
 #include "query/series/ranking.h"
 
 namespace fleetprof {
@@ -75,10 +76,11 @@ class QueryService {
   // them.
   absl::StatusOr<Answer<std::vector<Ranked>>> Top(const Scope& scope, pb::SeriesRequest request, Figure by,
                                                   size_t limit) const;
+  absl::StatusOr<Answer<std::vector<ProcessUse>>> Processes(Scope scope, size_t limit) const;
   // As Series, for stacks. A request without a type is given the first that has stacks.
   absl::StatusOr<Answer<pb::Stacks>> Stacks(const Scope& scope, pb::StacksRequest& request,
                                             const Watchdog& watchdog) const;
-  absl::StatusOr<Answer<Fleet>> Devices(Nanos wait) const;
+  absl::StatusOr<Answer<Fleet>> Devices(Nanos wait, uint32_t max_processes) const;
   absl::StatusOr<Answer<pb::RejectedList>> Rejected(const pb::RejectedRequest& request, Nanos wait) const;
 
  private:

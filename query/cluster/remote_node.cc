@@ -60,7 +60,7 @@ class RemoteNode final : public Node {
   absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) override {
     return Call<pb::SeriesList>("series", request, kWorkTimeout);
   }
-  absl::StatusOr<pb::DeviceList> Devices(const pb::Empty& request) override {
+  absl::StatusOr<pb::DeviceList> Devices(const pb::DevicesRequest& request) override {
     return Call<pb::DeviceList>("devices", request, kListTimeout);
   }
   absl::StatusOr<pb::RejectedList> Rejected(const pb::RejectedRequest& request) override {

@@ -27,10 +27,22 @@ struct ProcessSeries {
   double memory = 0;
   double load = 0;
 };
-// In order of device and pid.
-using Processes = std::vector<ProcessSeries>;
+// The processes' series of one kind.
+struct Processes {
+  // In order of device and pid.
+  std::vector<ProcessSeries> listed;
+  // Those that the workers have summed already.
+  size_t summed = 0;
+};
+// The cap's room goes to the first, and then to the second.
+struct AllProcesses {
+  Processes of_gpus;
+  Processes of_hosts;
+};
 
-void AddProcesses(Processes& processes, size_t cap, Families& families) {
+// Returns the room that is left.
+size_t AddProcesses(Processes& all, size_t cap, std::string_view kind, Families& families) {
+  std::vector<ProcessSeries>& processes = all.listed;
   size_t total = 0;
   for (const ProcessSeries& process : processes) total += process.series.size();
   if (total > cap) {
@@ -38,7 +50,7 @@ void AddProcesses(Processes& processes, size_t cap, Families& families) {
                              [](const ProcessSeries& each) { return std::pair(each.memory, each.load); });
   }
   size_t wanted = 0;
-  size_t omitted = 0;
+  size_t omitted = all.summed;
   LabelViews labels;
   for (const ProcessSeries& process : processes) {
     wanted += process.series.size();
@@ -52,11 +64,12 @@ void AddProcesses(Processes& processes, size_t cap, Families& families) {
       families.Gauge(metric->metric, metric->help, InBaseUnits(value, metric->unit), labels);
     }
   }
-  families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(omitted), {{"kind", "process"}});
+  families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(omitted), {{"kind", kind}});
+  return cap - std::min(cap, total);
 }
 
 // Both return how many gauges were malformed.
-size_t AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& processes, Families& families) {
+size_t AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, AllProcesses& processes, Families& families) {
   const std::string& name = device.session().device();
   const LabelViews own = {{"device", name}};
   families.Gauge("fleetprof_device_last_seen_timestamp_seconds", "When the log last received a record of a device.",
@@ -67,23 +80,29 @@ size_t AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, Processes& pr
   }
   size_t malformed = 0;
   std::optional<Nanos> sampled;
-  std::map<std::string_view, ProcessSeries> by_pid;
+  std::map<std::pair<Processes*, std::string_view>, ProcessSeries> by_pid;
   LabelViews labels;
   for (const pb::GaugeSet& set : device.gauge_sets()) {
     const tracks::Gauge* known = tracks::FindGauge(set.track(), set.unit());
     if (known == nullptr || !set.application().empty()) continue;
     sampled = std::max(sampled.value_or(set.sampled_ns()), set.sampled_ns());
+    Processes& kind = tracks::IsOfEveryProcess(set.track()) ? processes.of_hosts : processes.of_gpus;
+    if (set.other_count() != 0) {
+      kind.summed += set.other_count();
+      families.Gauge(known->metric, known->help, InBaseUnits(set.other_sum(), set.unit()),
+                     {{"device", name}, {"process", "other"}});
+    }
     malformed += PackedGauge::ForEach(set, labels, [&](const PackedGauge& gauge, double value) {
       AddDeviceLabel(name, labels);
       const std::string_view pid = ValueOfLabel(labels, tracks::kPidLabel);
       if (pid.empty()) return families.Gauge(known->metric, known->help, InBaseUnits(value, set.unit()), labels);
-      ProcessSeries& process = by_pid[pid];
+      ProcessSeries& process = by_pid[{&kind, pid}];
       process.device = name;
       process.series.emplace_back(known, gauge);
-      (known->unit == tracks::kBytes ? process.memory : process.load) += value;
+      (known->unit == tracks::kPercent ? process.load : process.memory) += value;
     });
   }
-  for (auto& [pid, process] : by_pid) processes.push_back(std::move(process));
+  for (auto& [key, process] : by_pid) key.first->listed.push_back(std::move(process));
   if (!sampled) return malformed;
   families.Gauge("fleetprof_device_sample_timestamp_seconds",
                  "When a device's newest gauge was sampled, on its own clock.", InSeconds(*sampled), own);
@@ -101,7 +120,8 @@ size_t AddCounters(const Fleet& fleet, const MetricsOptions& options, Families& 
       malformed += PackedGauge::ForEach(set, labels, [&](const PackedGauge& /*gauge*/, double value) {
         if (++wanted > options.max_series) return;
         AddDeviceLabel(device.session().device(), labels);
-        labels.insert(labels.end(), {{"name", set.track()}, {"unit", set.unit()}});
+        // Before the process's, which has a unit too.
+        labels.insert(labels.begin(), {{"name", set.track()}, {"unit", set.unit()}});
         families.Gauge(kCounterMetric, "The latest value of an application's counter.", value, labels);
       });
     }
@@ -123,11 +143,12 @@ void AddFleet(const Answer<Fleet>& fleet, const MetricsOptions& options, Familie
                  static_cast<double>(fleet.data.unread_records));
   families.Gauge("fleetprof_lagging_partitions", "Partitions without a worker, or so far behind that gauges expire.",
                  static_cast<double>(fleet.data.lagging_partitions));
-  Processes processes;
+  AllProcesses processes;
   size_t malformed = 0;
   for (const pb::DeviceInfo& device : fleet.data.devices)
     malformed += AddDevice(fleet.data, device, processes, families);
-  AddProcesses(processes, options.max_series, families);
+  const size_t room = AddProcesses(processes.of_gpus, options.max_series, "process", families);
+  AddProcesses(processes.of_hosts, room, "small_process", families);
   malformed += AddCounters(fleet.data, options, families);
   families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(malformed), {{"kind", "invalid"}});
 }

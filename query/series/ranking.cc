@@ -33,7 +33,8 @@ Ranked Measure(const pb::Series& series, const DeviceSpans& devices) {
       series.device(),
       series.labels(),
       series.unit(),
-      {figure(Aggregate::kLast), figure(Aggregate::kMax), figure(Aggregate::kMean), series.has_trend() ? growth : NAN},
+      {figure(Aggregate::kLast), figure(Aggregate::kMax), figure(Aggregate::kMean), series.has_trend() ? growth : NAN,
+       SpanOf(series).to == devices.at(series.device()).to ? figure(Aggregate::kLast) : NAN},
       SpanOf(series)};
 }
 
@@ -42,11 +43,14 @@ std::vector<Ranked> MeasureGroups(const pb::SeriesList& list, const DeviceSpans&
   for (const pb::Series& series : list.series()) {
     const auto process = std::ranges::find(series.labels(), tracks::kProcessLabel, &pb::Label::key);
     const bool is_process = process != series.labels().end();
+    const std::string program(ProgramIn(series.labels()));
     const Ranked member = Measure(series, devices);
-    Ranked& group = groups[{series.group(), is_process ? process->value() : "", series.unit()}];
+    Ranked& group = groups[{series.group(), program, series.unit()}];
     if (++group.members == 1) {
       AddLabel(group.labels, key, series.group());
       if (is_process && key != tracks::kProcessLabel) *group.labels.Add() = *process;
+      if (program != (is_process ? process->value() : "") && key != tracks::kProgramLabel)
+        AddLabel(group.labels, std::string(tracks::kProgramLabel), program);
       group.unit = member.unit;
       group.span = member.span;
     }

@@ -40,6 +40,14 @@ void AppendBucket(const Summary& summary, pb::Series& series) {
 
 }  // namespace
 
+std::string_view ProgramIn(const Labels& labels) {
+  for (const std::string_view key : {tracks::kProgramLabel, tracks::kProcessLabel}) {
+    if (const auto found = std::ranges::find(labels, key, &pb::Label::key); found != labels.end())
+      return found->value();
+  }
+  return "";
+}
+
 Summary BucketOf(const pb::Series& series, int index) {
   if (series.count().empty()) return Summary::Of(series.times(index), series.last(index), 1, series.is_real());
   return {series.count(index), series.min(index),   series.max(index),       series.sum(index),
@@ -55,8 +63,9 @@ SeriesSet::Entry& SeriesSet::EntryOf(const pb::Series& series, Nanos as_of) {
   add(series.name());
   for (const pb::Label& label : series.labels()) {
     // A process whose start is known stays itself under another name, or in another group.
-    if (has_start && (label.key() == tracks::kProcessLabel || label.key() == tracks::kContainerLabel ||
-                      label.key() == tracks::kPodLabel))
+    if (has_start &&
+        (label.key() == tracks::kProcessLabel ||
+         std::ranges::count(tracks::kProcessAttributes, label.key(), &tracks::ProcessAttribute::label) != 0))
       continue;
     // With each value's length, so that keys are unambiguous and numbers sort as numbers.
     key_.append(label.key()).append("=").append(BigEndian(label.value().size(), 4)).append(label.value());
@@ -101,6 +110,10 @@ absl::Status SeriesSet::AddPart(PartReader& part) {
     series.clear_labels();
     for (const pb::Label& label : labels) {
       if (!request_.sum_all() && label.key() != request_.sum_over()) *series.add_labels() = label;
+    }
+    if (request_.sum_by_program()) {
+      if (track.ipid == kNull) return absl::OkStatus();
+      AddLabel(*series.mutable_labels(), std::string(tracks::kProgramLabel), std::string(ProgramIn(labels)));
     }
     Entry& entry = EntryOf(series, part.info().end_ns());
     if (request_.sum_over().empty() && !request_.sum_all()) return AddTrack(part, track, entry);

@@ -14,6 +14,9 @@ namespace fleetprof {
 
 inline constexpr size_t kMaxSeriesPoints = 5'000'000;
 
+// The label program; where no agent has said it, the process's name.
+std::string_view ProgramIn(const Labels& labels);
+
 // The summary of a series' bucket, which for a series without a step is one sample.
 Summary BucketOf(const pb::Series& series, int index);
 

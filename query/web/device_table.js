@@ -5,7 +5,7 @@ import {badge, labelChips} from './controls.js';
 import {h} from './dom.js';
 import {formatAge, formatTime, formatValue, labelPairs, UNKNOWN} from './format.js';
 import {pagedTable} from './table.js';
-import {CPU_LOAD, describeSeries, GPU_CAPACITY, GPU_LOAD, GPU_MEMORY, GPU_PROCESS_MEMORY} from './tracks.js';
+import {CPU_LOAD, describeSeries, GPU_CAPACITY, GPU_LOAD, GPU_MEMORY, GPU_PROCESS_MEMORY, GPU_RESERVED} from './tracks.js';
 
 const PAGE_SIZE = 50;
 const NEARLY_FULL = 0.9;
@@ -80,7 +80,8 @@ function loadColumn(title, track) {
 
 /** @param {Device} device */
 function gpuMemoryCell(device) {
-  const [used, capacity] = [sumOf(device, GPU_MEMORY), sumOf(device, GPU_CAPACITY)];
+  const used = sumOf(device, GPU_MEMORY);
+  const capacity = (sumOf(device, GPU_CAPACITY) ?? 0) - (sumOf(device, GPU_RESERVED) ?? 0);
   return h('span', {title: capacity ? `of ${formatValue(capacity, 'bytes')}` : null},
       meter(formatValue(used, 'bytes'), used !== null && capacity ? used / capacity : null, NEARLY_FULL));
 }

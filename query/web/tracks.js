@@ -6,6 +6,7 @@ import {labelPairs} from './format.js';
 export const GPU_PROCESS_MEMORY = 'gpu.memory.process';
 export const GPU_MEMORY = 'gpu.memory.used';
 export const GPU_CAPACITY = 'gpu.memory.capacity';
+export const GPU_RESERVED = 'gpu.memory.reserved';
 export const GPU_LOAD = 'gpu.utilisation';
 export const CPU_LOAD = 'cpu.load.total';
 export const AVAILABLE_MEMORY = 'sys.mem.avaiable';

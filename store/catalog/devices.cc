@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/track_names.h"
+
 namespace fleetprof {
 namespace {
 
@@ -57,6 +59,14 @@ void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device) {
     }
     if (Currency(set) >= Currency(*held)) *held = set;
   }
+}
+
+void DropGaugesOfEveryProcess(pb::DeviceInfo& device) {
+  auto& sets = *device.mutable_gauge_sets();
+  const auto is_one = [](const pb::GaugeSet& set) {
+    return set.application().empty() && tracks::IsOfEveryProcess(set.track());
+  };
+  sets.erase(std::remove_if(sets.begin(), sets.end(), is_one), sets.end());
 }
 
 void DropGaugesBefore(Nanos time, pb::DeviceInfo& device) {

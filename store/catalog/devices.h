@@ -17,6 +17,10 @@ pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part);
 // neither a backlog nor a clock in the future hides live data.
 void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device);
 
+// A device's entry stands in only until its next session has a sample.
+inline constexpr size_t kProcessesKeptOfADevice = 32;
+void DropGaugesOfEveryProcess(pb::DeviceInfo& device);
+
 void DropGaugesBefore(Nanos time, pb::DeviceInfo& device);
 
 }  // namespace fleetprof

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "proto/support/text.h"
 #include "proto/track_names.h"
@@ -30,9 +31,9 @@ class ProcessLabeller {
         pids_(part, ProcessTable(), "pid"),
         names_(part, ProcessTable(), "name"),
         starts_(part, ProcessTable(), "started"),
-        containers_(part, ProcessTable(), "container"),
-        pods_(part, ProcessTable(), "pod"),
         pid_uses_(part.table(ProcessTable()).rows()) {
+    for (const tracks::ProcessAttribute& attribute : tracks::kProcessAttributes)
+      attributes_.emplace_back(part, ProcessTable(), attribute.column);
     absl::flat_hash_map<Cell, int> so_far(pid_uses_.size());
     for (RowId ipid = 0; ipid < std::ssize(pid_uses_); ++ipid) pid_uses_[ipid] = ++so_far[pids_.Number(ipid)];
   }
@@ -49,19 +50,22 @@ class ProcessLabeller {
     }
     add(tracks::kStartedLabel, FormatSeconds(started));
     if (!boot_id_.empty()) add(tracks::kBootLabel, boot_id_);
-    if (const auto container = containers_.Bytes(ipid)) add(tracks::kContainerLabel, *container);
-    if (const auto pod = pods_.Bytes(ipid)) add(tracks::kPodLabel, *pod);
+    for (size_t i = 0; i < attributes_.size(); ++i) {
+      if (const auto value = attributes_[i].Bytes(ipid)) add(tracks::kProcessAttributes[i].label, *value);
+    }
   }
 
-  absl::Status status() const { return FirstFailure({&pids_, &names_, &starts_, &containers_, &pods_}); }
+  absl::Status status() const {
+    for (const ColumnReader& attribute : attributes_) FP_RETURN_IF_ERROR(attribute.status());
+    return FirstFailure({&pids_, &names_, &starts_});
+  }
 
  private:
   const std::string& boot_id_;
   ColumnReader pids_;
   ColumnReader names_;
   ColumnReader starts_;
-  ColumnReader containers_;
-  ColumnReader pods_;
+  std::deque<ColumnReader> attributes_;
   // For each process, how many up to it had its pid.
   std::vector<int> pid_uses_;
 };

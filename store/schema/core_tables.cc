@@ -26,6 +26,10 @@ const Table& ProcessTable() {
           Column::Hidden(Column::Int("started", "Boot time of its start, if an agent reported it.")),
           Column::Hidden(Column::Symbol("container", "")),
           Column::Hidden(Column::Symbol("pod", "")),
+          // Plain names would make joins with other tables ambiguous.
+          Column::Hidden(Column::Symbol("agent_program", "")),
+          Column::Hidden(Column::Symbol("agent_unit", "")),
+          Column::Hidden(Column::Symbol("agent_user", "")),
       });
   return table;
 }

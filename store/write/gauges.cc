@@ -26,6 +26,10 @@ void Gauges::AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot 
   if (spec.family == tracks::kApplicationFamily) {
     if (counters_.size() < kMaxApplicationGauges)
       counters_.push_back({&group, slot, spec.ipid, nullptr, {}, ValidUtf8(spec.name), ValidUtf8(spec.unit)});
+  } else if (tracks::IsOfEveryProcess(spec.name)) {
+    if (spec.ipid == kNull || tracks::FindGauge(spec.name, spec.unit) == nullptr) return;
+    Process& process = processes_[spec.ipid];
+    (spec.name == tracks::kProcessCpu ? process.cpu : process.memory) = {&group, slot};
   } else if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
     std::string& labels = known_.emplace_back(Track{&group, slot, spec.ipid, gauge}).labels;
     for (const auto& [key, value] : spec.labels) PackLabel(key, ValidUtf8(value), labels);
@@ -46,11 +50,17 @@ void Gauges::DescribeProcess(Cell ipid, int64_t pid, std::string_view name) {
   process.labels.clear();
 }
 
-void Gauges::DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
+bool Gauges::DescribeAttributes(Cell ipid, const tracks::ProcessAttributes& attributes) {
+  std::string packed;
+  for (size_t i = 0; i < attributes.size(); ++i) {
+    if (!attributes[i].empty()) PackLabel(tracks::kProcessAttributes[i].label, ValidUtf8(attributes[i]), packed);
+  }
   Process& process = processes_[ipid];
-  process.container = container;
-  process.pod = pod;
+  if (process.attributes == packed) return false;
+  label_bytes_ += packed.size() - process.attributes.size();
+  process.attributes = packed;
   process.labels.clear();
+  return true;
 }
 
 size_t Gauges::memory_bytes() const {
@@ -58,12 +68,13 @@ size_t Gauges::memory_bytes() const {
   return ((known_.size() + counters_.size() + processes_.size()) * kLabelledBytes) + label_bytes_;
 }
 
-pb::DeviceInfo Gauges::Describe(const pb::PartInfo& part) const {
+pb::DeviceInfo Gauges::Describe(const pb::PartInfo& part, size_t max_processes) const {
   pb::DeviceInfo device;
   *device.mutable_session() = part.session();
   device.set_last_receipt_ns(part.last_receipt_ns());
   if (part.has_end_ns()) device.set_end_ns(part.end_ns());
   DescribeKnown(part, device);
+  if (max_processes != 0) DescribeProcesses(part, max_processes, device);
   for (const Track& counter : counters_) {
     const std::optional<double> value = counter.group->Latest(counter.slot);
     if (!value) continue;
@@ -110,17 +121,50 @@ void Gauges::DescribeKnown(const pb::PartInfo& part, pb::DeviceInfo& device) con
   }
 }
 
+void Gauges::DescribeProcesses(const pb::PartInfo& part, size_t max_processes, pb::DeviceInfo& device) const {
+  std::vector<std::pair<std::pair<double, Cell>, const Process*>> largest;
+  largest.reserve(processes_.size());
+  for (const auto& [ipid, process] : processes_) {
+    if (process.memory.Latest() || process.cpu.Latest())
+      largest.push_back({{-process.memory.Latest().value_or(0), ipid}, &process});
+  }
+  const auto listed_end = largest.begin() + std::min(std::ssize(largest), static_cast<ptrdiff_t>(max_processes));
+  std::partial_sort(largest.begin(), listed_end, largest.end());
+  for (const auto& [name, unit, member] : {std::tuple(tracks::kProcessCpu, tracks::kPercent, &Process::cpu),
+                                           std::tuple(tracks::kProcessMemory, tracks::kKibibytes, &Process::memory)}) {
+    pb::GaugeSet set;
+    const TrackGroup* stamped = nullptr;
+    for (auto each = largest.begin(); each != largest.end(); ++each) {
+      const Reading& reading = each->second->*member;
+      const std::optional<double> value = reading.Latest();
+      if (!value) continue;
+      if (std::exchange(stamped, reading.group) != reading.group) StampGauges(*reading.group, part, set);
+      if (each < listed_end) {
+        PackGauge(*value, "", LabelsOf(*each->second), set);
+      } else {
+        set.set_other_count(set.other_count() + 1);
+        set.set_other_sum(set.other_sum() + *value);
+      }
+    }
+    if (stamped == nullptr) continue;
+    set.set_track(std::string(name));
+    set.set_unit(std::string(unit));
+    *device.add_gauge_sets() = std::move(set);
+  }
+}
+
 void Gauges::AddValue(const Track& track, double value, pb::GaugeSet& set) const {
   const auto found = processes_.find(track.ipid);
-  if (found == processes_.end()) return PackGauge(value, track.labels, "", set);
-  const Process& process = found->second;
+  PackGauge(value, track.labels, found == processes_.end() ? std::string_view() : LabelsOf(found->second), set);
+}
+
+const std::string& Gauges::LabelsOf(const Process& process) {
   if (process.labels.empty()) {
     PackLabel(tracks::kPidLabel, std::to_string(process.pid), process.labels);
     PackLabel(tracks::kProcessLabel, ValidUtf8(process.name), process.labels);
-    if (!process.container.empty()) PackLabel(tracks::kContainerLabel, ValidUtf8(process.container), process.labels);
-    if (!process.pod.empty()) PackLabel(tracks::kPodLabel, ValidUtf8(process.pod), process.labels);
+    process.labels += process.attributes;
   }
-  PackGauge(value, track.labels, process.labels, set);
+  return process.labels;
 }
 
 }  // namespace fleetprof

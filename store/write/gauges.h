@@ -19,9 +19,11 @@ class Gauges {
   void AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot slot);
   void RenameTrack(RowId track, std::string_view name);
   void DescribeProcess(Cell ipid, int64_t pid, std::string_view name);
-  void DescribeContainer(Cell ipid, std::string_view container, std::string_view pod);
+  // Returns whether that is news.
+  bool DescribeAttributes(Cell ipid, const tracks::ProcessAttributes& attributes);
 
-  pb::DeviceInfo Describe(const pb::PartInfo& part) const;
+  // The CPU and memory of the `max_processes` with the most memory are listed, and the others' summed.
+  pb::DeviceInfo Describe(const pb::PartInfo& part, size_t max_processes) const;
   size_t memory_bytes() const;
 
  private:
@@ -36,17 +38,28 @@ class Gauges {
     std::string name;
     std::string unit;
   };
+  // The tracks that every process has. Kept small, since a fleet has so many.
+  struct Reading {
+    const TrackGroup* group = nullptr;
+    TrackSlot slot{};
+
+    std::optional<double> Latest() const { return group == nullptr ? std::nullopt : group->Latest(slot); }
+  };
   struct Process {
+    Reading cpu;
+    Reading memory;
     int64_t pid = 0;
     std::string name;
-    std::string container;
-    std::string pod;
-    // The four as labels; empty until they are asked for.
+    // From PackLabel.
+    std::string attributes;
+    // The three as labels; empty until they are asked for.
     mutable std::string labels;
   };
 
   void DescribeKnown(const pb::PartInfo& part, pb::DeviceInfo& device) const;
+  void DescribeProcesses(const pb::PartInfo& part, size_t max_processes, pb::DeviceInfo& device) const;
   void AddValue(const Track& track, double value, pb::GaugeSet& set) const;
+  static const std::string& LabelsOf(const Process& process);
 
   std::vector<Track> known_;
   std::vector<Track> counters_;

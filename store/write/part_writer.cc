@@ -119,6 +119,6 @@ pb::PartInfo PartWriter::Describe() const {
   return info;
 }
 
-pb::DeviceInfo PartWriter::DescribeDevice() const { return gauges_.Describe(info_); }
+pb::DeviceInfo PartWriter::DescribeDevice(size_t max_processes) const { return gauges_.Describe(info_, max_processes); }
 
 }  // namespace fleetprof

@@ -50,8 +50,9 @@ class PartWriter {
   void RenameTrack(RowId track, std::string_view name);
   // For the labels of gauges.
   void DescribeProcess(Cell ipid, int64_t pid, std::string_view name) { gauges_.DescribeProcess(ipid, pid, name); }
-  void DescribeContainer(Cell ipid, std::string_view container, std::string_view pod) {
-    gauges_.DescribeContainer(ipid, container, pod);
+  // Returns whether that is news.
+  bool DescribeAttributes(Cell ipid, const tracks::ProcessAttributes& attributes) {
+    return gauges_.DescribeAttributes(ipid, attributes);
   }
   // Since the last call.
   uint64_t TakeCutNames() { return std::exchange(cut_names_, 0); }
@@ -75,7 +76,7 @@ class PartWriter {
   pb::PartInfo Describe() const;
   // As for Selector.is_brief.
   pb::PartInfo DescribeBriefly() const;
-  pb::DeviceInfo DescribeDevice() const;
+  pb::DeviceInfo DescribeDevice(size_t max_processes) const;
 
  private:
   static constexpr size_t kMaxSymbolBytes = size_t{16} << 10;

@@ -26,7 +26,7 @@ from agents import (
     series,
     sources,
 )
-from harness import ROOT, Place, eventually, run
+from harness import ROOT, Place, eventually, fetch, run
 
 pytestmark = pytest.mark.concurrent
 
@@ -47,6 +47,9 @@ def test_serve_finds_a_child_that_holds_memory_and_burns_a_core(start, tmp_path)
             mine = f"device=here&pid={child.pid}"
             eventually(lambda: any(kb * 1024 > 200e6 for _, kb in points(server, "mem.rss", mine)))
             eventually(lambda: any(use * os.cpu_count() > 80 for _, use in points(server, "process.cpu.usage", mine)))
+            busy = (f'pid="{child.pid}"', "fleetprof_process_cpu_utilisation_ratio{")
+            ratios = [value for name, value in server.metrics().items() if all(word in name for word in busy)]
+            assert len(ratios) == 1 and 0.3 < ratios[0] * os.cpu_count() < 1.15
             fields = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()
         finally:
             child.kill()
@@ -101,6 +104,70 @@ def test_system_counters_and_their_resets(machine, server, start_agent):
     assert {name: latest(server, name)[()] for name in expected} == expected
 
 
+@pytest.mark.parametrize("disk_sectors", [0, 600], ids=["before Linux 6.2", "since"])
+def test_a_disk_with_two_paths_and_an_interface_with_a_virtual_function_count_once(
+    machine, server, start_agent, disk_sectors
+):
+    sectors = {"nvme0n1": disk_sectors, "nvme0c0n1": 400, "nvme0c1n1": 200}
+    machine.write("proc/diskstats", "".join(f"259 0 {name} 1 0 {n} 0 1 0 0 0 0 0 0\n" for name, n in sectors.items()))
+    for name in sectors:
+        machine.write(f"sys/block/{name}/device/model", "")
+        machine.write(f"sys/block/{name}/hidden", int("c" in name))
+    received = {"eth0": 5000, "enP1s1": 4900, "eth1": 30, "bond0": 30}
+    lines = "".join(f"{name}:{n} 10 0 0 0 0 0 0 700 7 0 0 0 0 0 0\n" for name, n in received.items())
+    machine.write("proc/net/dev", "Inter-|\n face |\n" + lines)
+    for name in received:
+        machine.write(f"sys/class/net/{name}/{'mtu' if name == 'bond0' else 'device/vendor'}", "")
+    machine.link("sys/class/net/enP1s1/master", "../eth0")
+    machine.link("sys/class/net/eth1/master", "../bond0")
+    start_agent("--url", server.url, *machine.flags)
+    assert eventually(lambda: latest(server, "disk.read")) == {(): 300}
+    assert eventually(lambda: latest(server, "network.received")) == {(): 5030}
+
+
+def test_python_jobs_are_told_apart_and_their_arguments_stay_home(machine, server, tmp_path):
+    machine.write("etc/passwd", "root:x:0:0::/:/bin/sh\nresearch:x:1000:1000::/:/bin/sh\n")
+    service = "0::/system.slice/trainer.service\n"
+    for pid, job in {5: "/jobs/train.py", 6: "/jobs/train.py", 7: "-m\0serve", 8: "-c"}.items():
+        machine.process(pid, "python3", rss_kb=pid * 1000, cgroup=service, command=f"python3\0-u\0{job}\0s3cret\0")
+    run_agent("--output", tmp_path / "run.htrace", "--duration", "500ms", *machine.flags)
+    assert b"s3cret" not in (tmp_path / "run.htrace").read_bytes()
+    run("publish", tmp_path / "run.htrace", "--label", "build=1", "--wait", *server.where)
+    assert latest(server, "mem.rss", "pid", "program", "unit", "user") == {
+        (str(pid), program, "trainer.service", "research"): pid * 1000
+        for pid, program in {5: "train.py", 6: "train.py", 7: "serve", 8: "python3"}.items()
+    }
+
+    def ranking(**parameters):
+        found = server.get("/api/v1/top", name="mem.rss", **parameters)["top"]
+        return [(each["labels"].get("program") or each["labels"]["process"], each["value"]) for each in found]
+
+    assert ranking(by="program") == [("train.py", 11000), ("python3", 8000), ("serve", 7000)]
+    assert ranking(group="build") == [("python3", 8000), ("serve", 7000), ("train.py", 5500)]
+    assert ranking(program="serve") == [("serve", 7000)]
+
+
+def test_without_a_gpu_top_and_a_scrape_have_each_process(machine, start, start_agent, tmp_path):
+    server = start("serve", "--data", tmp_path / "data", "--max-series", 2)
+    for pid in range(1, 7):
+        machine.process(pid, f"job{pid}", rss_kb=pid * 1000)
+    start_agent("--url", server.url, *machine.flags)
+    eventually(lambda: latest(server, "mem.rss", "pid"))
+    shutil.rmtree(machine.root / "proc/6")
+    machine.write("proc/stat", "cpu  100 0 0 0 0 0 0 0 0 0\n")
+
+    def memory():
+        found = [(name, value) for name, value in server.metrics().items() if "process_resident_memory_bytes" in name]
+        return {name.partition('process="')[2].partition('"')[0]: value for name, value in found}
+
+    eventually(lambda: memory() == {"job5": 5000 * 1024, "job4": 4000 * 1024, "other": 6000 * 1024})
+    eventually(lambda: points(server, "process.cpu.usage"))
+    subprocess.run(["promtool", "check", "metrics"], input=fetch(f"{server.url}/metrics")[1], check=True)
+    header, *rows = [line.split() for line in run("top", *server.where).stdout.splitlines() if "--" not in line]
+    assert header == ["device", "pid", "process", "user", "cpu", "memory"]
+    assert [row[2] for row in rows] == ["job5", "job4", "job3", "job2", "job1"] and "5.1" in rows[0]
+
+
 def test_a_process_is_one_series_across_sessions_and_a_reused_pid_another(machine, server, start_agent):
     container, pod = "ab" * 32, "0d3c6e2a-1b7f-4c59-9a41-5e8d2f6b7c10"
     machine.process(7, "sh", cgroup=f"0::/kubepods/pod{pod}/{container}\n")
@@ -118,10 +185,14 @@ def test_a_process_is_one_series_across_sessions_and_a_reused_pid_another(machin
     eventually(lambda: len(series(server, "mem.rss", "pid=7")) == 2)
     agent.stop()
     found = {(each["labels"]["pid"], each["labels"]["started"]): each for each in series(server, "mem.rss")}
+
+    def labels(pid, name, started, **more):
+        return dict(pid=pid, process=name, program=name, started=started, boot=BOOT, user="1000", **more)
+
     assert {key: each["labels"] for key, each in found.items()} == {
-        ("7", "1"): dict(pid="7", process="train) (x", started="1", boot=BOOT, container=container, pod=pod),
-        ("7", "2.5"): dict(pid="7", process="train) (x", started="2.5", boot=BOOT),
-        ("8", "1"): dict(pid="8", process="com.example.long.name", started="1", boot=BOOT),
+        ("7", "1"): labels("7", "train) (x", "1", container=container, pod=pod),
+        ("7", "2.5"): labels("7", "train) (x", "2.5"),
+        ("8", "1"): labels("8", "com.example.long.name", "1"),
     }
     assert {kb for _, kb in found["7", "2.5"]["points"]} == {3000}
     assert latest(server, "process.disk.written", "pid", "started")["8", "1"] == 8192

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tarfile
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from agents import STANDINS, await_state, latest, plugin, points, run_agent, ser
 from harness import MIB, Place, eventually, fetch, reference, run
 
 OPENHARMONY_LOAD = "sys/class/devfreq/gpufreq/gpu_scene_aware/utilisation"
+NO_PERMISSION, UNKNOWN_ERROR = 4, 999
 
 
 @pytest.fixture
@@ -131,9 +133,9 @@ def test_drm_clients_count_once_and_join_their_card(machine, server, observe, ex
     machine.process(1, "systemd")
     session = observe()
     assert latest(server, "gpu.memory.process", "pid", "gpu", "container") == {
-        (str(pid), client["pdev"], "a" * 64): client["resident_bytes"]
+        (str(pid), client["pdev"], "a" * 64): client["resident_bytes"] or client["memory_bytes"]["memory"]["total"]
         for pid, client in holders.items()
-        if client and client["resident_bytes"]
+        if client and "memory_bytes" in client
     }
     amd = expected["amdgpu-sysfs"]
     assert latest(server, "gpu.memory.used", "gpu") == {"0000:04:00.0": amd["mem_info_vram_used"]}
@@ -286,7 +288,8 @@ def test_nvml_with_mig(nvml, server, privileged):
         for i, each in enumerate(processes)
     ]
     sibling = {**slices[0], "uuid": "MIG-sibling", "compute": []}
-    nvml({**gpu, "total": gpu["total"] if privileged else None, "mig": [slices[0], None, *slices[1:], sibling]})
+    refusal = {} if privileged else {"memory_error": NO_PERMISSION}
+    nvml({**gpu, **refusal, "mig": [slices[0], None, *slices[1:], sibling]})
     eventually(lambda: points(server, "gpu.up"))
     assert latest(server, "gpu.memory.used", "gpu") == {
         "GPU-0": (11125 if privileged else 2296 + 1272 + 7484 + 3) * MIB
@@ -319,7 +322,7 @@ def test_nvml_with_eight_gpus_that_fill_up_and_fail(nvml, machine, server):
 
     gpus = rack(1)
     gpus[1].update(load=2**32 - 1, celsius=None, compute=[{"pid": 5}])
-    gpus[2].update(total=None)
+    gpus[2].update(memory_error=UNKNOWN_ERROR)
     gpus[3].update(lost=True)
     nvml(*gpus)
     eventually(lambda: latest(server, "gpu.up", "gpu")["GPU-3"] == 0)
@@ -358,7 +361,7 @@ def test_nvml_that_is_slow_or_fails_in_other_ways(nvml, server):
     in_container = [{"pid": 5, "used": 1, "sm": 99, "host_pid": 5000}]
     nvml(
         gpu | dict(uuid="slow", slow_ms=2500, compute=in_container),
-        gpu | dict(uuid="broken", error=999),
+        gpu | dict(uuid="broken", error=UNKNOWN_ERROR, memory_error=UNKNOWN_ERROR),
         gpu | dict(uuid="forbidden", open_error=4),
         timeout="20s",
     )
@@ -377,3 +380,132 @@ def test_drm_clients_without_counters_have_no_load(machine, server, observe):
     observe()
     assert latest(server, "gpu.memory.process", "pid") == {"8": 4096}
     assert series(server, "gpu.utilisation") == series(server, "gpu.utilisation.process") == []
+
+
+def test_a_gpu_that_drops_out_takes_no_other_with_it(nvml, server):
+    a, b, c = (dict(uuid=name, total=100, used=ord(name), load=5, memory_load=0) for name in "ABC")
+    nvml(a, b, c)
+    eventually(lambda: latest(server, "gpu.up", "gpu") == {"A": 1, "B": 1, "C": 1})
+    nvml(a, b | dict(lost=True), c)
+    eventually(lambda: latest(server, "gpu.up", "gpu")["B"] == 0)
+    nvml(a, c | dict(used=1))
+    eventually(lambda: latest(server, "gpu.memory.used", "gpu")["C"] == 1)
+    assert gauges(server, "gpu_up") == {f'device="box",gpu="{name}"': name != "B" for name in "ABC"}
+    assert {up for _, up in points(server, "gpu.up", "gpu=C")} == {1}
+    nvml(a, b, c)
+    eventually(lambda: latest(server, "gpu.up", "gpu") == {"A": 1, "B": 1, "C": 1})
+
+
+def test_a_failing_call_and_a_junk_sample_cost_only_themselves(nvml, server):
+    gpu = dict(uuid="wsl", total=100, used=50, error=UNKNOWN_ERROR, junk_sample=True)
+    for load in (30, 70):
+        nvml(gpu | dict(compute=[{"pid": 5, "used": 40, "sm": load}]))
+        eventually(lambda: latest(server, "gpu.utilisation.process", "pid") == {"5": load})
+    assert {up for _, up in points(server, "gpu.up")} == {1} and series(server, "gpu.utilisation") == []
+    assert (latest(server, "gpu.memory.used"), latest(server, "gpu.memory.process")) == ({(): 50}, {(): 40})
+
+
+def test_nvml_is_held_only_while_nobody_could_reset_a_gpu(nvml, server, tmp_path):
+    journal, idle = tmp_path / "journal", dict(uuid="A", total=100, used=0, load=0, memory_load=0)
+    busy = idle | dict(used=9, compute=[{"pid": 5, "used": 9}])
+
+    def attachments_in_ten_samples(gpu):
+        nvml(gpu, journal=str(journal))
+        eventually(lambda: latest(server, "gpu.memory.used") == {(): gpu["used"]})
+        before, samples = journal.read_text(), len(points(server, "gpu.up"))
+        eventually(lambda: len(points(server, "gpu.up")) >= samples + 10)
+        return journal.read_text().removeprefix(before)
+
+    assert attachments_in_ten_samples(busy) == "" and journal.read_text().endswith("+")
+    assert attachments_in_ten_samples(idle).count("+-") >= 3
+    assert attachments_in_ten_samples(busy | dict(used=8, mig=[busy | dict(uuid="MIG")])).count("+-") >= 3
+
+
+def test_an_idle_nvidia_gpu_is_left_alone_until_it_sleeps(nvml, machine, server, tmp_path):
+    power, journal = "sys/bus/pci/drivers/nvidia/0000:01:00.0/power", tmp_path / "journal"
+    machine.write(f"{power}/control", "auto\n")
+    machine.write("sys/module/nvidia/refcnt", "1\n")
+    gpu = dict(uuid="A", total=100, used=0, load=0, memory_load=0)
+    nvml(gpu, journal=str(journal))
+    eventually(lambda: len(points(server, "gpu.up")) > 15)
+    assert journal.read_text() == "+-" * 5
+    machine.write(f"{power}/runtime_status", "suspended\n")
+    eventually(lambda: len(points(server, "gpu.utilisation")) > 10)
+    assert journal.read_text() == "+-" * 5
+    nvml(gpu | dict(load=80), journal=str(journal))
+    machine.write(f"{power}/runtime_status", "active\n")
+    eventually(lambda: latest(server, "gpu.utilisation") == {(): 80})
+
+
+def test_an_idle_amd_gpu_is_left_alone_until_it_sleeps(machine, server, observe):
+    files = {"power/control": "auto\n", "power/autosuspend_delay_ms": 5000, "gpu_busy_percent": "0\n"}
+    machine.card(0, "0000:04:00.0", "amdgpu", **files, mem_info_vram_used=7)
+    observe(*plugin("gpu-drm", enabled="false"))
+    assert len(points(server, "gpu.utilisation")) <= 5 < len(points(server, "gpu.memory.used"))
+
+
+def test_fullness_is_of_the_memory_that_work_can_have(nvml, machine, server):
+    machine.write("proc/meminfo", "MemTotal: 1000 kB\nMemAvailable: 100 kB\n")
+    unified = dict(uuid="spark", load=0, memory_load=0, compute=[{"pid": 5, "used": 600 * 1024}])
+    nvml(unified, dict(uuid="card", total=800 * MIB, reserved=50 * MIB, used=700 * MIB))
+    eventually(lambda: points(server, "gpu.up"))
+    found = [latest(server, f"gpu.memory.{name}", "gpu") for name in ("used", "capacity", "reserved")]
+    assert [each["spark"] / 1024 for each in found] == [600, 1000, 300]
+    assert [each["card"] / MIB for each in found] == [700, 800, 50]
+    assert gauges(server, "gpu_memory_reserved_bytes")['device="box",gpu="card"'] == 50 * MIB
+
+
+def test_a_container_that_may_not_read_mig_says_so(nvml, server):
+    refused = dict(memory_error=NO_PERMISSION, process_error=NO_PERMISSION)
+    nvml(dict(uuid="A", **refused, mig=[dict(uuid="MIG-0", **refused)]))
+    eventually(lambda: points(server, "gpu.up"))
+    assert latest(server, "gpu.up") == {(): 1} and series(server, "gpu.memory.used") == []
+    assert server.sessions()[0]["losses"]["refused_gpu_readings"] > 0
+    eventually(lambda: "NVIDIA_MIG_MONITOR_DEVICES=all" in sources(server)["gpu-nvml"]["reason"])
+
+
+def test_outside_the_hosts_pid_namespace_memory_gets_no_strangers_name(nvml, machine, server):
+    machine.link("proc/self/ns/pid", "pid:[4026532999]")
+    machine.process(5, "nginx")
+    machine.process(6, "train")
+    machine.link("proc/6/fd/9", "/dev/nvidiactl")
+    nvml(dict(uuid="A", total=100, used=50, compute=[{"pid": 5, "used": 10}, {"pid": 6, "used": 20}]))
+    assert eventually(lambda: latest(server, "gpu.memory.process", "process")) == {"pid 5 of the host": 10, "train": 20}
+
+
+def test_an_orin_is_one_gpu(nvml, machine, server):
+    machine.write("sys/class/devfreq/17000000.gpu/device/of_node/name", "gpu\0")
+    machine.write("sys/class/devfreq/17000000.gpu/device/load", "475\n")
+    nvml(dict(uuid="1f0e", name="Orin (nvgpu)"))
+    eventually(lambda: "gpu-jetson reads it" in sources(server).get("gpu-nvml", {}).get("reason", ""))
+    assert eventually(lambda: latest(server, "gpu.up", "gpu")) == {"17000000.gpu": 1}
+
+
+@pytest.mark.parametrize("busy, occupied, load", [(100, 76, 25), (100, None, None), (0, None, 0)])
+def test_a_rocm_process_on_an_mi300(machine, server, observe, busy, occupied, load):
+    sensors = {"hwmon/hwmon1/temp2_input": 67000, "hwmon/hwmon1/temp3_input": 40000}
+    machine.card(0, "0000:c1:00.0", "amdgpu", **sensors, gpu_busy_percent=f"{busy}\n")
+    machine.process(7, "train")
+    machine.open_gpu(7, 4, "drm-driver:\tamdgpu\ndrm-client-id:\t1\ndrm-pdev:\t0000:c1:00.0\ndrm-memory-vram:\t1 MiB\n")
+    machine.link("proc/7/fd/3", "/dev/kfd")
+    kfd = "sys/class/kfd/kfd"
+    machine.write(f"{kfd}/topology/nodes/1/gpu_id", "4242\n")
+    machine.write(f"{kfd}/topology/nodes/1/properties", "simd_count 1216\nsimd_per_cu 4\nlocation_id 49408\ndomain 0\n")
+    machine.write(f"{kfd}/proc/7/vram_4242", f"{900 * MIB}\n")
+    if occupied:
+        machine.write(f"{kfd}/proc/7/stats_4242/cu_occupancy", f"{occupied}\n")
+    observe()
+    assert latest(server, "gpu.memory.process", "pid") == {"7": 900 * MIB}
+    assert latest(server, "gpu.utilisation.process", "pid").get("7") == load
+    assert (latest(server, "gpu.utilisation"), latest(server, "gpu.temperature")) == ({(): busy}, {(): 67})
+
+
+@pytest.mark.parametrize(
+    "report, held",
+    [("drm-renamed-node", {"410": 2_151_677_952, "300": MIB}), ("drm-total-only", {"300": 67_108_864})],
+)
+def test_drm_clients_of_bug_reports(machine, server, observe, report, held):
+    with tarfile.open(reference(f"reports/{report}/a.tar")) as tar:
+        tar.extractall(machine.root)
+    observe()
+    assert latest(server, "gpu.memory.process", "pid") == held

@@ -161,9 +161,25 @@ def test_a_job_that_cannot_be_read_leaves_no_session(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-def test_the_type_base_is_a_setting(by_import, tmp_path):
-    line = 'op_name:a op_type:A input_id:0 input_format:ND input_data_type:43 input_shape:"1"\n'
-    job = write(tmp_path / "JOB", {"Framework.host.vm_graph_desc_info.0.slice_0": line})
-    assert "--ascend-type-base 30" in by_import.load(job, "typed").stderr
-    by_import.load(job, "typed", "--ascend-type-base", 30)
-    assert by_import.place.sql("typed", "SELECT data_type FROM ascend_tensor") == [("NUMBER_TYPE_FLOAT32",)]
+@pytest.mark.parametrize(
+    "numbers, flags, names",
+    [
+        ([40, 39, 34], [], ["FLOAT32", "FLOAT16", "UINT8"]),
+        ([43, 42, 34], [], ["FLOAT32", "FLOAT16", "INT32"]),
+        ([34], [], ["UNKNOWN"]),
+        ([34], ["--ascend-type-base", 30], ["INT32"]),
+    ],
+)
+def test_the_type_base_is_told_from_the_job(tmp_path, numbers, flags, names):
+    line = 'op_name:op{0} op_type:A input_id:0 input_format:ND input_data_type:{0} input_shape:"1"\n'
+    job = write(tmp_path / "JOB", {"Framework.host.vm_graph_desc_info.0.slice_0": "".join(map(line.format, numbers))})
+    place = Place("--data", tmp_path / "data")
+    said = run("import", job, *flags, *place.where).stderr
+    found = place.sql("JOB", "SELECT data_type FROM ascend_tensor")
+    assert [name.removeprefix("NUMBER_TYPE_") for (name,) in found] == names
+    assert ("--ascend-type-base" in said) == (names == ["UNKNOWN"])
+
+
+def test_a_type_base_that_contradicts_the_job_is_refused(tmp_path):
+    said = run("import", reference("ascend/JOB4"), "--ascend-type-base", 30, "--data", tmp_path, code=1).stderr
+    assert "numbered from 27, not 30" in said

@@ -186,7 +186,7 @@ def test_top_in_a_terminal(fleet):
         for device in ("gpu-001", "gpu-002")
     }
     assert "nothing has samples of nonesuch" in run("top", "--name", "nonesuch", *where).stderr
-    assert "use max, last, mean or growth" in run("top", "--rank", "size", *where, code=2).stderr
+    assert "use max, last, mean, growth or now" in run("top", "--rank", "size", *where, code=2).stderr
 
 
 def test_groups_compare_builds(fleet):

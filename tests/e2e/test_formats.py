@@ -43,8 +43,9 @@ def test_a_store_and_its_log_open_whole(stored, way, start, tmp_path):
     run("check", *server.where)
 
 
-def test_a_spool_is_delivered(stored, server, machine, start_agent, tmp_path):
-    folder, expected = stored
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_spool_is_delivered(version, server, machine, start_agent, tmp_path):
+    folder, expected = FORMATS / version, json.loads((FORMATS / version / "expected.json").read_text())
     (tmp_path / "spool").mkdir()
     for file in (folder / "spool").iterdir():
         (tmp_path / "spool" / file.name).write_bytes(file.read_bytes())

@@ -69,7 +69,7 @@ def containers_of_kubernetes(kubernetes):
         pod = spec["template"]["spec"]
         (container,) = pod["containers"]
         assert set(re.findall(r"\$\((\w+)\)", str(container["args"]))) == {
-            each["name"] for each in container.get("env", [])
+            each["name"] for each in container.get("env", []) if "valueFrom" in each
         }
         variables = {
             k: v for each in container.get("envFrom", []) for k, v in maps[each["configMapRef"]["name"]].items()

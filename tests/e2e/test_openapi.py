@@ -171,6 +171,7 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     assert ask("/api/v1/counters/series", name="gpu.utilisation")["series"]
     assert ask("/api/v1/counters/series", name="gpu.memory.process", top=1, step="1s", agg="min,rate")["other"]
     assert all(map(ask("/api/v1/gpu/memory", top=1).get, ("series", "other", "totals")))
+    assert ask("/api/v1/processes")["processes"]
     assert ask("/api/v1/top")["top"] and ask("/api/v1/top", rank="growth", group="build")["top"]
     assert ask("/api/v1/profile", session="stacks")["stacks"] and ask("/api/v1/profile", session="s")["type"] is None
     for name in ("folded", "pprof"):

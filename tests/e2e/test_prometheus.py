@@ -368,7 +368,12 @@ def test_100000_short_lived_processes_under_a_cap_of_1000(start, tmp_path):
         named = {(device, pid): size for (device, pid, process), size in shown.items() if process != "other"}
         assert named == dict(Counter(sizes).most_common(1000))
         assert len(shown) <= 1000 + len(devices)
-        assert scrape.by("omitted_series", "kind") == {"process": len(sizes) - 1000, "application": 0, "invalid": 0}
+        assert scrape.by("omitted_series", "kind") == {
+            "process": len(sizes) - 1000,
+            "small_process": len(sizes),
+            "application": 0,
+            "invalid": 0,
+        }
         sums = {device: sum(size for _, size in held[device]) * MIB for device in devices}
         assert {device: sum(size for key, size in shown.items() if key[0] == device) for device in devices} == sums
         assert scrape.by("gpu_memory_used_bytes", "device") == {device: sums[device] + 300 * MIB for device in devices}
@@ -594,4 +599,4 @@ def test_application_counters_are_exported_by_name(start, tmp_path):
     assert scrape.by("gpu_utilisation_ratio") == {}
     scrape = send(server, "c", 0, 30, {"train.step": 1})
     assert len(scrape.by("application_value", "pid", "name")) == 4
-    assert scrape.by("omitted_series", "kind") == {"process": 0, "application": 1, "invalid": 0}
+    assert scrape.by("omitted_series", "kind") == {"process": 0, "small_process": 0, "application": 1, "invalid": 0}

@@ -111,6 +111,13 @@ def test_the_library_shows_only_its_own_names(installed):
     assert "rocksdb" not in call("ldd", library)
 
 
+def run_program(installed, source, server, tmp_path):
+    (library,) = installed.rglob("libfleetprof-sdk.so")
+    flags = ["-I", installed / "include", "-x", "none", library, f"-Wl,-rpath,{library.parent}"]
+    call(*compiler(), "-x", "c++", "-", *flags, "-o", tmp_path / "program", input=source)
+    call(tmp_path / "program", env={**ENVIRONMENT, "FLEETPROF_URL": server.url}, timeout=60)
+
+
 def test_exit_sends_what_is_left(installed, server, tmp_path):
     source = """#include <fleetprof/sdk.h>
     int main() {
@@ -118,9 +125,22 @@ def test_exit_sends_what_is_left(installed, server, tmp_path):
       if (session.Start({}).ok()) fleetprof::sdk::Counter("last").Set(7);
       std::exit(0);
     }"""
-    (library,) = installed.rglob("libfleetprof-sdk.so")
-    flags = ["-I", installed / "include", "-x", "none", library, f"-Wl,-rpath,{library.parent}"]
-    call(*compiler(), "-x", "c++", "-", *flags, "-o", tmp_path / "leave", input=source)
-    call(tmp_path / "leave", env={**ENVIRONMENT, "FLEETPROF_URL": server.url}, timeout=60)
+    run_program(installed, source, server, tmp_path)
     assert [value for _, value in points(server, "last")] == [7]
     assert server.sessions()[0]["state"] == "closed"
+
+
+def test_each_session_has_the_models_descriptors(installed, server, tmp_path):
+    source = """#include <fleetprof/sdk.h>
+    #include <unistd.h>
+    using namespace fleetprof::sdk;
+    int main() {
+      Session session;
+      Options options;
+      options.session_length_ms = 1000;
+      if (!session.Start(options).ok() || !session.Report(0, kTaskTag, {TaskDescriptor{"a", 32, 1, 0}}).ok()) return 1;
+      for (int i = 0; i < 35; ++i, usleep(100'000)) Counter("step").Set(i);
+    }"""
+    run_program(installed, source, server, tmp_path)
+    tasks = [server.sql(each["id"], "SELECT task_key FROM ascend_task") for each in server.sessions()]
+    assert len(tasks) > 1 and all(each == [("0_1",)] for each in tasks)

@@ -68,7 +68,7 @@ void FuzzPlugin(std::string_view plugin, std::string_view input) {
   part.Snapshot();
   // Text that is not UTF-8 would make the catalog entry unreadable.
   FP_CHECK(pb::PartInfo().ParseFromString(part.Describe().SerializeAsString()));
-  FP_CHECK(pb::DeviceInfo().ParseFromString(part.DescribeDevice().SerializeAsString()));
+  FP_CHECK(pb::DeviceInfo().ParseFromString(part.DescribeDevice(/*max_processes=*/2).SerializeAsString()));
   FP_CHECK(part.generation()->AwaitWrites().ok());
 }
 

@@ -4,6 +4,7 @@
 
 #include "ingest/capture/capture.h"
 #include "ingest/sdk/descriptor_lines.h"
+#include "ingest/sdk/descriptor_streams.h"
 #include "ingest/sdk/event_ring.h"
 #include "tests/support/fixtures.h"
 
@@ -143,6 +144,26 @@ TEST(DescriptorLines, AreMindSporesAndEachIsCutByItself) {
                           R"(output_id:0 output_format:ND output_data_type:39 output_shape:"7")"
                           "\n",
                           std::string(1024, 'x'), std::string(1024, 'x'), "\n", "2 b\n"));
+}
+
+TEST(DescriptorStreams, ANewSessionGetsTheModelAgainButNoNotes) {
+  std::string sent;
+  DescriptorStreams streams(0, [&](const std::string& payload) {
+    pb::AscendData data;
+    ASSERT_TRUE(data.ParseFromString(payload));
+    for (const pb::AscendData::Chunk& chunk : data.chunks()) sent += chunk.data();
+  });
+  const pb::AscendData point = Unwrap(MakeChunks(0, kPointTag, {PointDescriptor{2, "b"}}));
+  streams.Add(Unwrap(MakeChunks(0, kTaskTag, {TaskDescriptor{"a", 32, 1, 0}})));
+  streams.Add(point);
+  streams.Add(Unwrap(MakeChunks(0, "notes", {TextDescriptor{"x"}})));
+  streams.RepeatIfDue();
+  EXPECT_EQ(std::exchange(sent, ""), "a 32 1 0\n2 b\nx\n");
+  for (const bool is_reported_again : {false, true}) {
+    streams.NoteNewSession();
+    is_reported_again ? streams.Add(point) : streams.RepeatIfDue();
+    EXPECT_EQ(std::exchange(sent, ""), "a 32 1 0\n2 b\n");
+  }
 }
 
 TEST_F(SdkTest, ARefusedReportSendsNothing) {

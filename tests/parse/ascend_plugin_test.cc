@@ -18,7 +18,7 @@ pb::AscendData::Chunk MakeChunk(const std::string& tag, const std::string& data,
   return chunk;
 }
 
-std::string ChunkSegment(const std::vector<pb::AscendData::Chunk>& chunks, uint32_t type_base = 0) {
+std::string ChunkSegment(const std::vector<pb::AscendData::Chunk>& chunks, uint32_t type_base = 27) {
   pb::AscendData data;
   data.set_type_base(type_base);
   data.mutable_chunks()->Add(chunks.begin(), chunks.end());

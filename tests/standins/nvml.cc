@@ -1,7 +1,9 @@
 // Stands in for libnvidia-ml.so.1, with its ABI. It answers from the JSON file that NVML_STANDIN names, which it reads
-// again whenever the GPUs are counted. A value that is left out is not supported.
+// again whenever the GPUs are counted. A value that is left out is not supported. The file `journal` gets a + for each
+// attachment and a - for each release.
 #include <nlohmann/json.hpp>
 
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <deque>
@@ -15,6 +17,7 @@ using Json = nlohmann::json;
 
 enum : int {  // NOLINT(performance-enum-size): the ABI's.
   kSuccess = 0,
+  kUninitialised = 1,
   kNotSupported = 3,
   kNotFound = 6,
   kInsufficientSize = 7,
@@ -49,6 +52,13 @@ Json ReadState() { return Json::parse(std::ifstream(std::getenv("NVML_STANDIN"))
 
 // Handles point into it. An agent's thread that was blocked may still use its own.
 thread_local Json state;
+std::atomic<int> attachments = 0;
+
+void Note(int change) {
+  attachments += change;
+  if (const Json now = ReadState(); now.contains("journal"))
+    std::ofstream(now.at("journal").get<std::string>(), std::ios::app) << (change > 0 ? '+' : '-');
+}
 
 template <typename Value>
 int Give(const Json* device, const char* key, Value* value) {
@@ -68,6 +78,7 @@ int GiveText(const Json* device, const char* key, char* buffer, uint32_t size) {
 
 // The call that sizes a list sees only its first entry, as if the rest had started since.
 int GiveProcesses(const Json* device, const char* key, uint32_t* count, ProcessInfo* infos) {
+  if (device->contains("process_error")) return device->at("process_error");
   const Json list = device->value(key, Json::array());
   const uint32_t room = std::exchange(*count, infos == nullptr ? std::min<size_t>(list.size(), 1) : list.size());
   if (room < list.size()) return kInsufficientSize;
@@ -82,11 +93,19 @@ int GiveProcesses(const Json* device, const char* key, uint32_t* count, ProcessI
 
 extern "C" {
 
-int nvmlInit_v2() { return ReadState().value("init", 0); }
-int nvmlShutdown() { return kSuccess; }
+int nvmlInit_v2() {
+  const int result = ReadState().value("init", 0);
+  if (result == kSuccess) Note(1);
+  return result;
+}
+int nvmlShutdown() {
+  Note(-1);
+  return kSuccess;
+}
 const char* nvmlErrorString(int code) { return code == 18 ? "Driver/library version mismatch" : "Stand-in's error"; }
 
 int nvmlDeviceGetCount_v2(uint32_t* count) {
+  if (attachments == 0) return kUninitialised;
   state = ReadState();
   *count = state.at("gpus").size();
   return kSuccess;
@@ -107,6 +126,7 @@ int nvmlDeviceGetUtilizationRates(const Json* device, uint32_t* rates) {
 }
 
 int nvmlDeviceGetMemoryInfo(const Json* device, uint64_t* memory) {
+  if (device->contains("memory_error")) return device->at("memory_error");
   const int result = Give(device, "total", memory);
   if (result != kSuccess) return result;
   memory[2] = device->at("used").get<uint64_t>() + device->value("reserved", uint64_t{0});
@@ -117,6 +137,7 @@ int nvmlDeviceGetMemoryInfo(const Json* device, uint64_t* memory) {
 #if NVML_ENTRY_BYTES >= 24
 int nvmlDeviceGetMemoryInfo_v2(const Json* device, MemorySecond* memory) {
   if (memory->version != (sizeof(MemorySecond) | 2 << 24)) return kWrongVersion;
+  if (device->contains("memory_error")) return device->at("memory_error");
   const int result = Give(device, "total", &memory->total);
   if (result != kSuccess) return result;
   memory->reserved = device->value("reserved", uint64_t{0});
@@ -144,10 +165,12 @@ int NVML_JOIN(nvmlDeviceGetGraphicsRunningProcesses, NVML_SUFFIX)(const Json* de
 
 int nvmlDeviceGetProcessUtilization(const Json* device, UtilisationSample* samples, uint32_t* count, uint64_t since) {
   std::deque<UtilisationSample> busy;
+  const uint64_t now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
   for (const Json& process : device->value("compute", Json::array())) {
-    if (process.contains("sm"))
-      busy.push_back({process.value("host_pid", process.at("pid")), since + 1, process.at("sm")});
+    if (process.contains("sm") && now > since)
+      busy.push_back({process.value("host_pid", process.at("pid")), now, process.at("sm")});
   }
+  if (device->value("junk_sample", false)) busy.push_back({0xDEAD, UINT64_MAX - 9, 0xBEEF});
   if (busy.empty()) return kNotFound;
   if (std::exchange(*count, busy.size()) < busy.size() || samples == nullptr) return kInsufficientSize;
   std::ranges::copy(busy, samples);

@@ -190,7 +190,7 @@ TEST_F(StoreTest, APartThatIsDeletedWhileItIsRebuiltAndReadDoesNotComeBack) {
   ASSERT_OK(store_->NoteEnded(reader->info()));
   ASSERT_OK(store_->ReclaimSpace());
   EXPECT_EQ(Unwrap(store_->ListParts({})).size(), 0);
-  EXPECT_EQ(Unwrap(store_->ListDevices()).devices_size(), 0);
+  EXPECT_EQ(Unwrap(store_->ListDevices(0)).devices_size(), 0);
   EXPECT_THAT(Durs(*reader), ElementsAre(7));
   reader.reset();
   EXPECT_EQ(CountStoredColumns(), 0);

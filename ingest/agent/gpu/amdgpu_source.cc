@@ -1,5 +1,6 @@
 // AMD GPUs as a whole, from sysfs. Any file may be absent.
 #include "ingest/agent/gpu/drm_cards.h"
+#include "ingest/agent/gpu/idle_rest.h"
 #include "ingest/agent/gpu/load_file.h"
 #include "ingest/agent/gpu/source.h"
 #include "ingest/machine/kernel_files.h"
@@ -36,7 +37,10 @@ void ReadAmdSensors(const std::string& device, pb::GpuReport::Gpu& report) {
   for (const std::string& name : ListDirectory(device + "/hwmon")) {
     const auto read = [&](const char* file) { return ReadNumber(fmt::format("{}/hwmon/{}/{}", device, name, file)); };
     // Millidegrees, microwatts and hertz.
-    if (const auto heat = read("temp1_input")) report.set_temperature_celsius(static_cast<double>(*heat) / 1e3);
+    std::optional<int64_t> heat = read("temp1_input");
+    // MI300 has no sensor at the edge, only the junction's, and the memory's as the third.
+    if (!heat) heat = read("temp2_input");
+    if (heat) report.set_temperature_celsius(static_cast<double>(*heat) / 1e3);
     std::optional<int64_t> power = read("power1_average");
     if (!power) power = read("power1_input");
     if (power) report.set_power_watts(static_cast<double>(*power) / 1e6);
@@ -65,9 +69,16 @@ class AmdgpuSource final : public GpuSource {
       gpu.report.set_driver("amdgpu");
       gpu.report.set_model(models_[load.gpu]);
       gpu.report.set_lost(!Exists(load.device));
-      load.ReadInto(gpu, all);
       ReadAmdMemory(load.device, gpu);
-      if (!IsAsleep(load.device)) ReadAmdSensors(load.device, gpu.report);
+      IdleRest& rest = rests_[load.gpu];
+      if (IsAsleep(load.device)) {
+        rest.NoteAsleep();
+        gpu.report.set_load_percent(0);
+      } else if (!rest.IsResting(SteadyNow())) {
+        load.ReadInto(gpu, all);
+        ReadAmdSensors(load.device, gpu.report);
+        rest.NoteReading(gpu.report.load_percent() == 0, IdleRest::NeededBy(load.device), SteadyNow());
+      }
       all.gpus.push_back(std::move(gpu));
     }
     return all;
@@ -75,6 +86,7 @@ class AmdgpuSource final : public GpuSource {
 
   std::vector<LoadFile> loads_;
   std::map<std::string, std::string> models_;
+  std::map<std::string, IdleRest> rests_;
 };
 
 }  // namespace

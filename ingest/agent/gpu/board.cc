@@ -5,6 +5,7 @@
 namespace fleetprof::agent {
 namespace {
 
+constexpr int kMissesUntilNotAwaited = 2;
 constexpr int kMissesUntilLost = 10;
 
 void MergeInto(GpuReading reading, std::map<std::string, GpuReading>& gpus) {
@@ -15,7 +16,14 @@ void MergeInto(GpuReading reading, std::map<std::string, GpuReading>& gpus) {
   merged.report.MergeFrom(reading.report);
   merged.is_derived = false;
   if (reading.used_bytes) merged.used_bytes = reading.used_bytes;
+  merged.shares_memory |= reading.shares_memory;
   if (merged.contexts.empty()) merged.contexts = std::move(reading.contexts);
+  if (merged.untimed_pids.empty()) merged.untimed_pids = std::move(reading.untimed_pids);
+}
+
+void AddIdleProcesses(GpuReading& reading) {
+  if (!reading.report.has_load_percent() || reading.report.load_percent() != 0) return;
+  for (const int32_t pid : reading.untimed_pids) reading.report.add_process_loads()->set_pid(pid);
 }
 
 void NoteGreatest(const GpuReading& reading, std::map<std::string_view, double>& greatest) {
@@ -43,8 +51,12 @@ void GpuBoard::Expect(const std::string& source) {
 
 void GpuBoard::Post(const std::string& source, GpuReadings readings) {
   const std::lock_guard lock(mutex_);
-  sources_[source].fresh = std::move(readings);
-  sources_[source].posted_at = SteadyNow();
+  if (readings.is_pause) {
+    sources_[source].missed = kMissesUntilNotAwaited;
+  } else {
+    sources_[source].fresh = std::move(readings);
+    sources_[source].posted_at = SteadyNow();
+  }
   posted_.notify_all();
 }
 
@@ -53,7 +65,7 @@ GpuReadings GpuBoard::Take(Nanos timeout) {
   // A reading that came too late for the last round will do, but a newer one is worth the wait.
   const Nanos oldest = SteadyNow() - (timeout / 4);
   const auto is_settled = [&](const auto& each) {
-    return each.second.fresh ? each.second.posted_at >= oldest : each.second.missed >= 2;
+    return each.second.fresh ? each.second.posted_at >= oldest : each.second.missed >= kMissesUntilNotAwaited;
   };
   posted_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return std::ranges::all_of(sources_, is_settled); });
   GpuReadings all;
@@ -63,6 +75,7 @@ GpuReadings GpuBoard::Take(Nanos timeout) {
     if (!source.fresh) continue;
     GpuReadings fresh = *std::exchange(source.fresh, std::nullopt);
     all.bad_samples += fresh.bad_samples;
+    all.refusals += fresh.refusals;
     if (fresh.unreadable_processes) all.unreadable_processes = fresh.unreadable_processes;
     source.ids.clear();
     for (GpuReading& reading : fresh.gpus) {
@@ -81,6 +94,7 @@ GpuReadings GpuBoard::Take(Nanos timeout) {
   }
   greatest_.clear();
   for (auto& [id, reading] : gpus) {
+    AddIdleProcesses(reading);
     NoteGreatest(reading, greatest_);
     if (claimed_.contains(id)) reading.report.clear_load_percent();
     all.gpus.push_back(std::move(reading));

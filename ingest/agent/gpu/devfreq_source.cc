@@ -20,6 +20,7 @@ void ParseGpuMemory(std::string_view text, GpuReadings& all) {
     if (name.empty()) continue;
     if (!name.starts_with("kctx-")) {
       GpuReading& gpu = all.gpus.emplace_back(name);
+      gpu.shares_memory = true;
       gpu.used_bytes = TakePages(line);
       all.bad_samples += gpu.used_bytes ? 0 : 1;
       continue;

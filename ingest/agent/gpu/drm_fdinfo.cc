@@ -65,13 +65,38 @@ std::optional<DrmClient> DrmClient::Parse(std::string_view fdinfo) {
   return client.driver.empty() ? std::nullopt : std::optional(std::move(client));
 }
 
-std::optional<int64_t> DrmClient::resident_bytes() const {
-  std::optional<int64_t> sum;
+std::map<std::string_view, DrmClient::Held> DrmClient::held() const {
+  std::map<std::string_view, Held> regions;
   for (const auto& [region, kinds] : memory) {
-    if (const auto resident = kinds.find("resident"); resident != kinds.end())
-      sum = SaturatingAdd(sum.value_or(0), resident->second);
+    const auto size = kinds.contains("resident") ? kinds.find("resident") : kinds.find("total");
+    if (size == kinds.end()) continue;
+    regions[region] = {size->second, kinds.contains("shared") ? std::min(kinds.at("shared"), size->second) : 0};
   }
-  return sum;
+  return regions;
+}
+
+std::vector<std::optional<int64_t>> DivideMemory(const std::vector<const DrmClient*>& clients) {
+  struct Shared {
+    int64_t most = 0;
+    __int128 sum = 0;
+  };
+  std::map<std::string_view, Shared> regions;
+  for (const DrmClient* client : clients) {
+    for (const auto& [region, held] : client->held()) {
+      regions[region].most = std::max(regions[region].most, held.shared_bytes);
+      regions[region].sum += held.shared_bytes;
+    }
+  }
+  std::vector<std::optional<int64_t>> sizes;
+  for (const DrmClient* client : clients) {
+    std::optional<int64_t>& size = sizes.emplace_back();
+    for (const auto& [region, held] : client->held()) {
+      const Shared& shared = regions[region];
+      const __int128 share = held.shared_bytes == 0 ? 0 : __int128{held.shared_bytes} * shared.most / shared.sum;
+      size = SaturatingAdd(size.value_or(0), held.bytes - held.shared_bytes + static_cast<int64_t>(share));
+    }
+  }
+  return sizes;
 }
 
 std::map<std::string, double> DrmClient::LoadSince(const DrmClient& before, Nanos elapsed) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "ingest/machine/process_identity.h"
@@ -9,17 +10,18 @@
 namespace fleetprof::agent {
 namespace {
 
-// By the link's text, since stat() on a descriptor of a dead network mount would block.
-bool IsGpu(const std::string& link) {
-  std::array<char, 16> start{};
-  const std::string_view target(start.data(), std::max<ssize_t>(readlink(link.c_str(), start.data(), start.size()), 0));
-  return target.starts_with("/dev/dri/") || target.starts_with("/dev/accel/");
+// A container may be given a GPU's node under any name.
+bool MayBeRenamedGpu(std::string_view target) {
+  constexpr auto kCommon = std::to_array<std::string_view>(
+      {"/dev/null", "/dev/zero", "/dev/pts/", "/dev/ptmx", "/dev/tty", "/dev/shm/", "/dev/urandom", "/dev/nvidia"});
+  if (!target.starts_with("/dev/")) return target.find("/renderD") != std::string_view::npos;
+  return std::ranges::none_of(kCommon, [&](std::string_view start) { return target.starts_with(start); });
 }
 
 }  // namespace
 
 const std::map<int32_t, DrmHolders::Process>& DrmHolders::Update(Nanos now) {
-  const std::vector<int32_t> pids = ListNumbers(root_ + "/proc").value_or(std::vector<int32_t>());
+  const std::vector<int32_t> pids = ListPids(root_).value_or(std::vector<int32_t>());
   std::erase_if(processes_, [&](const auto& entry) { return !std::ranges::binary_search(pids, entry.first); });
   for (const int32_t pid : pids) {
     Process& process = processes_[pid];
@@ -39,20 +41,32 @@ void DrmHolders::Look(int32_t pid, Nanos now, Process& process) {
   }
   process.listed_at = now;
   process.descriptors.clear();
+  process.has_kfd = false;
   const std::optional<std::vector<int32_t>> all = ListNumbers(directory + "fd");
   process.was_denied = !all && WasDenied();
   if (!all) return;
   for (const int32_t descriptor : *all) {
-    errno = 0;
-    if (IsGpu(fmt::format("{}fd/{}", directory, descriptor))) process.descriptors.push_back(descriptor);
-    // Root may list another user's descriptors without being allowed to follow them.
-    if (WasDenied()) {
-      process.was_denied = true;
-      break;
-    }
+    LookAt(directory, descriptor, process);
+    if (process.was_denied) break;
   }
   // So that a server with 100,000 sockets costs no more than its share.
   process.next_look = std::max(process.next_look, now + (std::ssize(*all) * 2 * kMillisecond));
+}
+
+// By the link's text, since stat() on a descriptor of a dead network mount would block.
+void DrmHolders::LookAt(const std::string& directory, int32_t descriptor, Process& process) {
+  std::array<char, 128> text{};
+  const ssize_t size = readlink(fmt::format("{}fd/{}", directory, descriptor).c_str(), text.data(), text.size());
+  // Root may list another user's descriptors without being allowed to follow them.
+  process.was_denied = size < 0 && WasDenied();
+  const std::string_view target(text.data(), std::max<ssize_t>(size, 0));
+  process.has_kfd |= target == "/dev/kfd";
+  const auto is_client = [&] {
+    const auto fdinfo = reader_.ReadPiece(fmt::format("{}fdinfo/{}", directory, descriptor));
+    return fdinfo.value_or("").find("drm-driver:") != std::string_view::npos;
+  };
+  if (target.starts_with("/dev/dri/") || target.starts_with("/dev/accel/") || (MayBeRenamedGpu(target) && is_client()))
+    process.descriptors.push_back(descriptor);
 }
 
 }  // namespace fleetprof::agent

@@ -17,6 +17,7 @@ class DrmHolders {
     std::vector<int32_t> descriptors;
     // Holds descriptors on behalf of others, as systemd and its logind do.
     bool is_broker = false;
+    bool has_kfd = false;
     bool was_denied = false;
     Nanos first_seen = 0;
     Nanos listed_at = 0;
@@ -31,6 +32,7 @@ class DrmHolders {
 
  private:
   void Look(int32_t pid, Nanos now, Process& process);
+  void LookAt(const std::string& directory, int32_t descriptor, Process& process);
 
   const std::string root_;
   FileReader reader_;

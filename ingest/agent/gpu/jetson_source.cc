@@ -1,4 +1,4 @@
-// NVIDIA's Jetson boards up to Orin, which NVML does not serve.
+// NVIDIA's Jetson boards up to Orin, of which NVML gives at most the name.
 #include "ingest/agent/gpu/load_file.h"
 #include "ingest/agent/gpu/source.h"
 #include "ingest/machine/kernel_files.h"
@@ -39,6 +39,7 @@ class JetsonSource final : public GpuSource {
   absl::StatusOr<GpuReadings> Read() override {
     GpuReadings all;
     GpuReading gpu(load_->gpu);
+    gpu.shares_memory = true;
     gpu.report.set_driver("nvgpu");
     gpu.report.set_model(model_);
     load_->ReadInto(gpu, all);

@@ -21,6 +21,7 @@ class KgslSource final : public GpuSource {
     const std::string kgsl = root() + "/sys/class/kgsl";
     GpuReadings all{.unreadable_processes = 0};
     GpuReading gpu(load_->gpu);
+    gpu.shares_memory = true;
     gpu.report.set_driver("kgsl");
     gpu.report.set_model(ReadText(kgsl + "/kgsl-3d0/gpu_model").value_or(""));
     load_->ReadInto(gpu, all);

@@ -30,16 +30,19 @@ std::optional<std::vector<Item>> GetList(Fill fill) {
 
 }  // namespace
 
-absl::Status Nvml::Open(const std::string& library) {
+absl::Status Nvml::Load(const std::string& library) {
   library_ = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (library_ == nullptr) return Error(Code::kNotFound, "cannot load {}", dlerror());
-  FP_RETURN_IF_ERROR(Check("Init_v2", Call("Init_v2")));
-  is_initialised_ = true;
+  return library_ != nullptr ? absl::OkStatus() : Error(Code::kNotFound, "cannot load {}", dlerror());
+}
+
+absl::Status Nvml::Attach() {
+  if (!is_attached_) FP_RETURN_IF_ERROR(Check("Init_v2", Call("Init_v2")));
+  is_attached_ = true;
   return absl::OkStatus();
 }
 
-Nvml::~Nvml() {
-  if (is_initialised_) Call("Shutdown");
+void Nvml::Detach() {
+  if (std::exchange(is_attached_, false)) Call("Shutdown");
 }
 
 void* Nvml::Find(std::string_view name) const { return dlsym(library_, fmt::format("nvml{}", name).c_str()); }
@@ -57,29 +60,32 @@ std::string Nvml::GetText(const char* name, Device device) const {
   return Call(name, device, text.data(), static_cast<uint32_t>(text.size() - 1)) == kSuccess ? text.data() : "";
 }
 
-std::optional<Nvml::Memory> Nvml::GetMemory(Device device) const {
+Nvml::Result Nvml::GetMemory(Device device, Memory& memory) const {
   struct {
     uint32_t version = 0x02000028;
     int64_t total = 0, reserved = 0, free = 0, used = 0;
   } second;
-  std::optional<Memory> memory;
+  std::array<int64_t, 3> first{};
   if (Call("DeviceGetMemoryInfo_v2", device, &second) == kSuccess) {
-    memory = {second.total, second.used};
-  } else if (const auto first = Get<std::array<int64_t, 3>>("DeviceGetMemoryInfo", device)) {
-    memory = {(*first)[0], (*first)[2]};
+    memory = {second.total, second.used, second.reserved < 0 ? std::nullopt : std::optional(second.reserved)};
+    return kSuccess;
   }
-  return memory && memory->total >= 0 && memory->used >= 0 ? memory : std::nullopt;
+  const Result result = Call("DeviceGetMemoryInfo", device, &first);
+  memory = {first[0], first[2]};
+  return result;
 }
 
-std::vector<Nvml::Process> Nvml::GetProcesses(Device device, uint32_t& faults) const {
-  std::vector<Process> processes;
-  for (const char* kind : {"Compute", "Graphics", "MPSCompute"})
-    faults += IsFault(AddProcesses(kind, device, processes)) ? 1 : 0;
+Nvml::Result Nvml::GetProcesses(Device device, std::vector<Process>& processes) const {
+  Result trouble = kSuccess;
+  for (const char* kind : {"Compute", "Graphics", "MPSCompute"}) {
+    const Result result = AddProcesses(kind, device, processes);
+    if (trouble == kSuccess && (IsFault(result) || result == kNoPermission)) trouble = result;
+  }
   // A process in two lists has its whole memory in each.
   std::ranges::sort(
       processes, [](const Process& a, const Process& b) { return a.pid != b.pid ? a.pid < b.pid : a.bytes > b.bytes; });
   processes.erase(std::ranges::unique(processes, {}, &Process::pid).begin(), processes.end());
-  return processes;
+  return trouble;
 }
 
 Nvml::Result Nvml::AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const {

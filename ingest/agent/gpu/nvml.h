@@ -10,7 +10,8 @@
 
 namespace fleetprof::agent {
 
-// For one thread. The library stays loaded, since another instance may be stuck in it.
+// For one thread. The library stays loaded, since another instance may be stuck in it. From Attach to Detach it is a
+// client of the driver, which then resets no GPU and changes no MIG instance.
 class Nvml {
  public:
   // A GPU, or a MIG instance of one.
@@ -23,10 +24,14 @@ class Nvml {
     kInsufficientSize = 7,
     kDriverNotLoaded = 9,
     kFunctionNotFound = 13,
+    kGpuIsLost = 15,
+    kResetRequired = 16,
   };
   struct Memory {
     int64_t total = 0;
     int64_t used = 0;
+    // By the driver. If it cannot say, that is part of `used`.
+    std::optional<int64_t> reserved;
   };
   struct Process {
     int32_t pid = 0;
@@ -43,9 +48,13 @@ class Nvml {
     return result != kSuccess && result != kNotSupported && result != kNoPermission && result != kFunctionNotFound;
   }
 
-  // kNotFound if there is no library, or no driver behind it.
-  absl::Status Open(const std::string& library);
-  ~Nvml();
+  // kNotFound if there is no library.
+  absl::Status Load(const std::string& library);
+  // kNotFound if there is no driver. Both do nothing the second time. Handles last until Detach.
+  absl::Status Attach();
+  void Detach();
+  bool is_attached() const { return is_attached_; }
+  ~Nvml() { Detach(); }
 
   // Calls nvml<name>, if the library has it.
   template <typename... Args>
@@ -63,10 +72,9 @@ class Nvml {
 
   // Empty if unknown.
   std::string GetText(const char* name, Device device) const;
-  // Without what the driver has reserved, where it can say.
-  std::optional<Memory> GetMemory(Device device) const;
-  // Of all kinds, each pid once. Counts the lists that failed in `faults`.
-  std::vector<Process> GetProcesses(Device device, uint32_t& faults) const;
+  Result GetMemory(Device device, Memory& memory) const;
+  // Of all kinds, each pid once. Returns the first fault or refusal, beside which the other kinds are still listed.
+  Result GetProcesses(Device device, std::vector<Process>& processes) const;
   // Idle processes have none. Nothing if the GPU does not say, or has no sample that new.
   std::optional<std::vector<ProcessSample>> GetProcessSamples(Device device, uint64_t since_microseconds) const;
 
@@ -75,7 +83,7 @@ class Nvml {
   Result AddProcesses(std::string_view kind, Device device, std::vector<Process>& processes) const;
 
   void* library_ = nullptr;
-  bool is_initialised_ = false;
+  bool is_attached_ = false;
 };
 
 }  // namespace fleetprof::agent

@@ -1,213 +1,188 @@
-// NVIDIA GPUs, through NVML.
+// NVIDIA GPUs, through NVML: which there are, and when to keep out of the driver's way.
 #include <algorithm>
-#include <array>
 
 #include "ingest/agent/gpu/drm_cards.h"
-#include "ingest/agent/gpu/nvml.h"
+#include "ingest/agent/gpu/host_pids.h"
+#include "ingest/agent/gpu/idle_rest.h"
+#include "ingest/agent/gpu/load_file.h"
+#include "ingest/agent/gpu/nvml_gpu.h"
 #include "ingest/agent/gpu/source.h"
-#include "ingest/machine/kernel_files.h"
+#include "ingest/machine/machine_memory.h"
 
 namespace fleetprof::agent {
 namespace {
 
-// From bit 1 of NVML's mask; bit 0 only says that the GPU is idle.
-constexpr std::array<const char*, 8> kThrottleReasons = {"application_clocks", "power_cap",        "hardware_slowdown",
-                                                         "sync_boost",         "software_thermal", "hardware_thermal",
-                                                         "power_brake",        "display_clocks"};
+// While no process has a GPU, only its sensors change.
+constexpr Nanos kLongestUnusedPause = 10 * kSecond;
+// Attaching takes seconds without persistence mode. The driver is then left free for this many times as long.
+constexpr int kFreeTimeFactor = 9;
+constexpr Nanos kLongestFreeTime = 30 * kSecond;
 
 class NvmlSource final : public GpuSource {
  public:
   explicit NvmlSource(SharedBoard board) : GpuSource("nvml", std::move(board)) {}
 
  private:
-  struct Known {
-    std::string id;
-    std::string model;
-    uint64_t last_sample_microseconds = 0;
-    std::string trouble;
-  };
-
   absl::StatusOr<std::string> Find() override {
     if (AreAllAsleep()) return absl::NotFoundError("the NVIDIA GPUs are powered down, and NVML would wake them");
-    FP_RETURN_IF_ERROR(nvml_.Open(Setting("library", "libnvidia-ml.so.1")));
-    FP_RETURN_IF_ERROR(Count());
-    if (gpus_.empty()) return absl::NotFoundError("NVML sees no GPU");
-    return Describe();
-  }
-
-  std::string Describe() const {
-    std::string text = Counted(gpus_.size(), "GPU");
-    for (size_t index = 0; index < gpus_.size(); ++index) {
-      if (!gpus_[index].trouble.empty()) text += fmt::format("; GPU {}: {}", index, gpus_[index].trouble);
-    }
-    return text;
-  }
-
-  bool AreAllAsleep() const {
-    const std::string driver = root() + "/sys/bus/pci/drivers/nvidia/";
-    std::vector<std::string> names = ListDirectory(driver);
-    std::erase_if(names, [](const std::string& name) { return name.find(':') == std::string::npos; });
-    return !names.empty() &&
-           std::ranges::all_of(names, [&](const std::string& name) { return IsAsleep(driver + name); });
-  }
-
-  absl::Status Count() {
-    uint32_t count = 0;
-    FP_RETURN_IF_ERROR(nvml_.Check("DeviceGetCount_v2", nvml_.Call("DeviceGetCount_v2", &count)));
-    gpus_.resize(std::max<size_t>(gpus_.size(), std::min(count, 1024U)));
-    return absl::OkStatus();
+    FP_RETURN_IF_ERROR(nvml_.Load(Setting("library", "libnvidia-ml.so.1")));
+    FP_RETURN_IF_ERROR(nvml_.Attach());
+    FP_ASSIGN_OR_RETURN(const uint32_t count, Count());
+    if (count == 0) return absl::NotFoundError("NVML sees no GPU");
+    is_jetson_ = FindJetsonLoad(root()).has_value();
+    machine_bytes_ = MachineMemory::Read(root()).value_or(MachineMemory{0, 0}).total_bytes;
+    pids_.emplace(root());
+    return Counted(count, "GPU");
   }
 
   absl::StatusOr<GpuReadings> Read() override {
+    const Nanos now = SteadyNow();
+    const bool are_asleep = !nvml_.is_attached() && AreAllAsleep();
+    const std::optional<int64_t> clients = CountClients();
+    if (are_asleep) rest_.NoteAsleep();
+    if (clients > clients_) rest_.Interrupt();
+    if (are_asleep || rest_.IsResting(now)) return WithoutWaking(are_asleep);
+    if (unused_ && clients && clients == clients_ && now - read_at_ < kLongestUnusedPause) return *unused_;
+    if (now < free_until_) return GpuReadings{.is_pause = true};
+
+    const bool was_attached = nvml_.is_attached();
     GpuReadings all;
-    const bool are_asleep = AreAllAsleep();
-    if (!are_asleep) FP_RETURN_IF_ERROR(Count());
-    for (uint32_t index = 0; index < gpus_.size(); ++index) {
-      if (!are_asleep) {
-        if (std::optional<GpuReading> gpu = ReadGpu(index, all.bad_samples)) all.gpus.push_back(*std::move(gpu));
-      } else if (!gpus_[index].id.empty()) {
-        all.gpus.emplace_back(gpus_[index].id).report.set_load_percent(0);
-      }
-    }
-    writer().Explain(Describe());
-    // Only a new start of the library brings a GPU back after a reset.
+    Visit(all);
+    read_at_ = SteadyNow();
+    const auto is_idle = [](const GpuReading& gpu) {
+      return gpu.report.has_load_percent() && gpu.report.load_percent() == 0;
+    };
+    rest_.NoteReading(std::ranges::all_of(all.gpus, is_idle), RestNeeded(), read_at_);
     const bool any_lost = std::ranges::any_of(all.gpus, [](const GpuReading& gpu) { return gpu.report.lost(); });
-    if (!any_lost) healthy_at_ = SteadyNow();
-    if (SteadyNow() - healthy_at_ > kMinute) {
-      healthy_at_ = SteadyNow();
-      nvml_.Call("Shutdown");
-      FP_RETURN_IF_ERROR(nvml_.Check("Init_v2", nvml_.Call("Init_v2")));
+    // Only attaching anew brings a GPU back after a reset.
+    if (any_lost || rest_.IsResting(read_at_) || !MayStayAttached()) {
+      nvml_.Detach();
+      const Nanos cost = was_attached ? 0 : attach_time_ + SteadyNow() - read_at_;
+      free_until_ = SteadyNow() + std::min(kFreeTimeFactor * cost, kLongestFreeTime) - (interval() / 2);
+    }
+    // A client that came meanwhile must show as a change.
+    clients_ = was_attached ? CountClients() : clients;
+    const bool any_used = std::ranges::any_of(gpus_, [](const auto& gpu) { return gpu.second.has_processes(); });
+    unused_.reset();
+    if (!any_lost && !any_used && !was_attached && all.refusals == 0 && RestNeeded() == 0)
+      unused_ = GpuReadings{.gpus = all.gpus};
+    return all;
+  }
+
+  // Nobody can reset a GPU that a process uses, but its MIG instances may change.
+  bool MayStayAttached() const {
+    return Setting("hold") == "true" || std::ranges::all_of(gpus_, [](const auto& gpu) {
+             return gpu.second.has_processes() && !gpu.second.has_instances();
+           });
+  }
+
+  // A GPU that drops out takes its index with it, so they are known by UUID, and one that has gone stays as lost.
+  void Visit(GpuReadings& all) {
+    const Nanos start = SteadyNow();
+    const absl::Status attached = nvml_.Attach();
+    const absl::StatusOr<uint32_t> count = attached.ok() ? Count() : attached;
+    std::vector<std::pair<Nvml::Result, Nvml::Device>> handles(count.value_or(0));
+    for (uint32_t index = 0; index < handles.size(); ++index)
+      handles[index].first = nvml_.Call("DeviceGetHandleByIndex_v2", index, &handles[index].second);
+    attach_time_ = SteadyNow() - start;
+
+    std::string troubles = count.ok() ? "" : "; " + MessageOf(count.status());
+    std::vector<uint32_t> nameless;
+    for (uint32_t index = 0; index < handles.size(); ++index) {
+      const auto [opened, device] = handles[index];
+      const std::string trouble = opened == Nvml::kSuccess
+                                      ? ReadGpu(index, device, all, nameless)
+                                      : MessageOf(nvml_.Check("DeviceGetHandleByIndex_v2", opened));
+      if (opened != Nvml::kSuccess && opened != Nvml::kNoPermission) nameless.push_back(index);
+      if (!trouble.empty()) troubles += fmt::format("; GPU {}: {}", index, trouble);
+    }
+    for (const auto& [id, gpu] : gpus_) {
+      const auto is_it = [&, &wanted = id](const GpuReading& each) { return each.report.id() == wanted; };
+      if (std::ranges::any_of(all.gpus, is_it)) continue;
+      all.gpus.emplace_back(gpu.WithoutValues()).report.set_lost(true);
+      troubles += fmt::format("; {} has gone", id);
+      if (!nameless.empty()) nameless.pop_back();
+    }
+    // These were lost before they were ever seen.
+    for (const uint32_t index : nameless)
+      all.gpus.emplace_back(NvmlGpu(fmt::format("nvidia{}", index), "").WithoutValues()).report.set_lost(true);
+    writer().Explain(Counted(all.gpus.size(), "GPU") + troubles);
+  }
+
+  // Returns its trouble.
+  std::string ReadGpu(uint32_t index, Nvml::Device device, GpuReadings& all, std::vector<uint32_t>& nameless) {
+    const std::string uuid = nvml_.GetText("DeviceGetUUID", device);
+    const std::string id = uuid.empty() ? fmt::format("nvidia{}", index) : uuid;
+    NvmlGpu gpu = gpus_.contains(id) ? gpus_.at(id) : NvmlGpu(id, nvml_.GetText("DeviceGetName", device));
+    GpuReading reading = gpu.Read(nvml_, device, machine_bytes_, all);
+    if (is_jetson_ && reading.shares_memory) return "gpu-jetson reads it";
+    if (uuid.empty() && reading.report.lost()) {
+      nameless.push_back(index);
+      return gpu.trouble();
+    }
+    for (GpuReading::Context& context : reading.contexts) context.pid = pids_->OfNvidiaClient(context.pid);
+    for (int32_t& pid : reading.untimed_pids) pid = pids_->OfNvidiaClient(pid);
+    for (auto& load : *reading.report.mutable_process_loads()) load.set_pid(pids_->OfNvidiaClient(load.pid()));
+    all.gpus.push_back(std::move(reading));
+    return gpus_.insert_or_assign(id, std::move(gpu)).first->second.trouble();
+  }
+
+  GpuReadings WithoutWaking(bool are_asleep) const {
+    GpuReadings all;
+    for (const auto& [id, gpu] : gpus_) {
+      GpuReading& reading = all.gpus.emplace_back(gpu.WithoutValues());
+      if (are_asleep) reading.report.set_load_percent(0);
     }
     return all;
   }
 
-  // Nothing for a GPU that is counted, but that we may not open.
-  std::optional<GpuReading> ReadGpu(uint32_t index, uint32_t& bad_samples) {
-    Known& known = gpus_[index];
-    Nvml::Device device = nullptr;
-    const Nvml::Result opened = nvml_.Call("DeviceGetHandleByIndex_v2", index, &device);
-    known.trouble = MessageOf(nvml_.Check("DeviceGetHandleByIndex_v2", opened));
-    if (opened == Nvml::kNoPermission && known.id.empty()) return std::nullopt;
-    const bool is_open = opened == Nvml::kSuccess;
-    if (const std::string id = is_open ? nvml_.GetText("DeviceGetUUID", device) : ""; !id.empty() && id != known.id)
-      known = {id, nvml_.GetText("DeviceGetName", device)};
-    GpuReading gpu(known.id.empty() ? fmt::format("nvidia{}", index) : known.id);
-    gpu.report.set_driver("nvidia");
-    gpu.report.set_model(known.model);
-    std::array<uint32_t, 2> rates{};
-    const Nvml::Result result = is_open ? nvml_.Call("DeviceGetUtilizationRates", device, &rates) : opened;
-    if (is_open && Nvml::IsFault(result)) known.trouble = MessageOf(nvml_.Check("DeviceGetUtilizationRates", result));
-    gpu.report.set_lost(!known.trouble.empty());
-    if (gpu.report.lost()) return gpu;
-    if (result == Nvml::kSuccess) {
-      if (rates[0] <= 100) gpu.report.set_load_percent(rates[0]);
-      if (rates[1] <= 100) gpu.report.set_memory_busy_percent(rates[1]);
-      bad_samples += rates[0] > 100 ? 1 : 0;
-    }
-    if (const std::optional<Nvml::Memory> memory = nvml_.GetMemory(device)) {
-      gpu.used_bytes = memory->used;
-      gpu.report.set_capacity_bytes(memory->total);
-    }
-    ReadSensors(device, gpu.report);
-    uint32_t mig = 0;
-    uint32_t pending = 0;
-    if (nvml_.Call("DeviceGetMigMode", device, &mig, &pending) == Nvml::kSuccess && mig == 1) {
-      ReadInstances(device, gpu, bad_samples);
-    } else {
-      ReadProcessLoads(device, AddContexts(device, "", gpu, bad_samples), known, gpu.report);
-    }
-    return gpu;
+  absl::StatusOr<uint32_t> Count() const {
+    uint32_t count = 0;
+    FP_RETURN_IF_ERROR(nvml_.Check("DeviceGetCount_v2", nvml_.Call("DeviceGetCount_v2", &count)));
+    return std::min(count, 1024U);
   }
 
-  void ReadSensors(Nvml::Device device, pb::GpuReport::Gpu& report) const {
-    const auto get = [&](const char* name, auto... choice) {
-      const std::optional<uint32_t> value = nvml_.Get<uint32_t>(name, device, choice...);
-      return value == UINT32_MAX ? std::nullopt : value;
-    };
-    if (const auto heat = get("DeviceGetTemperature", /*die=*/0)) report.set_temperature_celsius(*heat);
-    if (const auto milliwatts = get("DeviceGetPowerUsage")) report.set_power_watts(*milliwatts / 1e3);
-    if (const auto milliwatts = get("DeviceGetEnforcedPowerLimit")) report.set_power_limit_watts(*milliwatts / 1e3);
-    if (const auto mhz = get("DeviceGetClockInfo", /*graphics=*/0)) report.set_clock_hz(*mhz * uint64_t{1'000'000});
-    if (const auto mhz = get("DeviceGetClockInfo", /*memory=*/2))
-      report.set_memory_clock_hz(*mhz * uint64_t{1'000'000});
-    const auto errors = [&](int kind) {
-      return nvml_.Get<int64_t>("DeviceGetTotalEccErrors", device, kind, /*volatile=*/0);
-    };
-    if (const auto count = errors(0); count >= 0) report.set_ecc_corrected(*count);
-    if (const auto count = errors(1); count >= 0) report.set_ecc_uncorrected(*count);
-    std::optional<int64_t> reasons = nvml_.Get<int64_t>("DeviceGetCurrentClocksEventReasons", device);
-    if (!reasons) reasons = nvml_.Get<int64_t>("DeviceGetCurrentClocksThrottleReasons", device);
-    for (size_t i = 0; reasons >= 0 && i < kThrottleReasons.size(); ++i) {
-      pb::GpuReport::Throttle& throttle = *report.add_throttles();
-      throttle.set_reason(kThrottleReasons[i]);
-      throttle.set_active((*reasons >> (i + 1) & 1) != 0);
+  // Each open file of the driver holds its module.
+  std::optional<int64_t> CountClients() const { return ReadNumber(root() + "/sys/module/nvidia/refcnt"); }
+
+  std::vector<std::string> Devices() const {
+    const std::string driver = root() + "/sys/bus/pci/drivers/nvidia/";
+    std::vector<std::string> devices;
+    for (const std::string& name : ListDirectory(driver)) {
+      if (name.find(':') != std::string::npos) devices.push_back(driver + name);
     }
+    return devices;
   }
 
-  std::vector<Nvml::Process> AddContexts(Nvml::Device device, const std::string& instance, GpuReading& gpu,
-                                         uint32_t& bad_samples) const {
-    std::vector<Nvml::Process> processes = nvml_.GetProcesses(device, bad_samples);
-    for (const Nvml::Process& process : processes) {
-      if (process.bytes) gpu.contexts.push_back({process.pid, *process.bytes, instance});
-    }
-    return processes;
+  bool AreAllAsleep() const {
+    const std::vector<std::string> devices = Devices();
+    return !devices.empty() && std::ranges::all_of(devices, IsAsleep);
   }
 
-  // MIG instances are regions of their GPU, so that adding up GPUs counts each byte once.
-  void ReadInstances(Nvml::Device device, GpuReading& gpu, uint32_t& bad_samples) const {
-    // Compute instances of one GPU instance all show its memory.
-    std::map<uint32_t, int64_t> used;
-    const uint32_t slots = std::min(nvml_.Get<uint32_t>("DeviceGetMaxMigDeviceCount", device).value_or(0), 64U);
-    for (uint32_t slot = 0; slot < slots; ++slot) {
-      const std::optional<Nvml::Device> instance =
-          nvml_.Get<Nvml::Device>("DeviceGetMigDeviceHandleByIndex", device, slot);
-      if (!instance) continue;
-      std::string name = nvml_.GetText("DeviceGetUUID", *instance);
-      if (name.empty()) name = fmt::format("mig{}", slot);
-      AddContexts(*instance, name, gpu, bad_samples);
-      const std::optional<Nvml::Memory> memory = nvml_.GetMemory(*instance);
-      const uint32_t owner = nvml_.Get<uint32_t>("DeviceGetGpuInstanceId", *instance).value_or(UINT32_MAX - slot);
-      if (!memory || !used.emplace(owner, memory->used).second) continue;
-      pb::GpuReport::Region& region = *gpu.report.add_regions();
-      region.set_name(name);
-      region.set_used_bytes(memory->used);
-      region.set_capacity_bytes(memory->total);
+  // NVML wakes them all, so a rest helps only if all may power down.
+  Nanos RestNeeded() const {
+    Nanos longest = 0;
+    for (const std::string& device : Devices()) {
+      const Nanos needed = IdleRest::NeededBy(device);
+      if (needed == 0) return 0;
+      longest = std::max(longest, needed);
     }
-    // The whole GPU answers only a privileged caller.
-    if (gpu.used_bytes) return;
-    for (const auto& [owner, bytes] : used) gpu.used_bytes = SaturatingAdd(gpu.used_bytes.value_or(0), bytes);
-  }
-
-  void ReadProcessLoads(Nvml::Device device, const std::vector<Nvml::Process>& processes, Known& known,
-                        pb::GpuReport::Gpu& report) const {
-    if (processes.empty()) return;
-    const auto samples = nvml_.GetProcessSamples(device, known.last_sample_microseconds);
-    if (!samples && (!report.has_load_percent() || report.load_percent() != 0)) return;
-    // A process is left out of the driver's samples in which it was idle.
-    std::map<int32_t, std::pair<double, int>> sums;
-    for (const Nvml::ProcessSample& sample : samples.value_or(std::vector<Nvml::ProcessSample>())) {
-      known.last_sample_microseconds = std::max(known.last_sample_microseconds, sample.microseconds);
-      auto& [sum, count] = sums[static_cast<int32_t>(sample.pid)];
-      sum += sample.sm_percent <= 100 ? sample.sm_percent : 0;
-      count += sample.sm_percent <= 100 ? 1 : 0;
-    }
-    // In a container, some drivers give the samples other pids than the list.
-    const bool has_strangers = std::ranges::any_of(sums, [&](const auto& sum) {
-      return std::ranges::find(processes, sum.first, &Nvml::Process::pid) == processes.end();
-    });
-    for (const Nvml::Process& process : processes) {
-      const auto found = sums.find(process.pid);
-      if (found == sums.end() ? has_strangers : found->second.second == 0) continue;
-      pb::GpuReport::ProcessLoad& load = *report.add_process_loads();
-      load.set_pid(process.pid);
-      load.set_percent(found == sums.end() ? 0 : found->second.first / found->second.second);
-    }
+    return longest;
   }
 
   Nvml nvml_;
-  // By index.
-  std::vector<Known> gpus_;
-  Nanos healthy_at_ = SteadyNow();
+  std::optional<HostPids> pids_;
+  bool is_jetson_ = false;
+  int64_t machine_bytes_ = 0;
+  std::map<std::string, NvmlGpu> gpus_;
+  IdleRest rest_;
+  // As of the last reading.
+  std::optional<int64_t> clients_;
+  // The last reading, if no GPU had a process.
+  std::optional<GpuReadings> unused_;
+  Nanos read_at_ = 0;
+  Nanos attach_time_ = 0;
+  Nanos free_until_ = 0;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ class CpuPlugin final : public BuiltinPlugin {
     const int64_t tick_ms = TickLength() / kMillisecond;
     data.mutable_usage()->set_system_cpu_time_ms(WrappingMul(WrappingAdd(now.user, now.system), tick_ms));
     data.mutable_usage()->set_system_boot_time_ms(WrappingMul(now.total(), tick_ms));
-    const std::optional<std::vector<int32_t>> pids = ListNumbers(root() + "/proc");
+    const std::optional<std::vector<int32_t>> pids = ListPids(root());
     if (!pids) return ErrnoError("list", root() + "/proc");
     data.set_process_num(std::ssize(*pids));
     data.set_user_load(100 * user / total);

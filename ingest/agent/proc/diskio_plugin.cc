@@ -1,5 +1,6 @@
 // diskio-plugin: the traffic of whole, physical disks. Partitions, RAID and the device mapper would count it again.
 #include <algorithm>
+#include <map>
 
 #include "ingest/agent/host/builtin_plugin.h"
 #include "ingest/agent/proc/plugins.h"
@@ -10,6 +11,14 @@
 
 namespace fleetprof::agent {
 namespace {
+
+// NVMe multipath lists a disk, nvme0n1, and hides each path to it, nvme0c2n1.
+std::string DiskOfPath(std::string_view path) {
+  const size_t controller = path.find('c');
+  const size_t space = path.rfind('n');
+  if (!path.starts_with("nvme") || controller == std::string_view::npos || space < controller) return "";
+  return fmt::format("{}{}", path.substr(0, controller), path.substr(space));
+}
 
 class DiskioPlugin final : public BuiltinPlugin {
   absl::StatusOr<std::string> Open() override {
@@ -25,23 +34,45 @@ class DiskioPlugin final : public BuiltinPlugin {
     return absl::OkStatus();
   }
 
-  bool IsPhysical(std::string_view name) {
-    const auto [known, is_new] = physical_.try_emplace(name);
+  struct Line {
+    std::string_view name;
+    RisingSum<2>::Values kilobytes;
+  };
+
+  // The physical disk whose traffic a line of that name has; empty if there is none.
+  const std::string& DiskOf(std::string_view name) {
+    const auto [known, is_new] = disks_.try_emplace(name);
     if (!is_new) return known->second;
     std::string directory(name);
     std::ranges::replace(directory, '/', '!');
-    // NVMe multipath lists a disk and each path to it, and hides the paths.
     const std::string path = fmt::format("{}/sys/block/{}", root(), directory);
-    return known->second = Exists(path + "/device") && ReadNumber(path + "/hidden") != 1;
+    if (ReadNumber(path + "/hidden") == 1) return known->second = DiskOfPath(name);
+    return known->second = Exists(path + "/device") ? name : "";
+  }
+
+  void AddDisk(const std::string& name, std::vector<Line>& lines, double seconds, hiprofiler::DiskioData& data) {
+    // Before Linux 6.2 only the paths count, and since then the disk does too.
+    const auto own = std::ranges::find(lines, name, &Line::name);
+    if (own != lines.end() && own->kilobytes != RisingSum<2>::Values{}) lines = {*own};
+    hiprofiler::DiskioData::Disk& disk = *data.mutable_stats()->add_disks();
+    disk.set_name(name);
+    for (const Line& line : lines) {
+      const auto added = kilobytes_.Add(line.name, line.kilobytes);
+      disk.set_rd_kb(disk.rd_kb() + line.kilobytes[0]);
+      disk.set_wr_kb(disk.wr_kb() + line.kilobytes[1]);
+      disk.set_rd_per_sec(disk.rd_per_sec() + (static_cast<double>(added[0]) / seconds));
+      disk.set_wr_per_sec(disk.wr_per_sec() + (static_cast<double>(added[1]) / seconds));
+    }
   }
 
   absl::StatusOr<hiprofiler::DiskioData> Read(Nanos ts) {
     const std::string path = root() + "/proc/diskstats";
     std::optional<std::string_view> text = reader_.Read(path);
     if (!text) return ErrnoError("read", path);
-    if (physical_.size() > 10'000) physical_.clear();
+    if (disks_.size() > 10'000) disks_.clear();
     const double seconds = static_cast<double>(ts - std::exchange(before_ts_, ts)) / kSecond;
     hiprofiler::DiskioData data;
+    std::map<std::string, std::vector<Line>> by_disk;
     while (!text->empty()) {
       std::string_view line = TakeUntil(*text, '\n');
       SkipWords(line, 2);
@@ -50,16 +81,10 @@ class DiskioPlugin final : public BuiltinPlugin {
       const std::optional<int64_t> read = TakeNumber(line);
       SkipWords(line, 3);
       const std::optional<int64_t> written = TakeNumber(line);
-      if (!read || !written || !IsPhysical(name)) continue;
       // Sectors are always 512 bytes here.
-      const auto added = kilobytes_.Add(name, {*read / 2, *written / 2});
-      hiprofiler::DiskioData::Disk& disk = *data.mutable_stats()->add_disks();
-      disk.set_name(std::string(name));
-      disk.set_rd_kb(*read / 2);
-      disk.set_wr_kb(*written / 2);
-      disk.set_rd_per_sec(static_cast<double>(added[0]) / seconds);
-      disk.set_wr_per_sec(static_cast<double>(added[1]) / seconds);
+      if (read && written && !DiskOf(name).empty()) by_disk[DiskOf(name)].push_back({name, {*read / 2, *written / 2}});
     }
+    for (auto& [name, lines] : by_disk) AddDisk(name, lines, seconds, data);
     const auto totals = kilobytes_.EndRound();
     data.set_prev_rd_kb(before_[0]);
     data.set_prev_wr_kb(before_[1]);
@@ -70,7 +95,7 @@ class DiskioPlugin final : public BuiltinPlugin {
   }
 
   FileReader reader_;
-  TextMap<bool> physical_;
+  TextMap<std::string> disks_;
   RisingSum<2> kilobytes_;
   RisingSum<2>::Values before_{};
   Nanos before_ts_ = 0;

@@ -49,7 +49,9 @@ class NetworkPlugin final : public BuiltinPlugin {
   bool IsCounted(std::string_view name) {
     const auto [known, is_new] = counted_.try_emplace(name);
     if (is_new) known->second = has_physical_ ? HasDevice(name) : name != "lo";
-    return known->second;
+    // On Azure, and with virtio's failover, an interface counts the traffic of a virtual function under it. Those come
+    // and go while the machine runs.
+    return known->second && !(has_physical_ && HasDevice(fmt::format("{}/master", name)));
   }
 
   std::string path_;

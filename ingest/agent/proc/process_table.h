@@ -13,6 +13,7 @@ namespace fleetprof::agent {
 // its other files if that shows activity; otherwise only every few scans.
 class ProcessTable {
  public:
+  enum File : uint8_t { kStat, kStatus, kIo, kOomScore, kRollup };
   struct Entry {
     pb::ProcessList::Process identity;
     bool identity_changed = false;
@@ -25,6 +26,9 @@ class ProcessTable {
     int64_t cpu_ticks = 0;
     uint64_t activity = 0;
     uint64_t scan = 0;
+    uint64_t last_run = 0;
+    // Of a process that keeps running, by File.
+    std::vector<Descriptor> open_files;
   };
 
   // PSS makes the kernel walk a process's page tables.
@@ -42,12 +46,13 @@ class ProcessTable {
   bool Update(int32_t pid, int64_t machine_ticks, Entry& entry);
   bool ReadDetails(const ProcessStat& stat, Entry& entry);
   bool ReadStatus(Entry& entry);
-  std::optional<std::string_view> ReadOwn(std::string_view file, Entry& entry);
+  std::optional<std::string_view> ReadOwn(File file, Entry& entry);
 
   const std::string root_;
   const ProcessFilter filter_;
   const bool read_pss_;
   const bool has_our_pids_;
+  ProcessIdentifier identifier_;
   FileReader reader_;
   std::string path_;
   std::map<int32_t, Entry> entries_;
@@ -55,6 +60,7 @@ class ProcessTable {
   int64_t machine_ticks_ = 0;
   Nanos previous_scan_ts_ = 0;
   uint32_t unreadable_ = 0;
+  size_t with_open_files_ = 0;
 };
 
 }  // namespace fleetprof::agent

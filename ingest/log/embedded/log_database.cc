@@ -17,7 +17,9 @@ rocksdb::Options MakeOptions() {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
-  options.compression = rocksdb::kLZ4Compression;
+  // A device's records hardly differ from second to second, so large blocks pack them far better.
+  options.compression = rocksdb::kZSTD;
+  options.compression_opts.level = 1;
   // Small buffers, so that a quiet server's memory levels off early. In a burst, those that wait are flushed as one.
   options.write_buffer_size = size_t{1} << 20;
   options.max_write_buffer_number = 16;
@@ -35,7 +37,7 @@ rocksdb::Options MakeOptions() {
   options.allow_fallocate = false;
   rocksdb::BlockBasedTableOptions table;
   table.checksum = rocksdb::kXXH3;
-  table.block_size = size_t{64} << 10;
+  table.block_size = size_t{512} << 10;
   // A shortened key would sort after all offsets, and BytesBetween would miss the last record of each file.
   table.index_shortening = rocksdb::BlockBasedTableOptions::IndexShorteningMode::kNoShortening;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));

@@ -85,7 +85,7 @@ class ChunkWriter final : public ApplierOf<ChunkMessage> {
   };
 
   void Write(ChunkMessage& message) override {
-    type_base_ = message.type_base != 0 ? message.type_base : kDefaultAscendTypeBase;
+    type_base_ = message.type_base;
     segment_offset_ = message.offset;
     // Chunks from files have no time.
     if (message.envelope.time != 0) session_.clocks.StampAside(ClockOf(message.envelope), message.envelope.time);
@@ -152,7 +152,7 @@ class ChunkWriter final : public ApplierOf<ChunkMessage> {
   TaskKeys keys_;
   DescriptorWriter descriptors_;
   std::map<std::pair<uint32_t, std::string>, Stream> streams_;
-  uint32_t type_base_ = kDefaultAscendTypeBase;
+  uint32_t type_base_ = 0;
   uint64_t segment_offset_ = 0;
 };
 

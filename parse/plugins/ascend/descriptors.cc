@@ -76,7 +76,8 @@ bool DescriptorWriter::Write(uint32_t device, std::string_view tag, std::string_
   }
   if (words.empty()) return true;
   if (tag == "task_desc_info") return WriteTask(device, words);
-  if (tag == "graph_desc_info") return WriteOp(device, words, is_vm ? std::optional(type_base) : std::nullopt);
+  if (tag == "graph_desc_info")
+    return WriteOp(device, words, is_vm && type_base != 0 ? std::optional(type_base) : std::nullopt);
   if (tag == "point") return WritePoint(device, words);
   return tag != "nonsink" || WriteNonsink(device, words);
 }

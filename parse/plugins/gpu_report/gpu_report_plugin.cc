@@ -10,7 +10,7 @@ const Table& GpuTable() {
                            {Column::Symbol("id", "The label `gpu` of its tracks, and its name in memory_process_gpu."),
                             Column::Symbol("model", "Its product name, or else its PCI ids."),
                             Column::Symbol("driver", "Its kernel driver."),
-                            Column::Int("capacity", "Bytes of memory; NULL if it uses the machine's.")});
+                            Column::Int("capacity", "Bytes of memory: its own, or else the machine's.")});
   return table;
 }
 
@@ -27,6 +27,7 @@ class GpuReportWriter final : public ApplierOf<GeneratedMessage<pb::GpuReport>> 
 
   void Write(Message& message) override {
     session_.stats.Lose(losses::kInvalidSamples, message.data.bad_samples());
+    session_.stats.Lose(losses::kRefusedGpuReadings, message.data.refusals());
     group_.BeginFrame(session_.clocks.StampAside(ClockOf(message.envelope), message.envelope.time));
     for (Gpu& gpu : *message.data.mutable_gpus()) {
       gpu.mutable_id()->resize(part_.Name(gpu.id()).size());
@@ -50,6 +51,7 @@ class GpuReportWriter final : public ApplierOf<GeneratedMessage<pb::GpuReport>> 
     using namespace tracks;  // NOLINT(google-build-using-namespace): this is a list of them.
     Add(gpu, kGpuUp, kFlag, uint64_t{gpu.lost() ? 0U : 1U});
     if (gpu.has_capacity_bytes()) Add(gpu, kGpuCapacity, kBytes, gpu.capacity_bytes());
+    if (gpu.has_reserved_bytes()) Add(gpu, kGpuReserved, kBytes, gpu.reserved_bytes());
     if (gpu.has_load_percent()) Add(gpu, kGpuUtilisation, kPercent, gpu.load_percent());
     if (gpu.has_memory_busy_percent()) Add(gpu, "gpu.memory.busy", kPercent, gpu.memory_busy_percent());
     if (gpu.has_temperature_celsius()) Add(gpu, kGpuTemperature, kCelsius, gpu.temperature_celsius());

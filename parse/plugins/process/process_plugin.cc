@@ -149,7 +149,7 @@ class ProcessWriter final : public ApplierOf<ProcessMessage> {
     if (std::isnan(process.cpu_usage)) return;
     if (!state.cpu_usage) {
       state.cpu_usage = session_.part.DefineTrack(
-          group_, {.name = "process.cpu.usage", .unit = tracks::kPercent, .ipid = ipid, .is_real = true});
+          group_, {.name = tracks::kProcessCpu, .unit = tracks::kPercent, .ipid = ipid, .is_real = true});
     }
     if (!group_.AddReal(*state.cpu_usage, process.cpu_usage)) session_.stats.Lose(losses::kInvalidSamples);
   }

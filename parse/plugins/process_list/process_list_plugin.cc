@@ -17,8 +17,9 @@ class ProcessListWriter final : public ApplierOf<GeneratedMessage<pb::ProcessLis
         session_.stats.Lose(losses::kInvalidSamples);
         continue;
       }
+      const std::string& program = process.program().empty() ? process.name() : process.program();
       session_.processes.Identify(process.pid(), static_cast<Nanos>(process.start_ns()), process.name(),
-                                  process.container(), process.pod());
+                                  {process.container(), process.pod(), program, process.unit(), process.user()});
     }
     if (!message.data.has_unreadable()) return;
     LazyTrack& track = unreadable_[CutText(message.data.source(), PartWriter::kMaxNameBytes)];
@@ -41,8 +42,11 @@ class ProcessListWriter final : public ApplierOf<GeneratedMessage<pb::ProcessLis
 Plugin ProcessListPlugin() {
   return MakePlugin<ProcessListWriter>(
       {kProcessListPlugin},
-      {.views = {{"process_identity", "The processes whose start an agent has reported, with their container and pod.",
-                  "SELECT ipid, pid, name, started AS start_ts, container, pod FROM process WHERE started NOTNULL"}}});
+      {.views = {
+           {"process_identity",
+            "The processes whose start an agent has reported, with their container, pod, program, unit and user.",
+            "SELECT ipid, pid, name, started AS start_ts, container, pod, coalesce(agent_program, name) AS program, "
+            "agent_unit AS unit, agent_user AS user FROM process WHERE started NOTNULL"}}});
 }
 
 }  // namespace fleetprof

@@ -103,6 +103,35 @@ TEST_F(SpoolTest, AFlippedByteCostsOneRecordAndIsReported) {
   }
 }
 
+TEST_F(SpoolTest, RecordsThatHardlyDifferTakeLittleRoomAndDamageToOneIsBounded) {
+  constexpr int kRecords = 90;
+  std::vector<std::string> written;
+  auto spool = Open(100 << 20);
+  pb::Record record;
+  ASSERT_TRUE(record.ParseFromString(NumberedRecord("s", 0, 20'000).bytes));
+  for (int sequence = 0; sequence < kRecords; ++sequence) {
+    record.set_sequence(sequence);
+    record.mutable_segments(0)->mutable_data()->at(sequence * 100) ^= 1;
+    spool->Append({"s", written.emplace_back(record.SerializeAsString())});
+  }
+  std::string whole = Unwrap(ReadFile(first_file()));
+  EXPECT_LT(whole.size(), kRecords * 20'000 / 20);
+  // One at a time, so that bases are acknowledged before those that need them.
+  for (const std::string& expected : written) {
+    const Spool::Batch batch = *spool->Peek(Spool::Lane::kCurrent, 1);
+    ASSERT_EQ(batch.records.at(0).bytes, expected);
+    spool->Acknowledge(batch);
+  }
+  spool.reset();
+  whole[1000] ^= 1;
+  ASSERT_OK(ReplaceFile(first_file(), whole));
+  spool = Open(100 << 20);
+  const Sequences kept = DrainLane(*spool, Spool::Lane::kBacklog);
+  EXPECT_EQ(kept.size(), 60);
+  EXPECT_EQ(kept.front(), 30);
+  EXPECT_EQ(spool->gap().records(), 30);
+}
+
 TEST_F(SpoolTest, WhenFullItDropsTheOldestAndRemembersTheGap) {
   constexpr uint64_t kMaxBytes = 100'000;
   auto spool = Open(kMaxBytes);
@@ -135,9 +164,9 @@ TEST_F(SpoolTest, RefusesASecondUserAndANewerFormat) {
   auto spool = Open();
   EXPECT_THAT(MessageOf(Spool::Open(path(), 1000).status()), HasSubstr("another process"));
   spool.reset();
-  ASSERT_OK(ReplaceFile(first_file(), "fleetprof-spool 2 s\nwhatever"));
-  EXPECT_THAT(MessageOf(Spool::Open(path(), 1000).status()), HasSubstr("format 2"));
-  EXPECT_EQ(Unwrap(ReadFile(first_file())), "fleetprof-spool 2 s\nwhatever");
+  ASSERT_OK(ReplaceFile(first_file(), "fleetprof-spool 3 s\nwhatever"));
+  EXPECT_THAT(MessageOf(Spool::Open(path(), 1000).status()), HasSubstr("format 3"));
+  EXPECT_EQ(Unwrap(ReadFile(first_file())), "fleetprof-spool 3 s\nwhatever");
 }
 
 TEST(Compression, RefusesWhatIsCutOrUnpacksTooFar) {

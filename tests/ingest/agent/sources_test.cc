@@ -4,9 +4,11 @@
 
 #include "ingest/agent/gpu/board.h"
 #include "ingest/agent/gpu/drm_fdinfo.h"
+#include "ingest/agent/gpu/idle_rest.h"
 #include "ingest/agent/host/collector.h"
 #include "ingest/agent/proc/rising_sum.h"
 #include "ingest/machine/process_identity.h"
+#include "ingest/machine/program_name.h"
 #include "proto/support/files.h"
 #include "tests/support/fixtures.h"
 
@@ -21,7 +23,8 @@ json JsonOf(const std::optional<DrmClient>& client) {
   if (!client) return nullptr;
   json all = {
       {"driver", client->driver}, {"pdev", client->pdev}, {"client_id", *client->id}, {"resident_bytes", nullptr}};
-  if (const auto resident = client->resident_bytes()) all["resident_bytes"] = *resident;
+  const auto is_resident = [](const auto& region) { return region.second.contains("resident"); };
+  if (std::ranges::any_of(client->memory, is_resident)) all["resident_bytes"] = *DivideMemory({&*client}).at(0);
   for (const auto& [name, engine] : client->engines) {
     json& entry = all["engines"][name] = {{"capacity", engine.capacity}};
     if (engine.busy_ns) entry["busy_ns"] = *engine.busy_ns;
@@ -63,6 +66,58 @@ TEST(DrmClient, ACounterThatDipsCountsNoTimeTwice) {
   DrmClient dipped = ClientWith("drm-engine-gfx: 300 ns\n");
   EXPECT_THAT(dipped.LoadSince(ClientWith("drm-engine-gfx: 500 ns\n"), 1000), ElementsAre(Pair("gfx", 0)));
   EXPECT_THAT(ClientWith("drm-engine-gfx: 600 ns\n").LoadSince(dipped, 1000), ElementsAre(Pair("gfx", 0.1)));
+}
+
+TEST(DrmClient, ASharedBufferCountsOnce) {
+  // A compositor shares a buffer of 300 with one window, and one of 100 with another.
+  const DrmClient compositor = ClientWith("drm-resident-vram: 410\ndrm-shared-vram: 400\n");
+  const DrmClient large = ClientWith("drm-resident-vram: 320\ndrm-shared-vram: 300\ndrm-resident-gtt: 5\n");
+  const DrmClient small = ClientWith("drm-total-vram: 130\ndrm-shared-vram: 100\n");
+  const DrmClient silent = ClientWith("");
+  EXPECT_THAT(DivideMemory({&compositor, &large, &small, &silent}),
+              ElementsAre(10 + 200, 25 + 150, 30 + 50, std::nullopt));
+}
+
+TEST(IdleRest, AGpuThatStaysUpIsLeftAloneEverLessOften) {
+  IdleRest rest;
+  Nanos now = 0;
+  const auto readings_until_a_rest = [&] {
+    int readings = 0;
+    for (now += kMinute; !rest.IsResting(now); ++readings) rest.NoteReading(true, 8 * kSecond, now += kSecond);
+    EXPECT_TRUE(rest.IsResting(now + (7 * kSecond)) && !rest.IsResting(now + (8 * kSecond)));
+    return readings;
+  };
+  EXPECT_EQ(readings_until_a_rest(), 5);
+  EXPECT_EQ(readings_until_a_rest(), 20);
+  rest.NoteAsleep();
+  EXPECT_EQ(readings_until_a_rest(), 5);
+  for (int i = 0; i < 100; ++i) rest.NoteReading(i % 5 != 0, 8 * kSecond, now += kSecond);
+  EXPECT_FALSE(rest.IsResting(now));
+}
+
+TEST(ProgramOf, IsTheScriptAndNeverAnotherArgument) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"/usr/bin/python3.11 -uO -W ignore /jobs/train.py --key secret", "train.py"},
+      {"python -X dev -m torch.distributed.run secret", "torch.distributed.run"},
+      {"python3 -um vllm.server", "vllm.server"},
+      {"python3 -c secret", ""},
+      {"python3 - secret", ""},
+      {"python3 --novel secret job.py", ""},
+      {"bash -ec secret", ""},
+      {"bash -s secret", ""},
+      {"sh -e /etc/cron.daily/backup secret", "backup"},
+      {"perl -e secret", ""},
+      {"node --max-old-space-size=4096 -r hook server.js secret", "server.js"},
+      {"node -e secret", ""},
+      {"java -Dkey=secret -cp a.jar:b.jar org.example.Main secret", "org.example.Main"},
+      {"java -Xmx1g -jar /opt/app.jar secret", "app.jar"},
+      {"mysql secret", ""},
+      {"", ""},
+  };
+  for (auto [line, program] : cases) {
+    std::ranges::replace(line, ' ', '\0');
+    EXPECT_EQ(ProgramOf(line), program) << line;
+  }
 }
 
 TEST(ProcessStat, ReadsAnyNameAndRefusesACutLine) {

@@ -155,8 +155,9 @@ struct Options {
   // How long Flush, Report and Stop wait for the log.
   int64_t timeout_ms = 5000;
   int64_t session_length_ms = int64_t{15} * 60 * 1000;
-  // The number of the type BOOL: 27 up to MindSpore 0.5, and 30 from 0.6 to 1.5.
-  uint32_t ascend_type_base = 27;
+  // The number of the type BOOL: 27 up to MindSpore 0.5, and 30 from 0.6 to 1.5. With 0 it is told from the numbers
+  // that have been reported, and types are UNKNOWN until they show it.
+  uint32_t ascend_type_base = 0;
   // Holds the token to show to the server; by default FLEETPROF_TOKEN_FILE.
   std::string token_file;
 };
