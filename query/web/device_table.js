@@ -5,7 +5,9 @@ import {badge, labelChips} from './controls.js';
 import {h} from './dom.js';
 import {formatAge, formatTime, formatValue, labelPairs, UNKNOWN} from './format.js';
 import {pagedTable} from './table.js';
-import {CPU_LOAD, describeSeries, GPU_CAPACITY, GPU_LOAD, GPU_MEMORY, GPU_PROCESS_MEMORY, GPU_RESERVED} from './tracks.js';
+import {
+  CPU_LOAD, describeSeries, GPU_CAPACITY, GPU_LOAD, GPU_MEMORY, GPU_PROCESS_MEMORY, GPU_RESERVED,
+} from './tracks.js';
 
 const PAGE_SIZE = 50;
 const NEARLY_FULL = 0.9;

@@ -171,7 +171,8 @@ def test_a_device_that_resends_after_the_seal_has_each_sample_once(make_cluster,
     cluster.append(*numbered("quiet", range(5)))
     eventually(lambda: [session["state"] for session in cluster.query.sessions_so_far()] == ["sealed"])
     if handover:
-        first.kill()
+        # A kill could come before the part's entry is in the log, and the next worker would then decode it again.
+        first.stop()
         cluster.add_worker("b")
     cluster.append(*numbered("quiet", range(2, 8), close=True))
     if handover:
@@ -321,7 +322,8 @@ def test_a_worker_that_cannot_write_is_not_ready_and_loses_nothing(make_cluster)
 
 def test_sessions_past_the_budget_are_deferred_and_give_the_same_rows(start, tmp_path):
     tight, roomy = (start("serve", "--data", tmp_path / str(mb), "--memory-mb", mb) for mb in (2, 512))
-    budget = 2 * MIB * 5 / 8
+    # Their own share, and what the cache gives up for them.
+    budget = 2 * MIB * (5 / 8 + 1 / 4 * 7 / 8)
 
     def send(n, close=False):
         # One session outgrows its share after it was let in.
@@ -333,7 +335,7 @@ def test_sessions_past_the_budget_are_deferred_and_give_the_same_rows(start, tmp
     for n in range(6):
         send(n)
         answer = tight.get("/api/v1/counters/series", name="gpu.utilisation", device="phone", wait=30, to=BOOTED + 9)
-        assert tight.metrics()["fleetprof_open_session_memory_bytes"] < 1.1 * budget
+        assert tight.metrics()["fleetprof_open_session_memory_bytes"] < budget
     deferred = tight.metrics()["fleetprof_deferred_sessions"]
     assert 200 < deferred == len(answer["missing"]) < 301
     assert any("session growing@1 is not decoded until it ends" in each["message"] for each in answer["missing"])

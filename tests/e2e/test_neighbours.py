@@ -238,6 +238,7 @@ def test_a_token_is_held_to_its_rate_and_others_go_on(guarded, tmp_path):
     eventually(lambda: server.ask("/api/v1/records", tokens["a"], body).status == 200, 10)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("log", ["embedded", "kafka"])
 def test_a_real_capture_is_right_while_another_device_does_its_worst(log, start, request, tmp_path):
     if log == "kafka":

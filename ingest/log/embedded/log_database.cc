@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <rocksdb/compaction_filter.h>
+#include <rocksdb/flush_block_policy.h>
 #include <rocksdb/table.h>
 
 #include "proto/support/files.h"
@@ -12,6 +13,30 @@ namespace {
 
 constexpr char kLogFormatVersion[] = "1";
 constexpr char kEntriesFamily[] = "entries";
+
+// The keys that opening needs get blocks of their own, so that a damaged record loses only records.
+class BlocksByKind final : public rocksdb::FlushBlockBySizePolicyFactory {
+ public:
+  rocksdb::FlushBlockPolicy* NewFlushBlockPolicy(const rocksdb::BlockBasedTableOptions& options,
+                                                 const rocksdb::BlockBuilder& block) const override {
+    return new Policy(FlushBlockBySizePolicyFactory::NewFlushBlockPolicy(options, block));
+  }
+
+ private:
+  class Policy final : public rocksdb::FlushBlockPolicy {
+   public:
+    explicit Policy(FlushBlockPolicy* by_size) : by_size_(by_size) {}
+
+    bool Update(const rocksdb::Slice& key, const rocksdb::Slice& value) override {
+      const std::optional<char> before = std::exchange(kind_, key[0]);
+      return by_size_->Update(key, value) || (before && before != kind_);
+    }
+
+   private:
+    const std::unique_ptr<FlushBlockPolicy> by_size_;
+    std::optional<char> kind_;
+  };
+};
 
 rocksdb::Options MakeOptions() {
   rocksdb::Options options;
@@ -38,6 +63,7 @@ rocksdb::Options MakeOptions() {
   rocksdb::BlockBasedTableOptions table;
   table.checksum = rocksdb::kXXH3;
   table.block_size = size_t{512} << 10;
+  table.flush_block_policy_factory = std::make_shared<BlocksByKind>();
   // A shortened key would sort after all offsets, and BytesBetween would miss the last record of each file.
   table.index_shortening = rocksdb::BlockBasedTableOptions::IndexShorteningMode::kNoShortening;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
