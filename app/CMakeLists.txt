@@ -13,7 +13,7 @@ if(FLEETPROF_PORTABLE)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cc server/*.cc server/access/*.cc server/transport/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS admin/*.cc cli/*.cc server/*.cc server/access/*.cc server/transport/*.cc)
 add_executable(fleetprof ${sources})
 target_link_libraries(fleetprof PRIVATE
   fleetprof_flags fleetprof_capture fleetprof_embedded_log fleetprof_kafka_log fleetprof_parse fleetprof_query

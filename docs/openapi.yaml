@@ -190,6 +190,42 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /api/v1/counters/names:
+    get:
+      operationId: listCounterNames
+      summary: 'The names of tracks, with their units'
+      parameters:
+        - {$ref: '#/components/parameters/session'}
+        - {$ref: '#/components/parameters/device'}
+        - {$ref: '#/components/parameters/label'}
+        - {$ref: '#/components/parameters/from'}
+        - {$ref: '#/components/parameters/to'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [names, complete, as_of, missing, warnings]
+                properties:
+                  names:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [name, unit]
+                      properties: {name: {type: string}, unit: {type: string}}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/counters/series:
     get:
       operationId: getSeries
@@ -289,7 +325,8 @@ paths:
         - name: rank
           in: query
           description: The figure to rank by.
-          schema: {type: string, enum: [max, last, mean, growth, now], default: max}
+          schema: {type: string, enum: [max, last, mean, growth, rate, now], default: max}
+        - {name: lowest, in: query, description: The lowest first., schema: {type: boolean, default: false}}
         - name: group
           in: query
           description: 'A session label. Gives the means for each of its values, as to compare builds.'
@@ -901,12 +938,12 @@ components:
     device:
       name: device
       in: query
-      description: Sessions of any of these devices.
+      description: 'Sessions of any of these devices: names or globs, which exclude if they start with !=.'
       schema: {type: array, items: {type: string}}
     label:
       name: label
       in: query
-      description: 'Sessions with each of these labels, as KEY=VALUE.'
+      description: 'Sessions with each of these labels, as KEY=GLOB or KEY!=GLOB. Of several values of one key, any will do.'
       schema: {type: array, items: {type: string}}
     from:
       name: from
@@ -930,13 +967,13 @@ components:
       description: The size of a page.
       schema: {type: integer, minimum: 1, maximum: 10000, default: 100}
     pid: {name: pid, in: query, description: Only this process., schema: {type: integer}}
-    process: {name: process, in: query, description: Only processes of this name., schema: {type: string}}
-    program: {name: program, in: query, description: 'Only processes that run this script, module or program.', schema: {type: string}}
+    process: {name: process, in: query, description: 'Only processes of these names, written as for devices.', schema: {type: array, items: {type: string}}}
+    program: {name: program, in: query, description: 'Only processes that run this script, module or program.', schema: {type: array, items: {type: string}}}
     gpu: {name: gpu, in: query, description: Only this GPU., schema: {type: string}}
     match:
       name: match
       in: query
-      description: 'Tracks with each of these labels, as KEY=VALUE.'
+      description: Tracks with these labels, written as for sessions.
       schema: {type: array, items: {type: string}}
     step:
       name: step
@@ -946,7 +983,7 @@ components:
     agg:
       name: agg
       in: query
-      description: 'With step, any of min, max, mean, sum, last, count, rate and slope, joined by commas.'
+      description: 'With step, any of min, max, mean, sum, last, count, peak, rate and slope, joined by commas.'
       schema: {type: string, default: max}
     top:
       name: top
@@ -1120,7 +1157,7 @@ components:
     Ranked:
       type: object
       additionalProperties: false
-      required: [labels, value, last, max, mean, growth, now, start, end]
+      required: [labels, value, last, max, mean, growth, rate, now, start, end]
       properties:
         device: {type: string, description: Absent with group.}
         members: {type: integer, description: 'With group, how many series the figures are the means of.'}
@@ -1129,7 +1166,8 @@ components:
         last: {type: [number, 'null']}
         max: {type: [number, 'null']}
         mean: {type: [number, 'null']}
-        growth: {type: [number, 'null'], description: Null unless rank is growth.}
+        growth: {type: [number, 'null'], description: The last value less the first.}
+        rate: {type: [number, 'null'], description: That for each second between them.}
         now: {type: [number, 'null'], description: 'The last value; null if it has ended.'}
         start: {$ref: '#/components/schemas/Time'}
         end: {$ref: '#/components/schemas/Time'}

@@ -2,10 +2,7 @@
 file(GLOB kafka CONFIGURE_DEPENDS log/kafka/*.cc)
 fleetprof_library(fleetprof_kafka_log SOURCES ${kafka} USES fleetprof_proto PkgConfig::rdkafka)
 
-fleetprof_library(fleetprof_compression SOURCES log/compression.cc USES fleetprof_proto PkgConfig::libzstd)
-
-file(GLOB http CONFIGURE_DEPENDS log/http/*.cc)
-fleetprof_library(fleetprof_http_log SOURCES ${http} USES fleetprof_compression PkgConfig::libcurl)
+fleetprof_library(fleetprof_http_log SOURCES log/http/http_log.cc USES fleetprof_proto fleetprof_http_client)
 
 fleetprof_library(fleetprof_record_packer SOURCES log/record_packer.cc USES fleetprof_proto)
 
@@ -34,9 +31,13 @@ fleetprof_library(fleetprof_embedded_log SOURCES ${embedded} USES fleetprof_prot
 
 fleetprof_library(fleetprof_part_scanner SOURCES log/part_scanner.cc USES fleetprof_proto)
 
+# The decoder reads such lines too.
+fleetprof_library(fleetprof_trace_line SOURCES capture/trace_line.cc USES fleetprof_base)
+
 file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
+list(FILTER capture EXCLUDE REGEX trace_line)
 fleetprof_library(fleetprof_capture SOURCES ${capture}
-  USES fleetprof_record_packer fleetprof_profile_encoder PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
+  USES fleetprof_trace_line fleetprof_record_packer fleetprof_profile_encoder PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
 
 file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
 fleetprof_library(fleetprof_replay SOURCES ${replay} USES fleetprof_part_scanner fleetprof_delivery)
@@ -47,6 +48,6 @@ set_target_properties(file_counter PROPERTIES PREFIX "")
 
 add_subdirectory(sdk)
 # All that goes into the SDK's shared library.
-set(shared fleetprof_messages fleetprof_app_messages fleetprof_proto fleetprof_compression fleetprof_http_log
+set(shared fleetprof_base fleetprof_http_client fleetprof_messages fleetprof_app_messages fleetprof_proto fleetprof_compression fleetprof_http_log
   fleetprof_kafka_log fleetprof_record_packer fleetprof_machine fleetprof_delivery fleetprof_sdk_parts)
 set_target_properties(${shared} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

@@ -21,6 +21,9 @@ configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/proto/version.h)
 
 fleetprof_messages(fleetprof_messages record.proto agent.proto catalog.proto cluster.proto admin.proto)
 
+fleetprof_messages(fleetprof_block_messages blocks.proto answers.proto)
+target_link_libraries(fleetprof_block_messages PUBLIC fleetprof_messages)
+
 fleetprof_messages(fleetprof_app_messages app.proto)
 
 fleetprof_messages(fleetprof_profile_messages profile.proto log.proto)
@@ -29,6 +32,5 @@ file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hipr
 fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
 
 fleetprof_library(fleetprof_proto
-  SOURCES ascend_types.cc content_marks.cc envelope.cc ids.cc record_view.cc sequence_set.cc time.cc trace_line.cc support/files.cc support/json_writer.cc support/logging.cc support/text.cc
-  USES fleetprof_messages absl::status absl::statusor absl::time absl::flat_hash_map absl::flat_hash_set absl::cleanup
-       fmt::fmt PkgConfig::libxxhash Threads::Threads)
+  SOURCES ascend_types.cc content_marks.cc envelope.cc ids.cc matchers.cc record_view.cc sequence_set.cc
+  USES fleetprof_messages fleetprof_base)

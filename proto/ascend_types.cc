@@ -1,6 +1,6 @@
 #include "proto/ascend_types.h"
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "proto/support/big_endian.h"
+#include "base/big_endian.h"
 
 namespace fleetprof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "proto/support/wire.h"
+#include "base/wire.h"
 
 namespace fleetprof {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/wire.h"
 #include "proto/catalog.pb.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 

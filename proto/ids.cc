@@ -4,7 +4,8 @@
 #include <charconv>
 #include <set>
 
-#include "proto/support/text.h"
+#include "base/text.h"
+#include "proto/matchers.h"
 
 namespace fleetprof {
 namespace {
@@ -71,15 +72,44 @@ std::optional<pb::SessionHeader> Relabelled(const pb::SessionHeader& stored, con
   return header;
 }
 
+bool IsOfAFile(const pb::SessionHeader& header) {
+  const std::string& instance = header.instance();
+  const bool is_hash = instance.size() == 16 && instance.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return header.is_named_after_file() || (header.boot_id().empty() && is_hash);
+}
+
+bool SelectsDevice(const pb::Selector& selector, std::string_view device) {
+  return (selector.device().empty() || selector.device() == device) && Accepts(selector.device_matcher(), device);
+}
+
+bool SelectsLabels(const pb::Selector& selector, const Labels& labels) {
+  return HasLabels(labels, selector.labels()) && Accepts(selector.label_matchers(), labels);
+}
+
+std::string OnlyDeviceOf(const pb::Selector& selector) {
+  return selector.device().empty() ? OnlyValueOf(selector.device_matcher()).value_or("") : selector.device();
+}
+
+TimeRange RangeOf(const pb::Selector& selector) {
+  TimeRange range;
+  if (selector.has_from_ns()) range.from = selector.from_ns();
+  if (selector.has_to_ns()) range.to = selector.to_ns();
+  return range;
+}
+
 bool Selects(const pb::Selector& selector, const pb::PartInfo& part) {
   const pb::SessionHeader& session = part.session();
   const auto matches = [](const std::string& wanted, const std::string& value) {
     return wanted.empty() || wanted == value;
   };
+  const bool is_in_time = part.has_start_ns() ? RangeOf(selector).Overlaps(part.start_ns(), part.end_ns())
+                                              : !selector.has_from_ns() && !selector.has_to_ns();
+  // Events that are held back may be of any time after its start.
+  const bool may_be_in_time =
+      part.held_back_events() != 0 && (!part.has_start_ns() || part.start_ns() <= RangeOf(selector).to);
   return matches(selector.session_id(), session.id()) && matches(selector.instance(), session.instance()) &&
-         matches(selector.device(), session.device()) && HasLabels(session.labels(), selector.labels()) &&
-         (!selector.has_from_ns() || (part.has_end_ns() && part.end_ns() >= selector.from_ns())) &&
-         (!selector.has_to_ns() || (part.has_start_ns() && part.start_ns() <= selector.to_ns()));
+         (is_in_time || may_be_in_time) && SelectsDevice(selector, session.device()) &&
+         SelectsLabels(selector, session.labels());
 }
 
 void Abridge(pb::PartInfo& part) {

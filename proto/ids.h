@@ -6,10 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
+#include "base/time.h"
 #include "proto/catalog.pb.h"
 #include "proto/cluster.pb.h"
 #include "proto/record.pb.h"
-#include "proto/support/status.h"
 
 namespace fleetprof {
 
@@ -47,8 +48,17 @@ std::string PartKey(const pb::PartInfo& part);
 // Where the part of that key began; nothing if it was imported.
 std::optional<Offset> FirstOffsetOf(std::string_view part_key);
 
+// Whether it was read from a file, whose content its instance is the hash of.
+bool IsOfAFile(const pb::SessionHeader& header);
+
 // Whether a part is what the selector asks for; paging is not considered.
 bool Selects(const pb::Selector& selector, const pb::PartInfo& part);
+
+bool SelectsDevice(const pb::Selector& selector, std::string_view device);
+// Empty if it may select several.
+std::string OnlyDeviceOf(const pb::Selector& selector);
+// In Unix time.
+TimeRange RangeOf(const pb::Selector& selector);
 
 // Takes out what Selector.is_brief leaves out.
 void Abridge(pb::PartInfo& part);
@@ -60,5 +70,6 @@ void AddLabel(Labels& labels, std::string key, std::string value);
 absl::Status ParseLabels(const std::vector<std::string>& pairs, Labels& labels);
 // Whether `labels` has every pair of `wanted`.
 bool HasLabels(const Labels& labels, const Labels& wanted);
+bool SelectsLabels(const pb::Selector& selector, const Labels& labels);
 
 }  // namespace fleetprof

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/wire.h"
 #include "proto/ids.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 namespace {

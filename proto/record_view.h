@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/status.h"
 #include "proto/record.pb.h"
-#include "proto/support/status.h"
 
 namespace fleetprof {
 

@@ -72,44 +72,45 @@ inline constexpr std::string_view kCelsius = "celsius";
 inline constexpr std::string_view kWatts = "watts";
 inline constexpr std::string_view kHertz = "Hz";
 
+// Such values of several GPUs or cores have a mean, and no sum.
+constexpr bool IsLevel(std::string_view unit) {
+  return unit == kPercent || unit == kCelsius || unit == kHertz || unit == "kHz";
+}
+
 // 8 PiB. More, or less than nothing, is a failed reading such as an unsigned -2; and sums of sizes cannot overflow.
 constexpr bool IsPossibleSize(int64_t size) { return size >= 0 && size <= int64_t{1} << 53; }
 
-// A track whose latest value is kept for each device, and the Prometheus gauge that shows it in base units.
+// A track whose latest value is kept for each device.
 struct Gauge {
   std::string_view track;
   std::string_view unit;
-  std::string_view metric;
-  std::string_view help;
 };
 
-// Stored parts know these by their places, so add new ones at the end.
 inline constexpr auto kGauges = std::to_array<Gauge>({
-    {kGpuMemory, kBytes, "fleetprof_gpu_memory_used_bytes", "Memory in use on a GPU."},
-    {kGpuProcessMemory, kBytes, "fleetprof_gpu_process_memory_bytes", "GPU memory that a process holds."},
-    {kGpuMemoryLimit, kBytes, "fleetprof_gpu_memory_limit_bytes", "The render service's GPU memory limit."},
-    {kGpuUtilisation, kPercent, "fleetprof_gpu_utilisation_ratio", "GPU load, from 0 to 1."},
-    {kGpuProcessUtilisation, kPercent, "fleetprof_gpu_process_utilisation_ratio", "A process's GPU load, from 0 to 1."},
-    {kGpuCapacity, kBytes, "fleetprof_gpu_memory_capacity_bytes", "Memory that a GPU has."},
-    {kGpuRegionMemory, kBytes, "fleetprof_gpu_region_used_bytes", "Memory in use in a MIG instance or other pool."},
-    {kGpuRegionCapacity, kBytes, "fleetprof_gpu_region_capacity_bytes", "The size of a MIG instance or other pool."},
-    {kGpuUp, kFlag, "fleetprof_gpu_up", "0 if a GPU is lost, or its driver has stopped answering."},
-    {kGpuTemperature, kCelsius, "fleetprof_gpu_temperature_celsius", "A GPU's temperature."},
-    {kGpuPower, kWatts, "fleetprof_gpu_power_watts", "Power that a GPU draws."},
-    {kGpuPowerLimit, kWatts, "fleetprof_gpu_power_limit_watts", "Power that a GPU may draw."},
-    {kGpuClock, kHertz, "fleetprof_gpu_clock_hertz", "A GPU's core clock."},
-    {kGpuMemoryClock, kHertz, "fleetprof_gpu_memory_clock_hertz", "A GPU's memory clock."},
-    {kGpuThrottled, kFlag, "fleetprof_gpu_throttled", "1 while a GPU's clocks are held down for this reason."},
-    {kGpuEccErrors, kCount, "fleetprof_gpu_ecc_errors", "Memory errors since the GPU's driver was loaded."},
-    {kUnreadableProcesses, kCount, "fleetprof_unreadable_processes", "Processes that an agent may not read in full."},
-    {kCpuLoad, kPercent, "fleetprof_cpu_utilisation_ratio", "CPU load over all cores, from 0 to 1."},
-    {kMemoryTotal, kKibibytes, "fleetprof_memory_total_bytes", "Memory that a device has."},
-    {kMemoryFree, kKibibytes, "fleetprof_memory_free_bytes", "Memory that a device does not use."},
-    {kMemoryAvailable, kKibibytes, "fleetprof_memory_available_bytes", "Memory that a device could give to new work."},
-    {kGpuReserved, kBytes, "fleetprof_gpu_memory_reserved_bytes",
-     "The part of a GPU's capacity that no work can have."},
-    {kProcessCpu, kPercent, "fleetprof_process_cpu_utilisation_ratio", "A process's share of all cores, from 0 to 1."},
-    {kProcessMemory, kKibibytes, "fleetprof_process_resident_memory_bytes", "Memory that a process has resident."},
+    {kGpuMemory, kBytes},
+    {kGpuProcessMemory, kBytes},
+    {kGpuMemoryLimit, kBytes},
+    {kGpuUtilisation, kPercent},
+    {kGpuProcessUtilisation, kPercent},
+    {kGpuCapacity, kBytes},
+    {kGpuRegionMemory, kBytes},
+    {kGpuRegionCapacity, kBytes},
+    {kGpuUp, kFlag},
+    {kGpuTemperature, kCelsius},
+    {kGpuPower, kWatts},
+    {kGpuPowerLimit, kWatts},
+    {kGpuClock, kHertz},
+    {kGpuMemoryClock, kHertz},
+    {kGpuThrottled, kFlag},
+    {kGpuEccErrors, kCount},
+    {kUnreadableProcesses, kCount},
+    {kCpuLoad, kPercent},
+    {kMemoryTotal, kKibibytes},
+    {kMemoryFree, kKibibytes},
+    {kMemoryAvailable, kKibibytes},
+    {kGpuReserved, kBytes},
+    {kProcessCpu, kPercent},
+    {kProcessMemory, kKibibytes},
 });
 
 // Every process has these, so a fleet has far more of them than a scrape can hold.

@@ -1,10 +1,12 @@
 #include "store/store.h"
 
 #include <map>
+#include <random>
 #include <set>
 
+#include "base/text.h"
+#include "proto/matchers.h"
 #include "proto/sequence_set.h"
-#include "proto/support/text.h"
 #include "store/catalog/devices.h"
 #include "store/catalog/keys.h"
 
@@ -26,10 +28,15 @@ absl::Status CheckFormat(const Database& database, const std::filesystem::path& 
   // `check` must be able to read what is left.
   if (absl::IsDataLoss(read.status()) && only_reads) return absl::OkStatus();
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> version, read);
-  if (!version || ParseInt(*version) == kStoreFormatVersion) return absl::OkStatus();
+  if (!version || *version == "1" || ParseInt(*version) == kStoreFormatVersion) return absl::OkStatus();
   return Error(Code::kFailedPrecondition,
                "the store in {} has format {}, and this fleetprof reads format {}; upgrade it", directory.string(),
                Printable(*version), kStoreFormatVersion);
+}
+
+uint64_t RandomNumber() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>()(random);
 }
 
 pb::PartList::Entry MakeEntry(pb::PartInfo part, bool held) {
@@ -60,7 +67,9 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   std::unique_ptr<Store> store(new Store(directory, std::move(database), options));
   if (options.read_only) return store;
   FP_RETURN_IF_ERROR(store->Recover());
-  // Damage that this meets must not keep the rest from being served.
+  // Damage that these meet must not keep the rest from being served.
+  if (const absl::Status indexed = store->IndexFormat1(); !indexed.ok())
+    LogWarning("cannot index the sessions for their summaries: " + MessageOf(indexed));
   if (const absl::Status reconciled = store->ReconcileImports(is_new); !reconciled.ok())
     LogWarning("cannot compare the imported sessions with their notes: " + MessageOf(reconciled));
   return store;
@@ -72,7 +81,8 @@ Store::Store(const std::filesystem::path& directory, std::unique_ptr<Database> d
       imports_(directory),
       cache_(CacheBytes(options)),
       queue_(QueueBytes(options)),
-      open_parts_(OpenPartBytes(options), CacheBytes(options) / 8 * 7) {}
+      open_parts_(OpenPartBytes(options), CacheBytes(options) / 8 * 7),
+      run_(RandomNumber()) {}
 
 absl::Status Store::Recover() {
   WriteBatch batch;
@@ -90,6 +100,22 @@ absl::Status Store::Recover() {
     return erased.ok();
   }));
   return erased;
+}
+
+absl::Status Store::IndexFormat1() {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> is_indexed, database_->Get(keys::kIsIndexed));
+  if (is_indexed) return absl::OkStatus();
+  WriteBatch batch;
+  absl::Status written;
+  size_t parts = 0;
+  FP_RETURN_IF_ERROR(catalog_.ForEachPart([&](const pb::CatalogEntry& entry) {
+    Catalog::Put(entry, batch);
+    if (++parts % 1000 == 0) written = database_->Write(std::exchange(batch, {}));
+    return written.ok();
+  }));
+  FP_RETURN_IF_ERROR(written);
+  batch.Put(keys::kIsIndexed, "");
+  return database_->Write(batch);
 }
 
 std::shared_ptr<Generation> Store::Pin(uint64_t generation) {
@@ -176,7 +202,10 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
 
   // The new copy replaces one of the same name, and an imported one that has no record more.
   const SequenceSet sequences(part.sequences());
-  FP_ASSIGN_OR_RETURN(const std::vector<pb::CatalogEntry> others, catalog_.PartsOf(SessionKey(part.session())));
+  FP_ASSIGN_OR_RETURN(std::vector<pb::CatalogEntry> others, catalog_.PartsWithId(part.session().id()));
+  FP_RETURN_IF_ERROR(DropSummaryOf(others, batch));
+  std::erase_if(others,
+                [&](const auto& other) { return other.part().session().instance() != part.session().instance(); });
   std::vector<pb::CatalogEntry> removed;
   for (const pb::CatalogEntry& other : others) {
     const bool same_name = PartKey(other.part()) == PartKey(part);
@@ -216,6 +245,7 @@ absl::Status Store::PutDevice(const pb::DeviceInfo& device, WriteBatch& batch) {
 
 absl::Status Store::WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed) {
   FP_RETURN_IF_ERROR(database_->Write(batch));
+  may_have_unexamined_ = true;
   for (const pb::CatalogEntry& entry : removed) {
     if (entry.generation() != 0) Pin(entry.generation())->Discard();
     if (entry.part().partition() == kNoPartition) imports_.Remove(entry.part());
@@ -230,18 +260,21 @@ void Store::AbandonPart(PartWriter& writer) {
 absl::Status Store::Relabel(const pb::PartInfo& part) {
   if (part.relabelled_ns() == 0) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
-  FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> old, catalog_.Find(PartKey(part)));
+  FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> old, catalog_.Find(PartKey(part)));
   if (!old || old->part().relabelled_ns() >= part.relabelled_ns()) return absl::OkStatus();
+  WriteBatch batch;
+  FP_RETURN_IF_ERROR(DropSummaryOf({&*old, 1}, batch));
   pb::CatalogEntry entry = *old;
   *entry.mutable_part()->mutable_session() = part.session();
   entry.mutable_part()->set_relabelled_ns(part.relabelled_ns());
-  WriteBatch batch;
-  batch.Delete(keys::PartOfDevice(old->part()));
+  for (const char* index : {keys::kPartsByDevice, keys::kLooseParts})
+    batch.Delete(keys::PartOfDevice(old->part(), index));
+  batch.Delete(keys::Unexamined(old->part()));
   Catalog::Put(entry, batch);
   if (const std::string& name = old->part().session().device(); name != part.session().device())
     FP_RETURN_IF_ERROR(ReviseDevice(name, SessionKey(part.session()), {*old}, batch));
   FP_RETURN_IF_ERROR(PutDevice(DeviceWithoutGauges(entry.part()), batch));
-  FP_RETURN_IF_ERROR(database_->Write(batch));
+  FP_RETURN_IF_ERROR(WriteAndDiscard(batch, {}));
   return NoteImport(entry);
 }
 
@@ -256,6 +289,8 @@ absl::Status Store::NoteEnded(const pb::PartInfo& part) {
   } else {
     FP_ASSIGN_OR_RETURN(const bool is_deleted, catalog_.IsDeleted(part));
     if (is_deleted) return absl::OkStatus();
+    FP_ASSIGN_OR_RETURN(std::vector<pb::CatalogEntry> others, catalog_.PartsWithId(part.session().id()));
+    FP_RETURN_IF_ERROR(DropSummaryOf(others, batch));
     // Only the log decides what a part holds.
     if (entry) Catalog::Remove(removed.emplace_back(*entry), batch);
     *entry.emplace().mutable_part() = part;
@@ -279,20 +314,23 @@ absl::Status Store::KeepRejected(const pb::RejectedRecord& record, std::string_v
   return database_->Write(batch);
 }
 
-absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Selector& selector) const {
+absl::StatusOr<pb::PartList> Store::ListParts(const pb::Selector& selector) const {
+  pb::PartList list;
+  list.set_run(run_);
+  if (selector.listing() == pb::Selector::NOTHING) return list;
   // Open parts first: one that is finished meanwhile is then seen twice rather than never.
   std::multimap<std::string, pb::PartList::Entry> open;
   std::set<std::string> sessions;
   const std::string after = SessionKey(selector.after_id(), selector.after_instance());
   const auto may_match = [&](const pb::SessionHeader& header) {
-    return (selector.device().empty() || selector.device() == header.device()) && SessionKey(header) > after;
+    return SelectsDevice(selector, header.device()) && SessionKey(header) > after;
   };
   const auto add = [&](pb::PartInfo part, bool held, const pb::Selector& wanted) {
     std::string session = SessionKey(part.session());
     if (Selects(wanted, part)) sessions.insert(session);
     open.emplace(std::move(session), MakeEntry(std::move(part), held));
   };
-  const OpenParts::Listing listing = open_parts_.List(selector.session_id(), selector.device());
+  const OpenParts::Listing listing = open_parts_.List(selector.session_id(), OnlyDeviceOf(selector));
   for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
     if (may_match(writer->info().session()))
@@ -305,7 +343,14 @@ absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Sele
   for (const std::shared_ptr<DeferredPart>& deferred : listing.deferred) {
     if (pb::PartInfo part = deferred->info(); may_match(part.session())) add(std::move(part), false, at_any_time);
   }
-  FP_ASSIGN_OR_RETURN(Catalog::Sessions finished, catalog_.Select(selector, sessions));
+  // A part that is summarised meanwhile must be in one place, and not in both or neither.
+  const std::unique_ptr<const Database> frozen = database_->Freeze();
+  const Catalog catalog(*frozen);
+  if (selector.listing() != pb::Selector::PARTS) {
+    FP_ASSIGN_OR_RETURN(std::vector<pb::DaySummary> days, catalog.Days(selector));
+    for (pb::DaySummary& day : days) *list.add_days() = std::move(day);
+  }
+  FP_ASSIGN_OR_RETURN(Catalog::Sessions finished, catalog.Select(selector, sessions));
   for (const std::string& session : sessions) finished.try_emplace(session);
   while (selector.limit() != 0 && finished.size() > selector.limit()) finished.erase(std::prev(finished.end()));
 
@@ -316,11 +361,10 @@ absl::StatusOr<std::vector<pb::PartList::Entry>> Store::ListParts(const pb::Sele
     for (pb::CatalogEntry& entry : entries) {
       const auto place = parts.try_emplace(parts.end(), PartKey(entry.part()));
       place->second = MakeEntry(std::move(*entry.mutable_part()), entry.generation() != 0);
+      place->second.set_is_summarised(entry.is_summarised());
     }
   }
-  std::vector<pb::PartList::Entry> list;
-  list.reserve(parts.size());
-  for (auto& [key, entry] : parts) list.push_back(std::move(entry));
+  for (auto& [key, entry] : parts) *list.add_entries() = std::move(entry);
   return list;
 }
 
@@ -345,23 +389,27 @@ absl::StatusOr<std::unique_ptr<PartReader>> Store::ReadPart(const std::string& p
                                       writer->generation());
 }
 
-absl::StatusOr<pb::DeviceList> Store::ListDevices(size_t max_processes) const {
+absl::StatusOr<pb::DeviceList> Store::ListDevices(const pb::DevicesRequest& request) const {
+  const size_t max_processes = request.max_processes();
   std::map<std::string, pb::DeviceInfo> devices;
-  const OpenParts::Listing listing = open_parts_.List();
+  const OpenParts::Listing listing = open_parts_.List(request);
   pb::DeviceList list;
   list.set_deferred_parts(listing.deferred.size());
   for (const std::shared_ptr<DeferredPart>& deferred : listing.deferred) {
     const pb::PartInfo part = deferred->info();
-    MergeDevice(DeviceWithoutGauges(part), devices[part.session().device()]);
+    const std::string& name = part.session().device();
+    if (name > request.after() && Accepts(request.device_matcher(), name))
+      MergeDevice(DeviceWithoutGauges(part), devices[name]);
   }
   const size_t share = max_processes == 0 ? 0 : 1 + (max_processes / std::max<size_t>(listing.writers.size(), 1));
   for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
     MergeDevice(writer->DescribeDevice(share), devices[writer->info().session().device()]);
   }
-  FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices());
+  FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices(request));
   for (const pb::DeviceInfo& device : stored) MergeDevice(device, devices[device.session().device()]);
   for (auto& [name, device] : devices) {
+    if (request.limit() != 0 && static_cast<uint32_t>(list.devices_size()) == request.limit()) break;
     if (max_processes == 0) DropGaugesOfEveryProcess(device);
     *list.add_devices() = std::move(device);
   }

@@ -2,13 +2,16 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "proto/admin.pb.h"
+#include "proto/blocks.pb.h"
 #include "store/catalog/catalog.h"
 #include "store/catalog/import_notes.h"
 #include "store/read/part_reader.h"
@@ -16,7 +19,9 @@
 
 namespace fleetprof {
 
-inline constexpr int64_t kStoreFormatVersion = 1;
+inline constexpr int64_t kStoreFormatVersion = 2;
+
+struct BuiltSummary;
 
 struct StoreOptions {
   // For open parts (5/8), decoded columns (1/4) and blocks that wait to be written (1/8).
@@ -54,12 +59,24 @@ class Store {
   // Durable after Sync.
   absl::Status KeepRejected(const pb::RejectedRecord& record, std::string_view bytes);
 
-  // All parts of the sessions that have a selected part, in order of their keys.
-  absl::StatusOr<std::vector<pb::PartList::Entry>> ListParts(const pb::Selector& selector) const;
+  // All parts of the sessions that have a selected part, in order of their keys, and the summaries if they are asked
+  // for.
+  absl::StatusOr<pb::PartList> ListParts(const pb::Selector& selector) const;
   // kNotFound if this store does not hold it. With `only_tracks`, it may have no more than the tracks of that name.
   absl::StatusOr<std::unique_ptr<PartReader>> ReadPart(const std::string& part_key, std::string_view only_tracks = {});
   // In order of name.
-  absl::StatusOr<pb::DeviceList> ListDevices(size_t max_processes) const;
+  absl::StatusOr<pb::DeviceList> ListDevices(const pb::DevicesRequest& request) const;
+  // As ReadPart, but null if it was deleted since it was listed, and kUnavailable if it has less by now.
+  absl::StatusOr<std::unique_ptr<PartReader>> ReadListedPart(const pb::PartRef& ref, std::string_view only_tracks = {});
+  // Each want fails by itself.
+  pb::FetchReply Fetch(const pb::FetchRequest& request);
+
+  // Summarises the finished parts that are in no summary yet, and erases summaries that were replaced a while ago. For
+  // one thread at a time. No answer waits for it.
+  absl::Status Summarise(const std::stop_token& stop = {});
+
+  // In this run.
+  uint64_t summarised_parts() const { return summarised_parts_; }
 
   // For moving parts to another store. An adopted part replaces a copy of its name, and is durable after Sync.
   absl::StatusOr<pb::ExportedPart> ExportPart(const pb::ExportRequest& request);
@@ -104,10 +121,26 @@ class Store {
   Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, const StoreOptions& options);
 
   absl::Status Recover();
+  absl::Status IndexFormat1();
+  absl::Status FetchInto(const pb::Want& want, pb::Fetched& fetched);
+  absl::Status FetchOfSummary(const pb::Want& want, pb::Fetched& fetched);
+  // The parts start in one hour of one day's summary, and are in order.
+  absl::Status AddToHour(std::vector<pb::CatalogEntry> entries);
+  absl::StatusOr<std::vector<BuiltSummary>> SummariseEach(std::vector<pb::CatalogEntry>& entries);
+  // Gives the day's summary the hours that it lacks, or all but the last.
+  absl::Status RollUp(const std::string& day_key, bool with_last_hour);
+  // Stores `built` as `made`, which is in `day`, unless the day or one of the parts is no longer as it was read.
+  absl::Status CommitSummary(const std::string& day_key, const pb::DaySummary& before, pb::DaySummary& day,
+                             pb::Summary& made, const BuiltSummary& built,
+                             const std::vector<pb::CatalogEntry>& entries);
+  absl::Status EraseReplacedSummaries(Nanos replaced_before);
   // Lists as missing the imported parts that only the notes know, and notes those that only the catalog knows.
   absl::Status ReconcileImports(bool is_new);
   absl::StatusOr<std::shared_ptr<Generation>> BeginGeneration();
   // The rest need mutex_.
+  // Before a change to any of these: drops the summary of the one that has one, and clears its flag.
+  absl::Status DropSummaryOf(std::span<pb::CatalogEntry> entries, WriteBatch& batch,
+                             const pb::DeletionEntry* cause = nullptr);
   absl::Status NoteImport(const pb::CatalogEntry& entry, bool is_durable = true);
   absl::Status PutDevice(const pb::DeviceInfo& device, WriteBatch& batch);
   std::shared_ptr<Generation> Pin(uint64_t generation);
@@ -126,6 +159,11 @@ class Store {
   // Orders changes to the catalog, and keeps a generation from being erased between its lookup and its pinning.
   std::mutex mutex_;
   uint64_t next_generation_ = 1;
+  const uint64_t run_;
+  // When, and which. Queries that were planned before may still read them.
+  std::deque<std::pair<Nanos, uint64_t>> replaced_summaries_;
+  std::atomic<bool> may_have_unexamined_ = true;
+  std::atomic<uint64_t> summarised_parts_ = 0;
   std::atomic<uint64_t> next_deferral_ = 0;
   std::atomic<uint64_t> deletions_ = 0;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Generation>> pinned_;

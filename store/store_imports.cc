@@ -1,5 +1,5 @@
 // Keeps the catalog and the notes of imported parts in step.
-#include "proto/support/text.h"
+#include "base/text.h"
 #include "store/catalog/devices.h"
 #include "store/catalog/keys.h"
 #include "store/store.h"

@@ -39,6 +39,7 @@ absl::Status Store::ApplyDeletion(const pb::DeletionEntry& deletion) {
   std::erase_if(removed, [&](const pb::CatalogEntry& entry) {
     return std::ranges::count(deletion.parts(), PartKey(entry.part())) == 0;
   });
+  FP_RETURN_IF_ERROR(DropSummaryOf(removed, batch, &deletion));
   std::set<std::string> devices = {deletion.session().device()};
   for (const pb::CatalogEntry& entry : removed) {
     Catalog::Remove(entry, batch);
@@ -122,6 +123,7 @@ absl::StatusOr<Store::Space> Store::MeasureSpace() const {
 }
 
 absl::Status Store::ReclaimSpace() {
+  FP_RETURN_IF_ERROR(EraseReplacedSummaries(/*replaced_before=*/SteadyNow()));
   // First and last generation.
   std::vector<std::pair<uint64_t, uint64_t>> stretches;
   WriteBatch markers;

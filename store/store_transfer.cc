@@ -76,9 +76,10 @@ absl::Status Store::AdoptDevice(const pb::DeviceInfo& device) {
 
 absl::Status Store::ReleasePart(const std::string& key) {
   const std::lock_guard lock(mutex_);
-  FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> entry, catalog_.Find(key));
+  FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry, catalog_.Find(key));
   if (!entry || entry->generation() == 0) return absl::OkStatus();
   WriteBatch batch;
+  FP_RETURN_IF_ERROR(DropSummaryOf({&*entry, 1}, batch));
   Catalog::Remove(*entry, batch);
   pb::CatalogEntry known = *entry;
   known.set_generation(0);

@@ -13,10 +13,10 @@
 #include "app/flags/kafka_flags.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
+#include "base/http/http_client.h"
+#include "base/text.h"
 #include "ingest/delivery/destination.h"
-#include "ingest/log/http/http_client.h"
 #include "proto/agent_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "app/cli/data_place.h"
 #include "app/cli/output_file.h"
-#include "store/rescue/backup_file.h"
+#include "store/backup/backup_file.h"
 
 namespace fleetprof {
 namespace {

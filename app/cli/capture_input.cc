@@ -2,9 +2,9 @@
 
 #include "app/flags/terminal.h"
 #include "app/server/route_support.h"
+#include "base/text.h"
 #include "ingest/capture/publish.h"
 #include "parse/plugins/registry.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

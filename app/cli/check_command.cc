@@ -2,8 +2,8 @@
 
 #include "app/cli/data_place.h"
 #include "app/flags/terminal.h"
-#include "proto/support/text.h"
-#include "store/rescue/check.h"
+#include "base/text.h"
+#include "store/backup/check.h"
 
 namespace fleetprof {
 namespace {

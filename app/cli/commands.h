@@ -13,6 +13,7 @@ Command ImportCommand();
 Command PublishCommand();
 Command SqlCommand();
 Command TopCommand();
+Command CountersCommand();
 Command ProfileCommand();
 Command ExportCommand();
 Command SessionsCommand();

@@ -2,7 +2,7 @@
 
 #include "app/cli/data_place.h"
 #include "app/flags/terminal.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "app/cli/api_client.h"
 #include "app/flags/terminal.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "app/flags/command.h"
 #include "app/flags/terminal.h"
-#include "proto/support/descriptor.h"
-#include "proto/support/files.h"
-#include "proto/support/text.h"
+#include "base/descriptor.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace fleetprof {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 

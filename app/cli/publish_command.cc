@@ -2,7 +2,7 @@
 #include "app/cli/capture_input.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

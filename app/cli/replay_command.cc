@@ -3,7 +3,7 @@
 #include "app/cli/replay_targets.h"
 #include "app/flags/terminal.h"
 #include "app/server/route_support.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {
@@ -14,7 +14,6 @@ absl::StatusOr<pb::Selector> ReadReplaySelector(const Arguments& arguments) {
     for (const std::string& value : arguments.All(name)) request.parameters.emplace(name, ValidUtf8(value));
   }
   FP_RETURN_IF_ERROR(CheckChoice(arguments));
-  if (arguments.All("device").size() > 1) return UsageError("replay takes one --device at a time");
   const absl::StatusOr<Scope> scope = ReadScope(request);
   FP_RETURN_IF_ERROR(UsageError(scope.status()));
   return scope->selector;

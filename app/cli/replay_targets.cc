@@ -4,10 +4,10 @@
 #include <set>
 
 #include "app/flags/terminal.h"
+#include "base/files.h"
 #include "ingest/replay/to_file.h"
 #include "ingest/replay/to_log.h"
 #include "parse/worker/rebuilder.h"
-#include "proto/support/files.h"
 
 namespace fleetprof {
 namespace {

@@ -1,9 +1,9 @@
 #include "app/cli/commands.h"
 #include "app/flags/terminal.h"
 #include "app/server/data_directory.h"
+#include "base/text.h"
 #include "ingest/log/embedded/embedded_log.h"
-#include "proto/support/text.h"
-#include "store/rescue/backup_file.h"
+#include "store/backup/backup_file.h"
 #include "store/store.h"
 
 namespace fleetprof {

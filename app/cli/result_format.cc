@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 #include "query/export/result_writer.h"
 
 namespace fleetprof {

@@ -3,7 +3,7 @@
 #include "app/cli/api_client.h"
 #include "app/cli/result_format.h"
 #include "app/flags/terminal.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

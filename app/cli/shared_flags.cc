@@ -1,12 +1,15 @@
 #include "app/cli/shared_flags.h"
 
-#include "ingest/log/http/http_client.h"
+#include "base/http/http_client.h"
 
 namespace fleetprof {
 
 Flags SelectorFlags() {
-  return {{"device", "NAME", "Only this device's; may be repeated.", "", Flag::Kind::kRepeated},
-          {"label", "KEY=VALUE", "Only those with this label; may be repeated.", "", Flag::Kind::kRepeated},
+  return {{"device", "NAME", "Only this device's. It may have * and ?, start with != to exclude, and be repeated.", "",
+           Flag::Kind::kRepeated},
+          {"label", "KEY=VALUE",
+           "Only those with this label, or with KEY!=VALUE without it. It may have * and ?, and be repeated.", "",
+           Flag::Kind::kRepeated},
           {"from", "TIME", "Only those with data from then on: Unix seconds, RFC 3339, or a time ago such as -1h."},
           {"to", "TIME", "Only those with data up to then."}};
 }

@@ -4,13 +4,14 @@
 #include "app/cli/result_format.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
+#include "query/near_names.h"
 
 namespace fleetprof {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string FormatRanking(const Json& answer, ResultFormat format) {
+std::string FormatRanking(const Json& answer, ResultFormat format, bool with_growth) {
   if (format == ResultFormat::kJson) return FormatJson(answer);
   const Json& top = answer.at("top");
   const bool has_groups = !top.empty() && top[0].contains("members");
@@ -23,7 +24,7 @@ std::string FormatRanking(const Json& answer, ResultFormat format) {
     }
   }
   std::vector<std::string> figures = {"last", "max", "mean"};
-  if (!top.empty() && top[0].at("growth").is_number()) figures.emplace_back("growth");
+  if (with_growth) figures.insert(figures.end(), {"growth", "rate"});
 
   Json columns = {has_groups ? "members" : "device"};
   for (const std::string& name : labels) columns.push_back(name);
@@ -35,7 +36,13 @@ std::string FormatRanking(const Json& answer, ResultFormat format) {
     for (const std::string& name : figures) {
       const Json& figure = entry.at(name);
       const bool is_for_people = format == ResultFormat::kTable && figure.is_number();
-      row.push_back(is_for_people ? Json(FormatAmount(figure, answer.at("unit").get<std::string>())) : figure);
+      const std::string unit = answer.at("unit");
+      if (!is_for_people) {
+        row.push_back(figure);
+      } else {
+        row.push_back(name == "rate" ? FormatAmount(figure.get<double>() * 60, unit) + "/min"
+                                     : FormatAmount(figure, unit));
+      }
     }
     rows.push_back(std::move(row));
   }
@@ -70,33 +77,46 @@ std::string FormatProcesses(const Json& processes) {
   return FormatAmounts(columns, rows, texts);
 }
 
+// Unless the server has already said which selector matches nothing.
+void ExplainEmptyTop(ApiClient& client, const Arguments& arguments, const Json& answer, bool is_recent) {
+  if (!answer.at("warnings").empty()) return;
+  const Json known =
+      client.Call("/api/v1/counters/names" + ParametersOf(arguments, {}) + (is_recent ? "&from=-15m" : ""))
+          .value_or(Json::object());
+  std::set<std::string> names;
+  for (const Json& counter : known.value("names", Json::array())) names.insert(counter.at("name").get<std::string>());
+  const std::string name = answer.value("name", "a process's CPU or memory");
+  const bool is_other_name = !names.empty() && !names.contains(name);
+  PrintWarning(fmt::format(
+      "nothing{} has samples of {}{}", arguments.Has("group") ? " with the label " + arguments.Text("group") : "", name,
+      is_other_name ? SuggestNames(name, names) + "; `fleetprof counters` lists all that --name takes"
+                    : (is_recent ? " in the last 15 minutes; --from or --all looks further back" : "")));
+}
+
 absl::StatusOr<Exit> ShowTop(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const ResultFormat format, ReadFormat(arguments));
   FP_ASSIGN_OR_RETURN(const std::string where, arguments.OneOf({"data", "url"}));
   FP_ASSIGN_OR_RETURN(const Nanos pause, arguments.Has("watch") ? arguments.Duration("watch") : Nanos{0});
   const bool is_ranking = format != ResultFormat::kTable ||
-                          std::ranges::any_of(std::array{"name", "by", "rank", "group", "process", "program"},
+                          std::ranges::any_of(std::array{"name", "by", "rank", "group", "process", "program", "lowest"},
                                               [&](const char* flag) { return arguments.Has(flag); });
   std::string target = (is_ranking ? "/api/v1/top" : "/api/v1/processes") +
                        ParametersOf(arguments, {"name", "by", "rank", "group", "limit", "process", "program"});
   const bool is_recent = where == "url" && !arguments.Switch("all") && !arguments.Has("session") &&
                          !arguments.Has("from") && !arguments.Has("to");
   if (is_recent) target += "&from=-15m";
+  if (arguments.Switch("lowest")) target += "&lowest=true";
+  const bool with_growth = arguments.Text("rank") == "growth" || arguments.Text("rank") == "rate";
   std::optional<StopSignals> signals;
   if (pause != 0) signals.emplace();
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::Connect(arguments));
   while (true) {
     FP_ASSIGN_OR_RETURN(const Json answer, client.Ask(target));
     const bool redraws = signals && isatty(STDOUT_FILENO) == 1;
-    const std::string text = is_ranking ? FormatRanking(answer, format) : FormatProcesses(answer.at("processes"));
+    const std::string text =
+        is_ranking ? FormatRanking(answer, format, with_growth) : FormatProcesses(answer.at("processes"));
     FP_RETURN_IF_ERROR(PrintResult((redraws ? "\x1B[H\x1B[2J" : "") + text));
-    if (answer.at(is_ranking ? "top" : "processes").empty()) {
-      PrintWarning(fmt::format("nothing{} has samples of {}{}; --name takes another track{}",
-                               arguments.Has("group") ? " with the label " + arguments.Text("group") : "",
-                               answer.value("name", "a process's CPU or memory"),
-                               is_recent ? " in the last 15 minutes; --from or --all looks further back" : "",
-                               is_ranking ? ", such as mem.rss" : ""));
-    }
+    if (answer.at(is_ranking ? "top" : "processes").empty()) ExplainEmptyTop(client, arguments, answer, is_recent);
     const Exit exit = ReportCoverage(answer);
     if (!signals || signals->Poll(pause)) return exit;
   }
@@ -105,21 +125,24 @@ absl::StatusOr<Exit> ShowTop(const Arguments& arguments) {
 }  // namespace
 
 Command TopCommand() {
-  return {"top",
-          "Show what each process uses; or with flags, rank by a counter or its growth. On a server, over the last 15 "
-          "minutes.",
-          Join({{{"name", "TRACK", "The counter. Default: GPU memory"},
-                 {"by", "WHAT", "process, program, device or series. Default: process"},
-                 {"rank", "FIGURE", "max, last, mean, now, or growth, which finds leaks. Default: max"},
-                 {"group", "KEY", "Shows the mean for each value of this label, as to compare builds."},
-                 {"process", "NAME", "Only processes of this name."},
-                 {"program", "NAME", "Only processes that run this script, module or program."},
-                 {"limit", "N", "How many to show.", "20"},
-                 {"watch", "TIME", "Asks again after each such pause, until Ctrl-C."}},
-                ChoiceFlags(),
-                ApiClient::WhereFlags(),
-                {CatchUpFlag(), FormatFlag()}}),
-          ShowTop};
+  return {
+      "top",
+      "Show what each process uses; or with flags, rank by a counter or its growth. On a server, over the last 15 "
+      "minutes.",
+      Join({{{"name", "TRACK", "The counter. Default: GPU memory"},
+             {"by", "WHAT", "process, program, device or series. Default: process"},
+             {"rank", "FIGURE", "max, last, mean, now, rate, or growth, which finds leaks. Default: max"},
+             {"lowest", "", "The lowest first.", "", Flag::Kind::kSwitch},
+             {"group", "KEY", "Shows the mean for each value of this label, as to compare builds."},
+             {"process", "NAME", "Only processes of this name, which may be written as for --device.", "",
+              Flag::Kind::kRepeated},
+             {"program", "NAME", "Only processes that run this script, module or program.", "", Flag::Kind::kRepeated},
+             {"limit", "N", "How many to show.", "20"},
+             {"watch", "TIME", "Asks again after each such pause, until Ctrl-C."}},
+            ChoiceFlags(),
+            ApiClient::WhereFlags(),
+            {CatchUpFlag(), FormatFlag()}}),
+      ShowTop};
 }
 
 }  // namespace fleetprof

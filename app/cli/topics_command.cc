@@ -1,7 +1,7 @@
 #include "app/cli/shared_flags.h"
 #include "app/flags/terminal.h"
+#include "base/text.h"
 #include "ingest/log/kafka/topics.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/flags/command.h"
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/support/status.h"
-#include "proto/time.h"
+#include "base/status.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

@@ -8,8 +8,8 @@
 #include "app/flags/command_line.h"
 #include "app/flags/config.h"
 #include "app/flags/terminal.h"
-#include "ingest/log/http/http_client.h"
-#include "proto/support/text.h"
+#include "base/http/http_client.h"
+#include "base/text.h"
 #include "proto/version.h"
 
 namespace fleetprof {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "proto/support/files.h"
-#include "proto/support/text.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

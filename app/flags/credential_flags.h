@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/flags/command.h"
-#include "ingest/log/http/credentials.h"
+#include "base/http/credentials.h"
 
 namespace fleetprof {
 

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

@@ -1,8 +1,8 @@
+#include "app/admin/drain.h"
+#include "app/admin/replay.h"
+#include "app/admin/status.h"
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
-#include "query/admin/drain.h"
-#include "query/admin/replay.h"
-#include "query/admin/status.h"
 
 namespace fleetprof {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <thread>
 
-#include "proto/support/files.h"
-#include "proto/support/text.h"
+#include "base/files.h"
+#include "base/text.h"
 #include "store/catalog/import_notes.h"
 
 namespace fleetprof {

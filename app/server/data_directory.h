@@ -5,7 +5,7 @@
 #include <string>
 #include <variant>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 

@@ -1,14 +1,19 @@
+#include "app/admin/deletion.h"
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
-#include "query/admin/deletion.h"
 
 namespace fleetprof {
 namespace {
 
 absl::StatusOr<HttpReply> PostDelete(const Cluster& cluster, LogWriter* log, const HttpRequest& request) {
   constexpr Nanos kDefaultWait = 30 * kSecond;
-  FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(request));
-  if (!scope.devices.empty() || request.All("session").size() > 1)
+  FP_ASSIGN_OR_RETURN(Scope scope, ReadScope(request));
+  // What cannot be undone takes names as they are, and no patterns.
+  scope.selector.clear_device_matcher();
+  scope.selector.clear_label_matchers();
+  scope.selector.set_device(request.Find("device").value_or(""));
+  FP_RETURN_IF_ERROR(ParseLabels(request.All("label"), *scope.selector.mutable_labels()));
+  if (request.All("device").size() > 1 || request.All("session").size() > 1)
     return absl::InvalidArgumentError("delete takes one session or device at a time");
   if (request.Find("session").value_or("").ends_with('@'))
     return absl::InvalidArgumentError("the session's instance is empty");
@@ -54,7 +59,7 @@ absl::StatusOr<HttpReply> GetCheck(const Cluster& cluster, const HttpRequest& /*
   FP_ASSIGN_OR_RETURN(const Nodes nodes, cluster.nodes());
   const auto reports = InParallel(nodes.size(), [&](size_t i) { return nodes[i]->Check({}); });
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (!reports[i].ok()) coverage.NoteFailure(*nodes[i], reports[i].status());
+    if (!reports[i].ok()) coverage.NoteFailure(nodes[i]->name(), reports[i].status());
   }
   return AnswerReply(coverage, [&](JsonWriter& json) {
     json.Key("stores").Array([&] {

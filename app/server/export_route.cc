@@ -1,7 +1,8 @@
+#include <absl/cleanup/cleanup.h>
+
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
 #include "app/server/temporary_file.h"
-#include "query/cluster/sql_fan_out.h"
 #include "query/export/session_files.h"
 
 namespace fleetprof {
@@ -17,11 +18,12 @@ class SessionExport {
   absl::StatusOr<HttpReply> Run(const std::string& format) {
     FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(http_));
     FP_ASSIGN_OR_RETURN(watchdog_, ReadWatchdog(http_, kExportTime));
-    FP_ASSIGN_OR_RETURN(plan_, queries_.Sessions(scope));
-    FP_RETURN_IF_ERROR(ChooseParts(format));
-    FP_ASSIGN_OR_RETURN(const std::unique_ptr<TemporaryFile> file,
-                        TemporaryFile::Create(/*keeps_name=*/format == "sqlite"));
-    FP_RETURN_IF_ERROR(Fill(format, *file));
+    FP_ASSIGN_OR_RETURN(const auto answer, queries_.Ask(scope, Reader::Need::kTables,
+                                                        std::bind_front(&SessionExport::Make, this, format)));
+    const std::unique_ptr<TemporaryFile>& file = answer.data;
+    if (!file)
+      return absl::UnavailableError(answer.coverage.complete() ? "it has just been deleted"
+                                                               : answer.coverage.missing.back().message);
     file->DropName();
 
     const std::map<std::string, std::pair<const char*, const char*>> kinds = {
@@ -30,7 +32,7 @@ class SessionExport {
         {"csv", {"csv", "text/csv; charset=utf-8"}},
         {"json", {"json", kJsonType}}};
     const auto [ending, type] = kinds.at(format);
-    StreamedReply reply(http_, DownloadReply(scope.selector.session_id() + "." + ending, type, &plan_.coverage));
+    StreamedReply reply(http_, DownloadReply(scope.selector.session_id() + "." + ending, type, &answer.coverage));
     std::string piece(size_t{256} << 10, '\0');
     for (ssize_t size = 0; (size = read(file->descriptor(), piece.data(), piece.size())) != 0;) {
       if (size < 0) return ErrnoError("read", file->path());
@@ -40,35 +42,33 @@ class SessionExport {
   }
 
  private:
-  absl::Status ChooseParts(const std::string& format) {
-    const std::vector<PlannedPart>& all = plan_.sessions.front().parts;
+  // Null if a part could not be read.
+  absl::StatusOr<std::unique_ptr<TemporaryFile>> Make(const std::string& format, Reading& reading) {
+    const std::vector<PlannedPart>& all = reading.plan().sessions.front().parts;
     FP_ASSIGN_OR_RETURN(const uint32_t number, http_.Count("part", 0, all.size()));
-    if (number == 0 && all.size() > 1 && (format == "sqlite" || (format == "json" && !http_.Find("table")))) {
-      return Error(Code::kFailedPrecondition,
-                   "the session went on after it was sealed, and its parts have ids of their own; choose a part from 1 "
-                   "to {}",
-                   all.size());
-    }
-    for (size_t i = 0; i < all.size(); ++i) {
-      if ((number == 0 || number == i + 1) && !all[i].holders.empty()) parts_.push_back(&all[i]);
-    }
-    return parts_.empty() ? absl::UnavailableError(plan_.coverage.missing.back().message) : absl::OkStatus();
+    std::unique_ptr<TemporaryFile> made;
+    // All tables come from one reader, so an open session is exported as of one instant.
+    const auto fill = [&](PartReader& part, bool& /*is_spent*/) -> absl::Status {
+      FP_ASSIGN_OR_RETURN(std::unique_ptr<TemporaryFile> file,
+                          TemporaryFile::Create(/*keeps_name=*/format == "sqlite"));
+      FP_RETURN_IF_ERROR(Fill(format, part, *file));
+      made = std::move(file);
+      return absl::OkStatus();
+    };
+    const std::span chosen = number == 0 ? std::span(all) : std::span(all).subspan(number - 1, 1);
+    FP_RETURN_IF_ERROR(reading.WithJoinedParts(queries_.sql().schema(), chosen, fill));
+    return made;
   }
 
-  absl::Status Query(const std::string& sql, const RowSink& sink) {
-    pb::SqlRequest request;
-    request.set_sql(sql);
-    Coverage coverage;
-    const auto take = [&](const PlannedPart& /*part*/, const pb::SqlResult& rows) { return sink(rows); };
-    FP_RETURN_IF_ERROR(FanOutSql(parts_, request, watchdog_, take, coverage));
-    return coverage.complete() ? absl::OkStatus() : absl::UnavailableError(coverage.missing[0].message);
-  }
-
-  absl::Status Fill(const std::string& format, TemporaryFile& file) {
-    const SessionQuery query = std::bind_front(&SessionExport::Query, this);
+  absl::Status Fill(const std::string& format, PartReader& part, TemporaryFile& file) {
+    const SessionQuery query = [&](const std::string& sql, const RowSink& take) {
+      return queries_.sql().Run(part, sql, {}, watchdog_, [&](const pb::SqlResult& rows) {
+        return rows.rows() == 0 ? absl::OkStatus() : take(rows);
+      });
+    };
     const ByteSink sink = std::bind_front(&TemporaryFile::Append, &file);
     if (format == "sqlite") return ExportSqlite(query, ListTables(queries_.sql()), file.path());
-    if (format == "perfetto") return ExportPerfetto(query, parts_[0]->info.unix_offset_ns(), sink);
+    if (format == "perfetto") return ExportPerfetto(query, part.info().unix_offset_ns(), sink);
     if (format == "json" && !http_.Find("table")) return ExportJson(query, ListTables(queries_.sql()), sink);
     const std::string sql = "SELECT * FROM " + SqlQuoted(http_.Find("table").value_or("counter"));
     FP_ASSIGN_OR_RETURN(const pb::SqlResult header, queries_.sql().Describe(sql));
@@ -81,8 +81,6 @@ class SessionExport {
   const QueryService& queries_;
   const HttpRequest& http_;
   Watchdog watchdog_;
-  Plan plan_;
-  std::vector<const PlannedPart*> parts_;
 };
 
 absl::StatusOr<HttpReply> GetExport(const QueryService& queries, const HttpRequest& http) {

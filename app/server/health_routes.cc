@@ -13,10 +13,11 @@ absl::StatusOr<HttpReply> Scrape(const Router& router, const HealthSources& sour
   if (sources.worker) worker = sources.worker();
   std::optional<Answer<Fleet>> fleet;
   if (sources.devices != nullptr) {
-    // A scrape does not wait for lagging workers: their lag is in it.
+    pb::DevicesRequest all;
     // A process has two series.
-    const auto processes = static_cast<uint32_t>(std::clamp<size_t>(sources.metrics.max_series / 2, 1, UINT32_MAX));
-    FP_ASSIGN_OR_RETURN(fleet, sources.devices->Devices(/*wait=*/0, processes));
+    all.set_max_processes(static_cast<uint32_t>(std::clamp<size_t>(sources.metrics.max_series / 2, 1, UINT32_MAX)));
+    // A scrape does not wait for lagging workers: their lag is in it.
+    FP_ASSIGN_OR_RETURN(fleet, sources.devices->Devices({.wait = 0}, all));
   }
   return HttpReply{200, Metrics::kContentType, router.metrics().Render(worker, fleet, sources.metrics)};
 }

@@ -2,36 +2,27 @@
 
 #include <charconv>
 
-#include "proto/support/text.h"
+#include "base/http/http_client.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {
 
-std::string PercentDecode(std::string_view text, bool plus_is_space) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    const std::string_view digits = text.substr(i + 1, 2);
-    if (text[i] == '%' && digits.size() == 2 &&
-        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end()) {
-      decoded += static_cast<char>(byte);
-      i += 2;
-    } else {
-      decoded += text[i] == '+' && plus_is_space ? ' ' : text[i];
-    }
-  }
-  return ValidUtf8(decoded);
+std::string DecodeParameter(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return ValidUtf8(UrlDecode(spaced));
 }
 
 }  // namespace
 
 HttpRequest HttpRequest::Make(std::string method, std::string_view target, std::string body) {
   HttpRequest request{
-      .method = std::move(method), .path = PercentDecode(TakeUntil(target, '?'), false), .body = std::move(body)};
+      .method = std::move(method), .path = ValidUtf8(UrlDecode(TakeUntil(target, '?'))), .body = std::move(body)};
   while (!target.empty()) {
     std::string_view value = TakeUntil(target, '&');
     const std::string_view name = TakeUntil(value, '=');
-    if (!name.empty()) request.parameters.emplace(PercentDecode(name, true), PercentDecode(value, true));
+    if (!name.empty()) request.parameters.emplace(DecodeParameter(name), DecodeParameter(value));
   }
   return request;
 }

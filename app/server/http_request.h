@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "app/server/access/caller.h"
-#include "ingest/log/http/http_client.h"
+#include "base/http/http_client.h"
 
 namespace fleetprof {
 

@@ -1,7 +1,9 @@
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
-#include "proto/support/text.h"
+#include "base/text.h"
+#include "proto/matchers.h"
 #include "query/export/stack_formats.h"
+#include "query/stacks/stack_reader.h"
 
 namespace fleetprof {
 
@@ -11,17 +13,18 @@ absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequ
     return Error(Code::kInvalidArgument, "format is '{}'; use json, folded or pprof", format);
   FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(http));
   FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(http));
-  pb::StacksRequest request;
-  request.set_type(http.Find("type").value_or(""));
-  if (const auto process = http.Find("process")) request.set_process(*process);
+  StacksQuestion request{http.Find("type").value_or(""), RangeOf(scope.selector)};
+  for (const std::string& pattern : http.All("process")) AddPattern(pattern, request.process);
   if (const auto pid = http.Find("pid")) {
     if (!ParseInt(*pid)) return Error(Code::kInvalidArgument, "pid is '{}', which is no number", *pid);
-    request.set_pid(ParseInt(*pid).value_or(0));
+    request.pid = ParseInt(*pid);
   }
-  FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, queries.Stacks(scope, request, watchdog));
+  FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, queries.Ask(scope, Reader::Need::kTables, [&](Reading& reading) {
+    return ReadStacks(queries.sql(), reading, request, watchdog);
+  }));
   const pb::Stacks& stacks = answer.data;
   if (format == "json")
-    return AnswerReply(answer.coverage, [&](JsonWriter& json) { WriteStacks(stacks, request.type(), json); });
+    return AnswerReply(answer.coverage, [&](JsonWriter& json) { WriteStacks(stacks, request.type, json); });
 
   if (stacks.frames().empty() && format == "pprof") return absl::NotFoundError(ExplainNoStacks(stacks));
   if (stacks.frames().empty())
@@ -29,7 +32,7 @@ absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequ
   const std::string name = scope.selector.session_id().empty() ? "profile" : scope.selector.session_id();
   HttpReply reply = format == "pprof" ? DownloadReply(name + ".pb.gz", "application/gzip", &answer.coverage)
                                       : DownloadReply(name + ".folded", "text/plain; charset=utf-8", &answer.coverage);
-  FP_ASSIGN_OR_RETURN(reply.body, format == "pprof" ? EncodePprof(stacks, request.type()) : FoldStacks(stacks));
+  FP_ASSIGN_OR_RETURN(reply.body, format == "pprof" ? EncodePprof(stacks, request.type) : FoldStacks(stacks));
   return reply;
 }
 

@@ -1,9 +1,9 @@
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
-#include "ingest/log/compression.h"
+#include "base/compression.h"
+#include "base/text.h"
+#include "base/wire.h"
 #include "proto/record_view.h"
-#include "proto/support/text.h"
-#include "proto/support/wire.h"
 #include "query/export/session_json.h"
 
 namespace fleetprof {

@@ -1,6 +1,7 @@
 #include "app/server/route_support.h"
 
-#include "proto/support/text.h"
+#include "base/text.h"
+#include "proto/matchers.h"
 
 namespace fleetprof {
 namespace {
@@ -22,14 +23,17 @@ absl::StatusOr<Scope> ReadScope(const HttpRequest& request) {
   Scope scope;
   pb::Selector& selector = scope.selector;
   if (const auto session = request.Find("session")) FP_RETURN_IF_ERROR(SelectSession(*session, selector));
-  scope.devices = request.All("device");
-  if (std::ranges::count(scope.devices, "") != 0) return absl::InvalidArgumentError("the device's name is empty");
-  if (scope.devices.size() == 1) selector.set_device(std::exchange(scope.devices, {})[0]);
-  FP_RETURN_IF_ERROR(ParseLabels(request.All("label"), *selector.mutable_labels()));
+  for (const std::string& pattern : request.All("device")) {
+    if (pattern.empty()) return absl::InvalidArgumentError("the device's name is empty");
+    AddPattern(pattern, *selector.mutable_device_matcher());
+  }
+  FP_RETURN_IF_ERROR(ParseMatchers(request.All("label"), *selector.mutable_label_matchers()));
   const Nanos now = UnixNow();
   if (const auto text = request.Find("from")) {
     FP_ASSIGN_OR_RETURN(const Nanos from, ParseTime(*text, now));
     selector.set_from_ns(from);
+    // "The last hour" does not reach to a sample that a wrong clock has dated next year.
+    if (text->starts_with('-')) selector.set_to_ns(now);
   }
   if (const auto text = request.Find("to")) {
     FP_ASSIGN_OR_RETURN(const Nanos to, ParseTime(*text, now));

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "app/server/router.h"
+#include "base/json_writer.h"
 #include "ingest/log/log.h"
-#include "proto/support/json_writer.h"
-#include "query/cluster/query_service.h"
+#include "query/query_service.h"
 
 namespace fleetprof {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "proto/support/json_writer.h"
-#include "proto/support/text.h"
+#include "base/json_writer.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "app/server/access/refusals.h"
 #include "app/server/http_request.h"
-#include "ingest/log/http/http_client.h"
-#include "proto/support/json_writer.h"
+#include "base/http/http_client.h"
+#include "base/json_writer.h"
 #include "query/metrics/metrics.h"
 
 namespace fleetprof {
@@ -18,8 +18,8 @@ enum class Lane : uint8_t {
   kQuery,
   // Users' own SQL, which may run for minutes.
   kSql,
-  // A worker's rows, which may wait long for their turn.
-  kRows,
+  // A worker's blocks, which operators' chores must not hold up.
+  kFetch,
   // Other work that takes a while.
   kWork,
   // Appends, which wait for the log.

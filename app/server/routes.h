@@ -7,7 +7,8 @@
 #include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
 #include "app/server/router.h"
-#include "query/cluster/query_service.h"
+#include "query/cluster/cluster.h"
+#include "query/query_service.h"
 
 namespace fleetprof {
 

@@ -5,7 +5,7 @@
 #include "ingest/log/embedded/embedded_log.h"
 #include "parse/session/session_schema.h"
 #include "query/cluster/worker_proof.h"
-#include "store/rescue/backup_file.h"
+#include "store/backup/backup_file.h"
 
 namespace fleetprof {
 
@@ -22,8 +22,7 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
   self->sql_ = std::make_unique<SqlEngine>(SessionSchema());
   if (self->store_) {
     if (self->log_) FP_RETURN_IF_ERROR(self->StartWorker());
-    self->node_ =
-        MakeLocalNode(*self->store_, *self->sql_, self->worker_ ? std::optional(self->ControlWorker()) : std::nullopt);
+    self->node_ = MakeLocalNode(*self->store_, self->worker_ ? std::optional(self->ControlWorker()) : std::nullopt);
   }
   self->AddRoutes();
   return self;
@@ -72,8 +71,9 @@ absl::Status Service::StartWorker() {
     chores = {std::bind_front(&KafkaCluster::AgreeOnRetention, kafka_.get()),
               std::bind_front(&Service::StayAnnounced, this)};
   }
-  if (spec_.retention)
-    janitor_ = std::make_unique<Janitor>(*log_, embedded_log_, *store_, disk_, *spec_.retention, std::move(chores));
+  if (!spec_.retention) return absl::OkStatus();
+  janitor_ = std::make_unique<Janitor>(*log_, embedded_log_, *store_, disk_, *spec_.retention, std::move(chores));
+  summariser_ = std::make_unique<Summariser>(*store_, std::bind_front(&DiskSpace::CheckRoom, disk_));
   return absl::OkStatus();
 }
 
@@ -136,7 +136,9 @@ void Service::AddRoutes() {
   if (spec_.queries_cluster) cluster_.withdraw = std::bind_front(&KafkaCluster::Withdraw, kafka_.get());
   if (kafka_) cluster_.describe_expiry = std::bind_front(&KafkaCluster::DescribeExpiry, kafka_.get());
   cluster_.received_before = std::bind_front(&Service::ReceivedBefore, this);
-  queries_ = std::make_unique<QueryService>(cluster_, *sql_, spec_.metrics.gauge_lifetime);
+  // A store of its own has a cache already.
+  const size_t cache_bytes = spec_.queries_cluster ? size_t{256} << 20 : 0;
+  queries_ = std::make_unique<QueryService>(cluster_.places(), *sql_, spec_.metrics.gauge_lifetime, cache_bytes);
   AddSessionRoutes(router_, *queries_);
   AddSeriesRoutes(router_, *queries_);
   AddSqlRoutes(router_, *queries_);
@@ -189,6 +191,7 @@ WorkerHealth Service::DescribeWorker() {
           .open_parts = store_->open_parts().size(),
           .deferred_parts = store_->open_parts().deferred_size(),
           .open_part_bytes = store_->open_parts().memory_bytes(),
+          .summarised_parts = store_->summarised_parts(),
           .log_bytes = embedded_log_ == nullptr ? std::nullopt : std::optional(embedded_log_->SizeOnDisk()),
           .free_bytes = disk_.FreeBytes(),
           .is_disk_full = !disk_.CheckRoom().ok(),

@@ -6,11 +6,13 @@
 #include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
 #include "app/server/data_directory.h"
+#include "app/server/local_node.h"
 #include "app/server/router.h"
 #include "parse/retention/janitor.h"
+#include "parse/worker/summariser.h"
 #include "parse/worker/worker.h"
 #include "query/cluster/kafka_cluster.h"
-#include "query/cluster/query_service.h"
+#include "query/query_service.h"
 
 namespace fleetprof {
 
@@ -88,6 +90,7 @@ class Service {
   std::optional<FatalRecords> fatal_records_;
   std::unique_ptr<Worker> worker_;
   std::unique_ptr<Janitor> janitor_;
+  std::unique_ptr<Summariser> summariser_;
   std::shared_ptr<Node> node_;
   Cluster cluster_;
   std::unique_ptr<QueryService> queries_;

@@ -12,7 +12,7 @@ absl::StatusOr<HttpReply> ListSessions(const QueryService& queries, const HttpRe
   FP_ASSIGN_OR_RETURN(Scope scope, ReadScope(request));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, request.Count("limit", kPageSize, kMaxPageSize));
   // One more, to learn whether there is a next page.
-  if (scope.devices.empty()) scope.selector.set_limit(limit + 1);
+  scope.selector.set_limit(limit + 1);
   if (const auto name = request.Find("after")) {
     pb::Selector after;
     FP_RETURN_IF_ERROR(SelectSession(*name, after));
@@ -40,21 +40,18 @@ absl::StatusOr<HttpReply> GetSession(const QueryService& queries, const HttpRequ
 absl::StatusOr<HttpReply> ListDevices(const QueryService& queries, const HttpRequest& request) {
   FP_ASSIGN_OR_RETURN(const Scope scope, ReadScope(request));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, request.Count("limit", kPageSize, kMaxPageSize));
-  FP_ASSIGN_OR_RETURN(const Answer<Fleet> answer, queries.Devices(scope.wait, /*max_processes=*/0));
-  const std::string after = request.Find("after").value_or("");
-  std::vector<const pb::DeviceInfo*> page;
-  for (const pb::DeviceInfo& device : answer.data.devices) {
-    const std::string& name = device.session().device();
-    if (scope.HasDevice(name) && name > after && HasLabels(device.session().labels(), scope.selector.labels()))
-      page.push_back(&device);
-  }
+  pb::DevicesRequest wanted;
+  wanted.set_after(request.Find("after").value_or(""));
+  wanted.set_limit(limit + 1);
+  FP_ASSIGN_OR_RETURN(Answer<Fleet> answer, queries.Devices(scope, wanted));
+  std::vector<pb::DeviceInfo>& page = answer.data.devices;
   const bool has_more = page.size() > limit;
   if (has_more) page.resize(limit);
   return AnswerReply(answer.coverage, [&](JsonWriter& json) {
     json.Key("devices").Array([&] {
-      for (const pb::DeviceInfo* device : page) json.Object([&] { WriteDevice(answer.data, *device, json); });
+      for (const pb::DeviceInfo& device : page) json.Object([&] { WriteDevice(answer.data, device, json); });
     });
-    has_more ? json.Key("next").Text(page.back()->session().device()) : json.Key("next").Null();
+    has_more ? json.Key("next").Text(page.back().session().device()) : json.Key("next").Null();
   });
 }
 

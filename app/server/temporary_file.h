@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "proto/support/descriptor.h"
-#include "proto/support/files.h"
+#include "base/descriptor.h"
+#include "base/files.h"
 
 namespace fleetprof {
 

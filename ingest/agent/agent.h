@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/descriptor.h"
 #include "ingest/agent/host/plugin_host.h"
 #include "ingest/delivery/session_sink.h"
-#include "proto/support/descriptor.h"
 
 namespace fleetprof::agent {
 

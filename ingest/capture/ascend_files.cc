@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "base/text.h"
 #include "proto/app_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

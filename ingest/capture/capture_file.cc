@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "base/text.h"
 #include "ingest/capture/section_header.h"
 #include "ingest/capture/unpack.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <thread>
 
+#include "base/files.h"
 #include "ingest/capture/section_header.h"
-#include "proto/support/files.h"
 
 namespace fleetprof {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
+#include "base/time.h"
 #include "ingest/capture/byte_source.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

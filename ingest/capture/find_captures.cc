@@ -6,9 +6,9 @@
 #include <set>
 #include <tuple>
 
+#include "base/text.h"
 #include "ingest/capture/file_source.h"
 #include "proto/app_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

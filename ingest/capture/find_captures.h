@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "ingest/capture/ascend_files.h"
-#include "proto/support/status.h"
 
 namespace fleetprof {
 

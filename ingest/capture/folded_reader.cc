@@ -1,12 +1,12 @@
 // Folded stacks, as flame graph tools write them: a line "outer;inner COUNT" for each stack.
 #include <algorithm>
 
+#include "base/text.h"
 #include "ingest/capture/lines.h"
 #include "ingest/capture/segment_reader.h"
 #include "ingest/profile/profile_encoder.h"
 #include "proto/envelope.h"
 #include "proto/profile_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/wire.h"
 #include "proto/profile_names.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 namespace {

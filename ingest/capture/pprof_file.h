@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/status.h"
 #include "ingest/profile/profile_encoder.h"
-#include "proto/support/status.h"
 
 namespace fleetprof {
 

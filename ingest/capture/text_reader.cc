@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text.h"
 #include "ingest/capture/lines.h"
 #include "ingest/capture/segment_reader.h"
+#include "ingest/capture/trace_line.h"
 #include "proto/envelope.h"
-#include "proto/support/text.h"
-#include "proto/trace_line.h"
 
 namespace fleetprof {
 namespace {

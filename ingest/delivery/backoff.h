@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

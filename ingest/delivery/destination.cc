@@ -5,11 +5,11 @@
 #include <mutex>
 #include <set>
 
+#include "base/text.h"
 #include "ingest/log/http/http_log.h"
 #include "ingest/log/kafka/client.h"
 #include "ingest/log/kafka/kafka_log.h"
 #include "ingest/machine/names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "ingest/capture/section_header.h"
 #include "proto/ids.h"
-#include "proto/support/files.h"
 
 namespace fleetprof {
 

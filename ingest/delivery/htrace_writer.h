@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/descriptor.h"
 #include "ingest/delivery/segment_sink.h"
-#include "proto/support/descriptor.h"
 
 namespace fleetprof {
 

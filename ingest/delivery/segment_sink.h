@@ -4,9 +4,9 @@
 #include <map>
 #include <string>
 
+#include "base/status.h"
+#include "base/time.h"
 #include "proto/record.pb.h"
-#include "proto/support/status.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -2,8 +2,8 @@
 
 #include <condition_variable>
 
+#include "base/http/http_client.h"
 #include "ingest/delivery/backoff.h"
-#include "ingest/log/http/http_client.h"
 
 namespace fleetprof {
 namespace {
@@ -14,8 +14,8 @@ constexpr size_t kBatchBytes = size_t{512} << 10;
 }  // namespace
 
 struct Sender::State {
-  struct Lane {
-    Spool::Lane which;
+  struct Flow {
+    Spool::Flow which;
     Backoff backoff{500 * kMillisecond, 20 * kSecond};
     Nanos not_before = 0;
     absl::Status failure;
@@ -27,8 +27,8 @@ struct Sender::State {
   std::mutex mutex;
   std::condition_variable changed;
   // Each has its own pauses, so that a backlog that the log refuses does not hold up current data.
-  Lane current{Spool::Lane::kCurrent};
-  Lane backlog{Spool::Lane::kBacklog};
+  Flow current{Spool::Flow::kCurrent};
+  Flow backlog{Spool::Flow::kBacklog};
   bool woken = false;
   bool stopping = false;
   bool ended = false;
@@ -37,40 +37,40 @@ struct Sender::State {
   uint64_t failures = 0;
 
   // Returns whether a batch was sent.
-  bool Serve(Lane& lane, std::unique_lock<std::mutex>& lock) {
-    if (stopping || SteadyNow() < lane.not_before) return false;
-    const bool is_retry = !lane.failure.ok();
+  bool Serve(Flow& flow, std::unique_lock<std::mutex>& lock) {
+    if (stopping || SteadyNow() < flow.not_before) return false;
+    const bool is_retry = !flow.failure.ok();
     lock.unlock();
     // After a failure, one record is enough to find out.
-    const std::optional<Spool::Batch> batch = spool->Peek(lane.which, is_retry ? 1 : kBatchBytes);
+    const std::optional<Spool::Batch> batch = spool->Peek(flow.which, is_retry ? 1 : kBatchBytes);
     const bool attempted = batch && !batch->records.empty();
     const absl::Status sent = attempted ? log->Append(batch->records) : absl::OkStatus();
     if (batch) sent.ok() ? spool->Acknowledge(*batch) : spool->KeepSynced();
     // Such as a session from before the device was renamed, which its token does not cover.
-    if (absl::IsPermissionDenied(sent) && &lane == &backlog) spool->Postpone(*batch);
+    if (absl::IsPermissionDenied(sent) && &flow == &backlog) spool->Postpone(*batch);
     lock.lock();
-    if (attempted) Note(lane, sent);
-    if (!batch) lane.failure = absl::OkStatus();
+    if (attempted) Note(flow, sent);
+    if (!batch) flow.failure = absl::OkStatus();
     changed.notify_all();
     return batch && sent.ok();
   }
 
-  void Note(Lane& lane, const absl::Status& sent) {
-    const bool recovered = sent.ok() && !lane.failure.ok();
+  void Note(Flow& flow, const absl::Status& sent) {
+    const bool recovered = sent.ok() && !flow.failure.ok();
     // An outage that turns into a refusal needs someone's attention anew.
-    const bool is_news = lane.failure.ok() ? current.failure.ok() : lane.failure.code() != sent.code();
+    const bool is_news = flow.failure.ok() ? current.failure.ok() : flow.failure.code() != sent.code();
     if (!sent.ok() && is_news) LogWarning(MessageOf(sent) + "; records are spooled");
-    lane.failure = sent;
-    if (sent.ok() || &lane == &current) connected = sent.ok();
+    flow.failure = sent;
+    if (sent.ok() || &flow == &current) connected = sent.ok();
     if (sent.ok()) {
-      lane.backoff.Reset();
+      flow.backoff.Reset();
     } else {
-      lane.not_before = SteadyNow() + RetryAfterOf(sent) + lane.backoff.Next();
+      flow.not_before = SteadyNow() + RetryAfterOf(sent) + flow.backoff.Next();
       ++failures;
     }
-    if (!recovered || &lane != &current) return;
+    if (!recovered || &flow != &current) return;
     LogInfo("records are being delivered again");
-    fell_behind = spool->waiting_bytes(Spool::Lane::kCurrent) != 0;
+    fell_behind = spool->waiting_bytes(Spool::Flow::kCurrent) != 0;
     backlog.not_before = 0;
   }
 
@@ -81,7 +81,7 @@ struct Sender::State {
       bool sent = Serve(current, lock);
       if (current.failure.ok()) sent |= Serve(backlog, lock);
       if (sent) continue;
-      const Lane& failing = current.failure.ok() ? backlog : current;
+      const Flow& failing = current.failure.ok() ? backlog : current;
       const Nanos pause = failing.failure.ok() ? kMinute : failing.not_before - SteadyNow();
       changed.wait_for(lock, std::chrono::nanoseconds(pause), [&] { return woken || stopping; });
     }
@@ -122,9 +122,9 @@ absl::Status Sender::Drain(Nanos timeout, bool is_patient) {
   State& state = *state_;
   std::unique_lock lock(state.mutex);
   const Spool::Position end = state.spool->end();
-  for (State::Lane* lane : {&state.current, &state.backlog}) {
-    lane->not_before = 0;
-    lane->backoff.Reset();
+  for (State::Flow* flow : {&state.current, &state.backlog}) {
+    flow->not_before = 0;
+    flow->backoff.Reset();
   }
   state.woken = true;
   state.changed.notify_all();

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "ingest/capture/section_header.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

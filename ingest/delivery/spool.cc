@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "proto/record_view.h"
-#include "proto/support/files.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
@@ -190,11 +190,11 @@ std::string Spool::ReadFrom(const Files::value_type& entry, uint64_t offset) con
   return bytes;
 }
 
-std::optional<Spool::Batch> Spool::Peek(Lane lane, size_t max_bytes) {
+std::optional<Spool::Batch> Spool::Peek(Flow flow, size_t max_bytes) {
   std::unique_lock lock(mutex_);
   const auto file = std::ranges::min_element(
-      files_, {}, [&](const auto& entry) { return std::pair(!IsIn(lane, entry.second), entry.second.postponements); });
-  if (file == files_.end() || !IsIn(lane, file->second)) return std::nullopt;
+      files_, {}, [&](const auto& entry) { return std::pair(!IsIn(flow, entry.second), entry.second.postponements); });
+  if (file == files_.end() || !IsIn(flow, file->second)) return std::nullopt;
   const std::string frames = ReadFrom(*file, file->second.start);
   const size_t done = file->second.acknowledged - file->second.start;
   Batch batch{.file = file->first, .end = file->second.size};
@@ -309,10 +309,10 @@ void Spool::ClearGap(const pb::SpoolGap& reported) {
   SaveGap();
 }
 
-uint64_t Spool::waiting_bytes(Lane lane) const {
+uint64_t Spool::waiting_bytes(Flow flow) const {
   const std::lock_guard lock(mutex_);
   uint64_t bytes = 0;
-  for (const auto& [number, file] : files_) bytes += IsIn(lane, file) ? file.size - file.acknowledged : 0;
+  for (const auto& [number, file] : files_) bytes += IsIn(flow, file) ? file.size - file.acknowledged : 0;
   return bytes;
 }
 

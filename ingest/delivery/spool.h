@@ -8,10 +8,10 @@
 #include <optional>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "ingest/delivery/spool_file.h"
 #include "ingest/log/log.h"
 #include "proto/agent.pb.h"
-#include "proto/support/descriptor.h"
 
 namespace fleetprof {
 
@@ -37,7 +37,7 @@ class Spool {
   std::string checkpoint(const std::string& plugin) const;
 
   // The current session is the one that was appended to last.
-  enum class Lane : uint8_t { kCurrent, kBacklog };
+  enum class Flow : uint8_t { kCurrent, kBacklog };
   struct Batch {
     // Empty if all that was left of the file is damaged.
     std::vector<OutgoingRecord> records;
@@ -45,10 +45,10 @@ class Spool {
     uint64_t end = 0;
     pb::SpoolGap damage;
   };
-  // The lane's oldest records, up to about `max_bytes`; the same again until they are acknowledged.
-  std::optional<Batch> Peek(Lane lane, size_t max_bytes);
+  // The flow's oldest records, up to about `max_bytes`; the same again until they are acknowledged.
+  std::optional<Batch> Peek(Flow flow, size_t max_bytes);
   void Acknowledge(const Batch& batch);
-  // Lets the lane's other sessions go before the batch's, so that one that the log refuses does not hold them up.
+  // Lets the flow's other sessions go before the batch's, so that one that the log refuses does not hold them up.
   void Postpone(const Batch& batch);
 
   // From now until the spool is next empty, records also survive a power cut. Others are about to be acknowledged, and
@@ -61,7 +61,7 @@ class Spool {
 
   // For want of room, since it was opened.
   uint64_t dropped_records() const { return dropped_records_; }
-  uint64_t waiting_bytes(Lane lane) const;
+  uint64_t waiting_bytes(Flow flow) const;
   // Where the records that were appended so far end, and whether all those before such a place are gone.
   using Position = std::pair<uint64_t, uint64_t>;
   Position end() const;
@@ -96,8 +96,8 @@ class Spool {
   void Remove(Files::iterator file);
   void NoteGap(const pb::SpoolGap& more);
   void SaveGap() const;
-  bool IsIn(Lane lane, const File& file) const {
-    return (file.session_id == current_session_) == (lane == Lane::kCurrent);
+  bool IsIn(Flow flow, const File& file) const {
+    return (file.session_id == current_session_) == (flow == Flow::kCurrent);
   }
 
   const std::filesystem::path directory_;

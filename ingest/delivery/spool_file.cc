@@ -2,10 +2,10 @@
 
 #include <xxhash.h>
 
-#include "ingest/log/compression.h"
+#include "base/big_endian.h"
+#include "base/compression.h"
+#include "base/text.h"
 #include "proto/record_view.h"
-#include "proto/support/big_endian.h"
-#include "proto/support/text.h"
 
 namespace fleetprof::spool_file {
 namespace {

@@ -1,7 +1,7 @@
 #include "ingest/delivery/spooled_sink.h"
 
+#include "base/text.h"
 #include "proto/agent_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 

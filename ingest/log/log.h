@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "proto/cluster.pb.h"
 #include "proto/ids.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/time.h"
 #include "proto/cluster.pb.h"
 #include "proto/record_view.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -11,7 +11,7 @@
 #include <memory>
 #include <mutex>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 namespace {

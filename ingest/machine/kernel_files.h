@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/support/descriptor.h"
-#include "proto/support/text.h"
+#include "base/descriptor.h"
+#include "base/text.h"
 
 namespace fleetprof {
 

@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "ingest/machine/kernel_files.h"
-#include "proto/support/files.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "proto/support/descriptor.h"
-#include "proto/support/status.h"
+#include "base/descriptor.h"
+#include "base/status.h"
 
 namespace fleetprof {
 

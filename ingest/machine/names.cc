@@ -5,9 +5,9 @@
 
 #include <array>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "ingest/machine/kernel_files.h"
-#include "proto/support/files.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/time.h"
 #include "ingest/machine/kernel_files.h"
 #include "proto/agent.pb.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

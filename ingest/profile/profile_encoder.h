@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/time.h"
 #include "proto/profile.pb.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "proto/app_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof::sdk {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/status.h"
 #include "ingest/sdk/include/fleetprof/sdk.h"
 #include "proto/app.pb.h"
-#include "proto/support/status.h"
 
 namespace fleetprof::sdk {
 

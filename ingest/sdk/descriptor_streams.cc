@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/status.h"
 #include "ingest/sdk/include/fleetprof/sdk.h"
-#include "proto/support/status.h"
 
 namespace fleetprof::sdk {
 

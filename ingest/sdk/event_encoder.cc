@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/time.h"
 #include "ingest/sdk/name_table.h"
-#include "proto/time.h"
 
 namespace fleetprof::sdk {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "proto/support/text.h"
-#include "proto/support/wire.h"
+#include "base/text.h"
+#include "base/wire.h"
 
 namespace fleetprof {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/support/json_writer.h"
+#include "base/json_writer.h"
 
 namespace fleetprof {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/wire.h"
 #include "parse/plugins/plugin.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 

@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "base/wire.h"
 #include "parse/trackers/clock_tracker.h"
 #include "parse/trackers/process_tracker.h"
 #include "parse/trackers/session_info.h"
 #include "parse/trackers/stats.h"
 #include "proto/envelope.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 
@@ -66,6 +66,8 @@ class Applier {
   virtual void EndCapture() {}
   // After the last segment.
   virtual void Finish() {}
+  // Events that wait to be put in order.
+  virtual size_t held_back() const { return 0; }
   // State that grows with the session.
   virtual size_t memory_bytes() const { return 0; }
 };

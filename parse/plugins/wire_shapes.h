@@ -1,8 +1,8 @@
 // Shapes that recur in hiprofiler's messages. Like Wire, they throw on malformed input.
 #pragma once
 
-#include "proto/support/wire.h"
-#include "proto/time.h"
+#include "base/time.h"
+#include "base/wire.h"
 
 namespace fleetprof {
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "proto/support/status.h"
-#include "proto/support/text.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace fleetprof {
 

@@ -9,8 +9,6 @@
 
 namespace fleetprof {
 
-inline constexpr Nanos kDay = kMinute * 60 * 24;
-
 struct RetentionOptions {
   RetentionLimits sessions;
   RetentionLimits embedded_log = {7 * kDay, uint64_t{10} << 30};

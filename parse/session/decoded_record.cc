@@ -1,7 +1,7 @@
 #include "parse/session/decoded_record.h"
 
+#include "base/wire.h"
 #include "parse/plugins/registry.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 

@@ -1,8 +1,8 @@
 #include "parse/session/session_decoder.h"
 
+#include "base/text.h"
 #include "parse/plugins/registry.h"
 #include "parse/trackers/raw_segments.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {
@@ -152,6 +152,9 @@ void SessionDecoder::Publish(pb::WorkerCounters& counters) {
   session_.clocks.Publish();
   session_.processes.Publish();
   session_.stats.Publish(counters);
+  size_t held_back = 0;
+  for (const std::unique_ptr<Applier>& applier : appliers_) held_back += applier ? applier->held_back() : 0;
+  session_.part.info().set_held_back_events(held_back);
   Measure();
 }
 

@@ -2,7 +2,7 @@
 
 #include "parse/described/event_table.h"
 #include "parse/plugins/registry.h"
-#include "parse/session/friendly_views.h"
+#include "parse/session/named_views.h"
 #include "parse/session/smartperf_views.h"
 #include "parse/trackers/measures.h"
 #include "parse/trackers/raw_segments.h"
@@ -22,8 +22,9 @@ Schema Assemble() {
   for (const Plugin& plugin : Plugins()) {
     schema.tables.insert(schema.tables.end(), plugin.schema.tables.begin(), plugin.schema.tables.end());
     schema.views.insert(schema.views.end(), plugin.schema.views.begin(), plugin.schema.views.end());
+    schema.stacks.insert(schema.stacks.end(), plugin.schema.stacks.begin(), plugin.schema.stacks.end());
   }
-  DeclareFriendlyViews(schema);
+  DeclareNamedViews(schema);
   return schema;
 }
 

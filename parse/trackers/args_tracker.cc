@@ -1,18 +1,19 @@
 #include "parse/trackers/args_tracker.h"
 
+#include "store/schema/core_tables.h"
+
 namespace fleetprof {
-namespace {
 
 const Table& ArgsTable() {
-  static const Table table(
-      "args", "Named values of slices, interrupts and thread states. args_view is easier to read.",
-      {Column::Id(), Column::Int("key", "The name, in data_dict."), Column::Int("datatype", "data_type.typeId."),
-       Column::Int("value", "The number, or for a string its row in data_dict."),
-       Column::Int("argset", "The set that it belongs to.")});
+  static const Table table("args", "Named values of slices, interrupts and thread states. args_view is easier to read.",
+                           {Column::Id(), Column::Int("key", "The name, in data_dict.").To(DictionaryTable),
+                            Column::Int("datatype", "data_type.typeId."),
+                            Column::Int("value", "The number, or for a string its row in data_dict.")
+                                .To(DictionaryTable)
+                                .Where("datatype", ArgsTracker::kText),
+                            Column::Int("argset", "The set that it belongs to.").To(ArgsTable, "argset")});
   return table;
 }
-
-}  // namespace
 
 ArgsTracker::ArgsTracker(PartWriter& part) : part_(part), table_(part.table(ArgsTable())) {}
 

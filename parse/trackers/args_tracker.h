@@ -6,9 +6,13 @@
 
 namespace fleetprof {
 
+const Table& ArgsTable();
+
 // Fills the table args. A set may grow at any time.
 class ArgsTracker {
  public:
+  enum Datatype : uint8_t { kInt = 0, kText = 1, kBool = 3 };
+
   explicit ArgsTracker(PartWriter& part);
 
   static void Declare(Schema& schema);
@@ -22,8 +26,6 @@ class ArgsTracker {
   void AddText(Cell set, Symbol key, Symbol value) { table_.Append(key.id, static_cast<int>(kText), value.id, set); }
 
  private:
-  enum Datatype : uint8_t { kInt = 0, kText = 1, kBool = 3 };
-
   void Add(Cell set, std::string_view key, Datatype type, Cell value) {
     table_.Append(part_.Intern(key).id, static_cast<int>(type), value, set);
   }

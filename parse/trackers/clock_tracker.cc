@@ -6,15 +6,19 @@ namespace {
 const Table& SnapshotTable() {
   static const Table table(
       "clock_snapshot", "One instant on each of the device's clocks, for each capture. Times were converted with it.",
-      {Column::Id(), Column::Int("clock_id", "1 boot, 2 real, 3 real coarse, 4 monotonic, 5 its coarse, 6 its raw."),
-       Column::Int("ts", "That clock's reading, ns."), Column::Symbol("clock_name", "The clock's name.")});
+      {Column::Id(),
+       Column::Int("clock_id", "1 boot, 2 real, 3 real coarse, 4 monotonic, 5 its coarse, 6 its raw.")
+           .Joined(OnJoin::kKey),
+       Column::Int("ts", "That clock's reading, ns.").Joined(OnJoin::kKey),
+       Column::Symbol("clock_name", "The clock's name.")});
   return table;
 }
 
 const Table& RangeTable() {
-  static const Table table(
-      "trace_range", "One row: the span of the session. Memory samples count only if nothing else does.",
-      {Column::Int("start_ts", "Earliest boot time, ns."), Column::Int("end_ts", "Latest boot time, ns.")});
+  static const Table table("trace_range",
+                           "One row: the span of the session. Memory samples count only if nothing else does.",
+                           {Column::Int("start_ts", "Earliest boot time, ns.").Joined(OnJoin::kLeast),
+                            Column::Int("end_ts", "Latest boot time, ns.").Joined(OnJoin::kGreatest)});
   return table;
 }
 

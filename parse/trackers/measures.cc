@@ -5,12 +5,13 @@
 namespace fleetprof {
 namespace {
 
-std::string InFamilies(std::initializer_list<std::string_view> names) {
-  return fmt::format("family IN ('{}')", fmt::join(names, "', '"));
+std::string InFamilies(std::initializer_list<std::string_view> names, std::string_view column = "family") {
+  return fmt::format("{} IN ('{}')", column, fmt::join(names, "', '"));
 }
 
 std::string Samples(std::initializer_list<std::string_view> names) {
-  return "SELECT 'measure' AS type, ts, dur, value, track_id AS filter_id FROM track_sample WHERE " + InFamilies(names);
+  return "SELECT 'measure' AS type, ts, dur, value, track_id AS filter_id FROM track_sample WHERE " +
+         InFamilies(names, "_family");
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "parse/trackers/process_tracker.h"
 
-#include "proto/support/text.h"
+#include "base/text.h"
 #include "store/schema/core_tables.h"
 
 namespace fleetprof {
@@ -32,14 +32,16 @@ const Table& ThreadTable() {
       {
           Column::Id(),
           Column::Id("itid", "The same; other tables refer to it."),
-          Column::Int("tid", "Thread id."),
+          Column::Int("tid", "Thread id.").Joined(OnJoin::kKey),
           Column::Symbol("name", "Its last name."),
           Column::Int("start_ts", "Always NULL."),
-          Column::Int("end_ts", "When it exited or was freed."),
-          Column::Int("ipid", "Its process. In an open session, NULL until that is known."),
+          Column::Int("end_ts", "When it exited or was freed.").Joined(OnJoin::kEnds),
+          Column::Int("ipid", "Its process. In an open session, NULL until that is known.")
+              .Joined(OnJoin::kMustAgree)
+              .To(ProcessTable),
           Column::Int("is_main_thread", "1 if tid = pid."),
-          Column::Int("switch_count", "Times it was switched out."),
-          Column::Hidden(Column::Lookup("pid", "ipid", ProcessTable(), "pid", "Its process's id.")),
+          Column::Int("switch_count", "Times it was switched out.").Joined(OnJoin::kSum),
+          Column::Internal(Column::Lookup("pid", "ipid", ProcessTable(), "pid", "Its process's id.")),
       });
   return table;
 }

@@ -42,87 +42,88 @@ class ReorderWindow {
     // From this batch and not from the greatest time seen, so that one wild timestamp does not end all merging.
     const Nanos horizon = SaturatingAdd(batch.events.front().ts, -limits_.time);
     Hold(std::move(batch));
-    while (!lanes_.empty() && (earliest_.ts() < horizon || IsOverfull())) ReleaseOne(release);
+    while (!queues_.empty() && (earliest_.ts() < horizon || IsOverfull())) ReleaseOne(release);
   }
 
   template <typename Release>
   void Flush(Release release) {
-    while (!lanes_.empty()) ReleaseOne(release);
+    while (!queues_.empty()) ReleaseOne(release);
   }
 
   // After Flush, if the next events are of another clock.
   void ForgetTimes() { released_ = std::numeric_limits<Nanos>::min(); }
 
+  size_t size() const { return events_; }
   size_t memory_bytes() const { return (events_ * sizeof(Event)) + bytes_; }
 
  private:
-  static constexpr size_t kMaxLanes = 1024;
+  static constexpr size_t kMaxQueues = 1024;
 
-  // Batches of one source that follow each other in time, so that there are about as many lanes as sources.
-  struct Lane {
+  // Batches of one source that follow each other in time, so that there are about as many queues as sources.
+  struct Queue {
     uint32_t source = 0;
     // What is left of the first batch.
     std::span<const Event> next;
     std::list<Batch> batches;
   };
 
-  bool IsOverfull() const { return events_ > limits_.events || bytes_ > limits_.bytes || lanes_.size() > kMaxLanes; }
+  bool IsOverfull() const { return events_ > limits_.events || bytes_ > limits_.bytes || queues_.size() > kMaxQueues; }
 
   void Hold(Batch batch) {
     events_ += batch.events.size();
     bytes_ += batch.bytes;
-    auto after = std::ranges::upper_bound(lanes_, batch.source, {}, &Lane::source);
-    // Only the source's newest lane may grow, or equal times could leave out of their order of arrival.
-    if (Lane* newest = after == lanes_.begin() ? nullptr : &*std::prev(after);
+    auto after = std::ranges::upper_bound(queues_, batch.source, {}, &Queue::source);
+    // Only the source's newest queue may grow, or equal times could leave out of their order of arrival.
+    if (Queue* newest = after == queues_.begin() ? nullptr : &*std::prev(after);
         newest != nullptr && newest->source == batch.source &&
         newest->batches.back().events.back().ts <= batch.events.front().ts) {
       newest->batches.push_back(std::move(batch));
       return;
     }
-    Lane& lane = *lanes_.insert(after, Lane{batch.source});
-    lane.next = lane.batches.emplace_back(std::move(batch)).events;
-    RankLanes();
+    Queue& queue = *queues_.insert(after, Queue{batch.source});
+    queue.next = queue.batches.emplace_back(std::move(batch)).events;
+    RankQueues();
   }
 
-  void RankLanes() {
-    earliest_.Reset(lanes_.size(), [&](size_t lane) { return lanes_[lane].next.front().ts; });
+  void RankQueues() {
+    earliest_.Reset(queues_.size(), [&](size_t queue) { return queues_[queue].next.front().ts; });
   }
 
   template <typename Release>
   void ReleaseOne(Release& release) {
     const size_t index = earliest_.index();
-    Lane& lane = lanes_[index];
-    const Event& event = lane.next.front();
+    Queue& queue = queues_[index];
+    const Event& event = queue.next.front();
     const bool is_late = event.ts < released_;
     released_ = std::max(released_, event.ts);
     --events_;
-    lane.next = lane.next.subspan(1);
-    if (lane.next.empty()) [[unlikely]] {
+    queue.next = queue.next.subspan(1);
+    if (queue.next.empty()) [[unlikely]] {
       release(event, is_late);
       return EndBatch(index);
     }
     // Events have waited for long enough to leave the cache.
-    __builtin_prefetch(&lane.next[std::min<size_t>(lane.next.size() - 1, 3)]);
-    if constexpr (requires { event.Prefetch(); }) lane.next.front().Prefetch();
-    earliest_.Replace(lane.next.front().ts);
+    __builtin_prefetch(&queue.next[std::min<size_t>(queue.next.size() - 1, 3)]);
+    if constexpr (requires { event.Prefetch(); }) queue.next.front().Prefetch();
+    earliest_.Replace(queue.next.front().ts);
     release(event, is_late);
   }
 
   void EndBatch(size_t index) {
-    Lane& lane = lanes_[index];
-    bytes_ -= lane.batches.front().bytes;
-    lane.batches.pop_front();
-    if (lane.batches.empty()) {
-      lanes_.erase(lanes_.begin() + index);
-      return RankLanes();
+    Queue& queue = queues_[index];
+    bytes_ -= queue.batches.front().bytes;
+    queue.batches.pop_front();
+    if (queue.batches.empty()) {
+      queues_.erase(queues_.begin() + index);
+      return RankQueues();
     }
-    lane.next = lane.batches.front().events;
-    earliest_.Replace(lane.next.front().ts);
+    queue.next = queue.batches.front().events;
+    earliest_.Replace(queue.next.front().ts);
   }
 
   const Limits limits_;
   // By source, and then by arrival.
-  std::vector<Lane> lanes_;
+  std::vector<Queue> queues_;
   Tournament earliest_;
   size_t events_ = 0;
   size_t bytes_ = 0;

@@ -6,24 +6,26 @@ namespace fleetprof {
 namespace {
 
 const Table& MetaTable() {
-  static const Table table("meta",
-                           "parse_tool, tool_version, tool_publish_time and source_type; once the session has ended, "
-                           "datasize and trace_duration.",
-                           {Column::Symbol("name", "The fact."), Column::Symbol("value", "Its value.")});
+  static const Table table(
+      "meta",
+      "parse_tool, tool_version, tool_publish_time and source_type; once the session has ended, "
+      "datasize and trace_duration.",
+      {Column::Symbol("name", "The fact.").Joined(OnJoin::kKey), Column::Symbol("value", "Its value.")});
   return table;
 }
 
 const Table& ConfigTable() {
-  static const Table table("trace_config", "Settings that the capture was made with.",
-                           {Column::Id(), Column::Symbol("trace_source", "Whose setting it is."),
-                            Column::Symbol("key", "The setting."), Column::Symbol("value", "Its value.")});
+  static const Table table(
+      "trace_config", "Settings that the capture was made with.",
+      {Column::Id(), Column::Symbol("trace_source", "Whose setting it is.").Joined(OnJoin::kKey),
+       Column::Symbol("key", "The setting.").Joined(OnJoin::kKey), Column::Symbol("value", "Its value.")});
   return table;
 }
 
 const Table& SourceTable() {
   static const Table table(
       "datasource_clockid", "The plugins that were decoded.",
-      {Column::Id(), Column::Symbol("data_source_name", "The plugin."),
+      {Column::Id(), Column::Symbol("data_source_name", "The plugin.").Joined(OnJoin::kKey),
        Column::Int("clock_id", "The clock of its first envelope, numbered as in clock_snapshot.")});
   return table;
 }

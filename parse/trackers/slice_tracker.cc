@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "parse/trackers/args_tracker.h"
+
 namespace fleetprof {
 namespace {
 
@@ -15,7 +17,7 @@ const Table& SliceDetailTable() {
       "__slice_detail", "The columns of callstack that most rows lack.",
       {Column::Symbol("chain", ""), Column::Symbol("span", ""), Column::Symbol("parent_span", ""),
        Column::Symbol("flag", ""), Column::Symbol("level", ""), Column::Symbol("tag", ""),
-       Column::Symbol("category", ""), Column::Symbol("arguments", ""), Column::Int("emitter", "")});
+       Column::Symbol("category", ""), Column::Symbol("arguments", ""), Column::Int("emitter", "").To(ThreadTable)});
   return table;
 }
 
@@ -23,29 +25,30 @@ const Table& CallstackTable() {
   const auto detail = [](const char* name, const char* column, const char* doc) {
     return Column::Lookup(name, "detail_row", SliceDetailTable(), column, doc);
   };
-  static const Table table("callstack", "Slices: markers, binder transactions and work items.",
-                           {
-                               Column::Id(),
-                               Column::Time(),
-                               Column::Int("dur", "ns; NULL if it never ended."),
-                               Column::Int("callid", "The thread's itid; for an async slice, the main thread's."),
-                               Column::Symbol("cat", "'binder', 'workqueue', or an async slice's category."),
-                               Column::Symbol("name", "Its name."),
-                               Column::Int("depth", "Slices open around it on its thread."),
-                               Column::Int("cookie", "Of an async slice."),
-                               Column::Int("parent_id", "The slice around it."),
-                               Column::Int("argsetid", "args.argset."),
-                               detail("chainId", "chain", "Of a distributed trace."),
-                               detail("spanId", "span", "Of a distributed trace."),
-                               detail("parentSpanId", "parent_span", "Of a distributed trace."),
-                               detail("flag", "flag", "C for its client, S for its server."),
-                               detail("trace_level", "level", "The marker's level letter."),
-                               detail("trace_tag", "tag", "The marker's tag numbers."),
-                               detail("custom_category", "category", "The marker's category."),
-                               detail("custom_args", "arguments", "The marker's arguments."),
-                               detail("child_callid", "emitter", "The itid that began an async slice."),
-                               Column::Hidden(Column::Int("detail_row", "")),
-                           });
+  static const Table table(
+      "callstack", "Slices: markers, binder transactions and work items.",
+      {
+          Column::Id(),
+          Column::Time(),
+          Column::Int("dur", "ns; NULL if it never ended."),
+          Column::Int("callid", "The thread's itid; for an async slice, the main thread's.").To(ThreadTable),
+          Column::Symbol("cat", "'binder', 'workqueue', or an async slice's category."),
+          Column::Symbol("name", "Its name."),
+          Column::Int("depth", "Slices open around it on its thread."),
+          Column::Int("cookie", "Of an async slice."),
+          Column::Int("parent_id", "The slice around it.").To(CallstackTable),
+          Column::Int("argsetid", "args.argset.").To(ArgsTable, "argset"),
+          detail("chainId", "chain", "Of a distributed trace."),
+          detail("spanId", "span", "Of a distributed trace."),
+          detail("parentSpanId", "parent_span", "Of a distributed trace."),
+          detail("flag", "flag", "C for its client, S for its server."),
+          detail("trace_level", "level", "The marker's level letter."),
+          detail("trace_tag", "tag", "The marker's tag numbers."),
+          detail("custom_category", "category", "The marker's category."),
+          detail("custom_args", "arguments", "The marker's arguments."),
+          detail("child_callid", "emitter", "The itid that began an async slice."),
+          Column::Internal(Column::Int("detail_row", "").To(SliceDetailTable)),
+      });
   return table;
 }
 

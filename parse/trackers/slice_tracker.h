@@ -3,9 +3,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text_map.h"
 #include "parse/trackers/process_tracker.h"
 #include "parse/trackers/stats.h"
-#include "proto/support/text_map.h"
 
 namespace fleetprof {
 

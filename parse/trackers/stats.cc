@@ -6,7 +6,8 @@ namespace {
 const Table& CountsTable() {
   static const Table table(
       "__stat", "The counters of `stat` that were touched.",
-      {Column::Symbol("event_name", ""), Column::Int("type", "A StatType."), Column::Int("count", "")});
+      {Column::Symbol("event_name", "").Joined(OnJoin::kKey), Column::Int("type", "A StatType.").Joined(OnJoin::kKey),
+       Column::Int("count", "").Joined(OnJoin::kSum)});
   return table;
 }
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <vector>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "proto/support/files.h"
-#include "proto/support/text.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

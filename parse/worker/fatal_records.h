@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "parse/worker/record_place.h"
-#include "proto/support/descriptor.h"
 
 namespace fleetprof {
 

@@ -24,8 +24,8 @@ absl::StatusOr<std::optional<pb::PartInfo>> ClaimWholeCopy(Store& store, const p
   if (!copy && session.is_named_after_file()) {
     pb::Selector same;
     same.set_instance(session.instance());
-    FP_ASSIGN_OR_RETURN(const std::vector<pb::PartList::Entry> others, store.ListParts(same));
-    for (auto other = others.begin(); !copy && other != others.end(); ++other) {
+    FP_ASSIGN_OR_RETURN(const pb::PartList others, store.ListParts(same));
+    for (auto other = others.entries().begin(); !copy && other != others.entries().end(); ++other) {
       FP_ASSIGN_OR_RETURN(copy, FindWholeCopy(store, other->part().session()));
     }
   }

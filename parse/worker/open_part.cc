@@ -1,6 +1,7 @@
 #include "parse/worker/open_part.h"
 
 #include "parse/worker/fatal_records.h"
+#include "store/catalog/devices.h"
 
 namespace fleetprof {
 
@@ -33,6 +34,7 @@ absl::Status OpenPart::Accept(DecodedRecord& record, const RecordPlace& place, p
     *info.mutable_sequences() = sequences_.Ranges();
     const FatalRecords::Decoding decoding(last_place_ = place);
     decoder_.Apply(record, counters);
+    NotePace(info);
   }
   return store_.Account(*writer_);
 }

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {
@@ -30,8 +30,8 @@ OutgoingRecord MakeSeal(const pb::PartInfo& part, bool whatever_follows) {
 }  // namespace
 
 absl::Status PartitionReader::Start(std::optional<Offset> committed, Offset oldest) {
-  static std::atomic<uint64_t> tenures = 0;
-  progress_.set_tenure(++tenures);
+  static std::atomic<uint64_t> assignments = 0;
+  progress_.set_assignment(++assignments);
   if (const Offset unread = committed.value_or(history_.entries_end()); unread < oldest)
     FP_RETURN_IF_ERROR(history_.RecordLoss(unread, oldest));
   Advance(std::max(committed.value_or(oldest), oldest), 0);

@@ -35,10 +35,10 @@ Pipeline::~Pipeline() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Pipeline::Submit(int lane, Job job) {
+void Pipeline::Submit(int strand, Job job) {
   while (!AwaitRoom(kMinute)) {
   }
-  Push(lane, std::move(job));
+  Push(strand, std::move(job));
 }
 
 bool Pipeline::AwaitRoom(Nanos timeout) {
@@ -46,13 +46,13 @@ bool Pipeline::AwaitRoom(Nanos timeout) {
   return room_.wait_for(lock, std::chrono::nanoseconds(timeout), [&] { return bytes_in_flight_ < capacity_bytes_; });
 }
 
-void Pipeline::Push(int lane, Job job) {
+void Pipeline::Push(int strand, Job job) {
   job.bytes += kJobOverheadBytes;
   const bool decoded = !job.decode;
   const auto task = std::make_shared<Task>(Task{std::move(job), decoded});
   const std::lock_guard lock(mutex_);
   bytes_in_flight_ += task->job.bytes;
-  lanes_[lane].tasks.push_back(task);
+  strands_[strand].tasks.push_back(task);
   if (!decoded) undecoded_.push_back(task);
   work_.notify_one();
 }
@@ -71,21 +71,21 @@ void Pipeline::Run() {
 }
 
 bool Pipeline::ApplyOne(std::unique_lock<std::mutex>& lock) {
-  const auto ready = std::find_if(lanes_.begin(), lanes_.end(), [](const auto& entry) {
-    const Lane& lane = entry.second;
-    return !lane.applying && !lane.tasks.empty() && lane.tasks.front()->decoded;
+  const auto ready = std::find_if(strands_.begin(), strands_.end(), [](const auto& entry) {
+    const Strand& strand = entry.second;
+    return !strand.applying && !strand.tasks.empty() && strand.tasks.front()->decoded;
   });
-  if (ready == lanes_.end()) return false;
-  Lane& lane = ready->second;
-  Job job = std::move(lane.tasks.front()->job);
-  lane.tasks.pop_front();
-  lane.applying = true;
+  if (ready == strands_.end()) return false;
+  Strand& strand = ready->second;
+  Job job = std::move(strand.tasks.front()->job);
+  strand.tasks.pop_front();
+  strand.applying = true;
   if (!undecoded_.empty()) work_.notify_one();
   lock.unlock();
   job.apply();
   job.apply = job.decode = nullptr;
   lock.lock();
-  lane.applying = false;
+  strand.applying = false;
   bytes_in_flight_ -= job.bytes;
   room_.notify_all();
   return true;

@@ -10,12 +10,12 @@
 #include <thread>
 #include <vector>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 
 // Runs jobs of two steps on a pool of threads. First steps run in any order, at once. Second steps run one at a time
-// within a lane, in the order of submission; lanes do not wait for each other. Thread-safe.
+// within a strand, in the order of submission; strands do not wait for each other. Thread-safe.
 class Pipeline {
  public:
   struct Job {
@@ -32,10 +32,10 @@ class Pipeline {
   ~Pipeline();
 
   // Blocks while too much is in flight.
-  void Submit(int lane, Job job);
+  void Submit(int strand, Job job);
   // The same in two steps, for a caller that may not block for long. False if there is still no room.
   bool AwaitRoom(Nanos timeout);
-  void Push(int lane, Job job);
+  void Push(int strand, Job job);
   // Returns once every job has run and is destroyed.
   void Drain();
 
@@ -44,7 +44,7 @@ class Pipeline {
     Job job;
     bool decoded = false;
   };
-  struct Lane {
+  struct Strand {
     std::deque<std::shared_ptr<Task>> tasks;
     bool applying = false;
   };
@@ -58,7 +58,7 @@ class Pipeline {
   std::mutex mutex_;
   std::condition_variable work_;
   std::condition_variable room_;
-  std::map<int, Lane> lanes_;
+  std::map<int, Strand> strands_;
   std::deque<std::shared_ptr<Task>> undecoded_;
   size_t bytes_in_flight_ = 0;
   bool stopping_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/time.h"
 #include "proto/ids.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -1,8 +1,7 @@
 #include <atomic>
 #include <future>
 
-#include "ingest/log/http/http_client.h"
-#include "proto/support/big_endian.h"
+#include "base/http/http_client.h"
 #include "query/cluster/node.h"
 
 namespace fleetprof {
@@ -35,30 +34,8 @@ class RemoteNode final : public Node {
   absl::StatusOr<pb::PartList> Parts(const pb::Selector& request) override {
     return Call<pb::PartList>("parts", request, kListTimeout);
   }
-  absl::Status Sql(const pb::SqlRequest& request, const std::stop_token& cancelled, const RowSink& sink) override {
-    std::string pending;
-    absl::Status outcome = absl::UnavailableError("its answer was cut short");
-    const auto take_frames = [&](std::string_view bytes) {
-      pending += bytes;
-      while (pending.size() >= sizeof(uint64_t)) {
-        const uint64_t size = FromBigEndian(std::string_view(pending).substr(0, sizeof(uint64_t)));
-        if (pending.size() - sizeof(size) < size) break;
-        pb::SqlFrame frame;
-        if (!frame.ParseFromArray(&pending[sizeof(size)], static_cast<int>(size))) return MalformedAnswer();
-        pending.erase(0, sizeof(size) + size);
-        if (frame.has_end()) outcome = absl::Status(static_cast<Code>(frame.end().code()), frame.end().message());
-        if (frame.has_result()) FP_RETURN_IF_ERROR(sink(frame.result()));
-      }
-      return absl::OkStatus();
-    };
-    FP_RETURN_IF_ERROR(Post("sql", request, TimeoutFor(request.limit()), cancelled, {.on_body = take_frames}).status());
-    return absl::IsCancelled(outcome) ? absl::UnavailableError("it is stopping") : outcome;
-  }
-  absl::StatusOr<pb::Stacks> Stacks(const pb::StacksRequest& request, const std::stop_token& cancelled) override {
-    return Call<pb::Stacks>("stacks", request, TimeoutFor(request.limit()), cancelled);
-  }
-  absl::StatusOr<pb::SeriesList> Series(const pb::SeriesRequest& request) override {
-    return Call<pb::SeriesList>("series", request, kWorkTimeout);
+  absl::StatusOr<pb::FetchReply> Fetch(const pb::FetchRequest& request) override {
+    return Call<pb::FetchReply>("fetch", request, kWorkTimeout);
   }
   absl::StatusOr<pb::DeviceList> Devices(const pb::DevicesRequest& request) override {
     return Call<pb::DeviceList>("devices", request, kListTimeout);
@@ -97,13 +74,8 @@ class RemoteNode final : public Node {
 
  private:
   static absl::Status MalformedAnswer() { return absl::UnavailableError("its answer is malformed"); }
-  // A little over the query's own limit, which has the better message.
-  static Nanos TimeoutFor(const pb::TimeLimit& limit) {
-    return std::max<Nanos>(limit.allowed_ns() - limit.used_ns(), 0) + kListTimeout;
-  }
 
-  absl::StatusOr<HttpReply> Post(const char* method, const google::protobuf::MessageLite& request, Nanos timeout,
-                                 const std::stop_token& cancelled, HttpOptions options) {
+  absl::StatusOr<HttpReply> Post(const char* method, const google::protobuf::MessageLite& request, Nanos timeout) {
     if (!credentials_) {
       return absl::UnavailableError(
           "it is not asked, since it has not proved that it knows its caller's --token-file; add that to its --tokens");
@@ -112,18 +84,17 @@ class RemoteNode final : public Node {
     // inside libcurl.
     Nanos probed = SteadyNow();
     const auto is_alive = [&] {
-      if (cancelled.stop_requested()) return false;
       if (SteadyNow() - probed < kProbeTimeout) return true;
       const bool answers = std::async(std::launch::async, [this] { return Progress({}).ok(); }).get();
       probed = SteadyNow();
       return answers;
     };
+    HttpOptions options;
     if (timeout > kProbeTimeout) options.keep_waiting = is_alive;
     options.credentials = *credentials_;
     options.connections = &connections_;
     absl::StatusOr<HttpReply> reply =
         HttpPost(worker_.url() + kNodePath + method, kProtobufType, request.SerializeAsString(), timeout, options);
-    FP_RETURN_IF_ERROR(Watchdog{.cancelled = cancelled}.Check());
     const absl::Status status = reply.ok() ? StatusOfReply(*reply) : reply.status();
     if (absl::IsUnknown(status)) return absl::UnavailableError(status.message());
     // Passed on as it is, this would blame the token of whoever asked us.
@@ -136,9 +107,8 @@ class RemoteNode final : public Node {
   }
 
   template <typename Response>
-  absl::StatusOr<Response> Call(const char* method, const google::protobuf::MessageLite& request, Nanos timeout,
-                                const std::stop_token& cancelled = {}) {
-    FP_ASSIGN_OR_RETURN(const HttpReply reply, Post(method, request, timeout, cancelled, {}));
+  absl::StatusOr<Response> Call(const char* method, const google::protobuf::MessageLite& request, Nanos timeout) {
+    FP_ASSIGN_OR_RETURN(const HttpReply reply, Post(method, request, timeout));
     Response response;
     if (!response.ParseFromString(reply.body)) return MalformedAnswer();
     return response;

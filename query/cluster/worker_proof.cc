@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 #include "query/export/session_files.h"
 
 namespace fleetprof {
@@ -38,7 +38,7 @@ class PerfettoWriter {
              "UNION ALL SELECT NULL, NULL, printf('Ascend %d stream %d', device_id, stream_id), ts, dur, full_op_name "
              "FROM ascend_op_run ORDER BY pid, owner, track, ts, dur DESC NULLS FIRST",
              &PerfettoWriter::AddSlice));
-    EndLanes();
+    EndLayers();
     FP_RETURN_IF_ERROR(
         Each("SELECT pid, t.name || coalesce((SELECT ' ' || group_concat(key || '=' || value) FROM track_label WHERE "
              "track_id = t.id), ''), unit, ts, value FROM track t LEFT JOIN process p ON p.id = t.ipid "
@@ -54,7 +54,7 @@ class PerfettoWriter {
  private:
   enum EventType : uint8_t { kBegin = 1, kEnd = 2, kCounter = 4 };
   // Slices of one track must nest. Those that overlap otherwise go to further tracks of its name.
-  struct Lane {
+  struct Layer {
     uint64_t track = 0;
     std::vector<Nanos> ends;
   };
@@ -146,33 +146,33 @@ class PerfettoWriter {
     });
   }
 
-  void EndSlices(Lane& lane, Nanos until) {
-    for (; !lane.ends.empty() && lane.ends.back() <= until; lane.ends.pop_back())
-      AddEvent(kEnd, lane.track, lane.ends.back(), [](pbf_writer&) {});
+  void EndSlices(Layer& layer, Nanos until) {
+    for (; !layer.ends.empty() && layer.ends.back() <= until; layer.ends.pop_back())
+      AddEvent(kEnd, layer.track, layer.ends.back(), [](pbf_writer&) {});
   }
 
-  void EndLanes() {
-    for (Lane& lane : lanes_) EndSlices(lane, kNeverEnds - 1);
-    lanes_.clear();
+  void EndLayers() {
+    for (Layer& layer : layers_) EndSlices(layer, kNeverEnds - 1);
+    layers_.clear();
   }
 
   void AddSlice(const SqlRow& row) {
     const Nanos begin = row.Int(3);
     const Nanos end = row.IsNull(4) ? kNeverEnds : SaturatingAdd(begin, std::max<Nanos>(row.Int(4), 0));
     const std::string owner = fmt::format("{} {} {}", row.Int(0), row.Int(1), row.Text(2));
-    if (std::exchange(lanes_owner_, owner) != owner) EndLanes();
-    auto lane = std::ranges::find_if(lanes_, [&](Lane& candidate) {
+    if (std::exchange(layers_owner_, owner) != owner) EndLayers();
+    auto layer = std::ranges::find_if(layers_, [&](Layer& candidate) {
       EndSlices(candidate, begin);
       return candidate.ends.empty() || end <= candidate.ends.back();
     });
-    if (lane == lanes_.end()) {
+    if (layer == layers_.end()) {
       const uint64_t parent = OwnerOf(row.Int(0), row.Int(1));
-      const bool is_thread = lanes_.empty() && row.Int(1) != 0 && parent != 0;
+      const bool is_thread = layers_.empty() && row.Int(1) != 0 && parent != 0;
       const std::string name = row.IsNull(2) ? fmt::format("Thread {}", row.Int(1)) : std::string(row.Text(2));
-      lane = lanes_.insert(lane, {is_thread ? parent : AddNamedTrack(parent, name)});
+      layer = layers_.insert(layer, {is_thread ? parent : AddNamedTrack(parent, name)});
     }
-    AddEvent(kBegin, lane->track, begin, [&](pbf_writer& event) { event.add_string(23, ValidUtf8(row.Text(5))); });
-    lane->ends.push_back(end);
+    AddEvent(kBegin, layer->track, begin, [&](pbf_writer& event) { event.add_string(23, ValidUtf8(row.Text(5))); });
+    layer->ends.push_back(end);
   }
 
   void AddSample(const SqlRow& row) {
@@ -224,8 +224,8 @@ class PerfettoWriter {
   // By pid and tid; a process has tid 0.
   std::map<std::pair<int64_t, int64_t>, uint64_t> owners_;
   std::map<std::pair<int64_t, std::string>, uint64_t> counters_;
-  std::string lanes_owner_;
-  std::vector<Lane> lanes_;
+  std::string layers_owner_;
+  std::vector<Layer> layers_;
   std::map<int64_t, Running> running_;
 };
 

@@ -1,6 +1,6 @@
 #include "query/export/result_writer.h"
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {
@@ -91,10 +91,10 @@ absl::Status ResultWriter::Add(const pb::SqlResult& rows) {
 
 absl::Status ResultWriter::Finish(const std::function<void(JsonWriter&)>& write_members) {
   if (format_ == Format::kCsv) return absl::OkStatus();
-  JsonWriter members;
-  write_members(members);
-  const std::string_view start = format_ == Format::kJsonLines ? "{" : "],";
-  return sink_(members.text().empty() ? "]}\n" : fmt::format("{}{}}}\n", start, members.text()));
+  json_.Clear();
+  const std::string_view object = json_.Object([&] { write_members(json_); }).text();
+  if (format_ == Format::kJsonLines) return sink_(json_.Take());
+  return sink_(fmt::format("]{}{}\n", object == "{}" ? "" : ",", object.substr(1)));
 }
 
 }  // namespace fleetprof

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "proto/support/json_writer.h"
+#include "base/json_writer.h"
 #include "query/sql/cells.h"
 
 namespace fleetprof {

@@ -11,7 +11,7 @@ namespace fleetprof {
 // Runs a query on the session.
 using SessionQuery = std::function<absl::Status(const std::string& sql, const RowSink& sink)>;
 
-// Fills an empty file with SmartPerf's tables, and ours. The query must see one part.
+// Fills an empty file with SmartPerf's tables, and ours.
 absl::Status ExportSqlite(const SessionQuery& query, const std::vector<TableDoc>& tables,
                           const std::filesystem::path& file);
 

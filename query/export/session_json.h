@@ -1,8 +1,8 @@
 // Metadata as the API shows it. Each writes members into an object that the caller has opened.
 #pragma once
 
-#include "proto/support/json_writer.h"
-#include "query/cluster/query_service.h"
+#include "base/json_writer.h"
+#include "query/query_service.h"
 
 namespace fleetprof {
 

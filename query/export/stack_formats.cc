@@ -3,7 +3,7 @@
 #include <zlib.h>
 #include <protozero/pbf_writer.hpp>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 #include "query/stacks/call_tree.h"
 
 namespace fleetprof {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "proto/cluster.pb.h"
-#include "proto/support/json_writer.h"
-#include "proto/support/status.h"
+#include "base/json_writer.h"
+#include "base/status.h"
+#include "proto/answers.pb.h"
 
 namespace fleetprof {
 

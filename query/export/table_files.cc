@@ -11,7 +11,7 @@ std::vector<std::string> ExportedTables(const std::vector<TableDoc>& tables) {
   constexpr std::array<std::string_view, 5> kReferredTo = {"data_dict", "process", "thread", "track", "args"};
   std::vector<std::string> names;
   for (const TableDoc& table : tables) {
-    if (!table.is_friendly) names.push_back(table.name);
+    if (!table.uses_own_functions) names.push_back(table.name);
   }
   std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) {
     return std::pair(std::ranges::find(kReferredTo, name), !name.ends_with("_filter"));

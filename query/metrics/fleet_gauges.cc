@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include "query/metrics/track_metrics.h"
 
 namespace fleetprof {
 namespace {
@@ -61,7 +62,7 @@ size_t AddProcesses(Processes& all, size_t cap, std::string_view kind, Families&
         labels = {{"device", process.device}, {"gpu", ValueOfLabel(labels, tracks::kGpuLabel)}, {"process", "other"}};
         ++omitted;
       }
-      families.Gauge(metric->metric, metric->help, InBaseUnits(value, metric->unit), labels);
+      families.Gauge(MetricOf(*metric).name, MetricOf(*metric).help, InBaseUnits(value, metric->unit), labels);
     }
   }
   families.Gauge(kOmittedMetric, kOmittedHelp, static_cast<double>(omitted), {{"kind", kind}});
@@ -89,13 +90,14 @@ size_t AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, AllProcesses&
     Processes& kind = tracks::IsOfEveryProcess(set.track()) ? processes.of_hosts : processes.of_gpus;
     if (set.other_count() != 0) {
       kind.summed += set.other_count();
-      families.Gauge(known->metric, known->help, InBaseUnits(set.other_sum(), set.unit()),
+      families.Gauge(MetricOf(*known).name, MetricOf(*known).help, InBaseUnits(set.other_sum(), set.unit()),
                      {{"device", name}, {"process", "other"}});
     }
     malformed += PackedGauge::ForEach(set, labels, [&](const PackedGauge& gauge, double value) {
       AddDeviceLabel(name, labels);
       const std::string_view pid = ValueOfLabel(labels, tracks::kPidLabel);
-      if (pid.empty()) return families.Gauge(known->metric, known->help, InBaseUnits(value, set.unit()), labels);
+      if (pid.empty())
+        return families.Gauge(MetricOf(*known).name, MetricOf(*known).help, InBaseUnits(value, set.unit()), labels);
       ProcessSeries& process = by_pid[{&kind, pid}];
       process.device = name;
       process.series.emplace_back(known, gauge);

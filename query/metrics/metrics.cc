@@ -29,6 +29,7 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
   for (const auto& [cause, sessions] :
        {std::pair("operator", counters.deleted_sessions()), std::pair("retention", counters.expired_sessions())})
     count("fleetprof_deleted_sessions_total", "Sessions deleted, by cause.", sessions, {{"cause", cause}});
+  count("fleetprof_summarised_sessions_total", "Finished sessions that were added to summaries.", worker.summarised_parts);
   for (const auto& [plugin, segments] : counters.segments_by_plugin()) {
     count("fleetprof_segments_total", "Segments, by the plugin that decoded them.", segments, {{"plugin", plugin}});
   }
@@ -108,7 +109,7 @@ std::string Metrics::Render(const std::optional<WorkerHealth>& worker, const std
   if (worker) AddWorker(*worker, families);
   if (fleet) AddFleet(*fleet, options, families);
   std::string text = prometheus::TextSerializer().Serialize(requests_->registry.Collect());
-  families.AppendTo(text);
+  families.MoveTo(text);
   return text;
 }
 

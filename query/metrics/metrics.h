@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "query/cluster/query_service.h"
+#include "query/query_service.h"
 
 namespace fleetprof {
 
@@ -18,6 +18,7 @@ struct WorkerHealth {
   uint64_t open_parts = 0;
   uint64_t deferred_parts = 0;
   uint64_t open_part_bytes = 0;
+  uint64_t summarised_parts = 0;
   // Of the embedded log.
   std::optional<uint64_t> log_bytes;
   std::optional<uint64_t> free_bytes;

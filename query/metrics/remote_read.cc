@@ -7,21 +7,23 @@
 
 #include <set>
 
-#include "proto/support/wire.h"
+#include "base/wire.h"
 #include "query/metrics/families.h"
-#include "query/series/series_set.h"
+#include "query/metrics/track_metrics.h"
+#include "query/series/series_reader.h"
 
 namespace fleetprof {
 namespace {
 
 constexpr char kNameLabel[] = "__name__";
+constexpr char kIncompleteLabel[] = "incomplete";
 // Every track, in its own unit.
 constexpr char kTrackMetric[] = "fleetprof_track";
 constexpr size_t kMaxReadRequestBytes = size_t{1} << 20;
 // The NaN that ends a series. Without it, Prometheus counts a process for five minutes after its exit.
 constexpr uint64_t kStaleMarker = 0x7FF0000000000002;
 
-struct Matcher {
+struct ReadMatcher {
   enum Type : uint8_t { kEqual, kNotEqual, kRegex, kNotRegex };
 
   int64_t type = kEqual;
@@ -37,21 +39,21 @@ struct Matcher {
 struct ReadQuery {
   int64_t from_ms = 0;
   int64_t to_ms = 0;
-  std::vector<Matcher> matchers;
+  std::vector<ReadMatcher> matchers;
 
   bool Accepts(const std::string& name, const std::string& value) const {
-    return std::ranges::all_of(matchers, [&](const Matcher& m) { return m.name != name || m.Accepts(value); });
+    return std::ranges::all_of(matchers, [&](const ReadMatcher& m) { return m.name != name || m.Accepts(value); });
   }
   // Empty if no matcher demands one.
   std::string ValueOf(std::string_view name) const {
-    const auto found =
-        std::ranges::find_if(matchers, [&](const Matcher& m) { return m.name == name && m.type == Matcher::kEqual; });
+    const auto found = std::ranges::find_if(
+        matchers, [&](const ReadMatcher& m) { return m.name == name && m.type == ReadMatcher::kEqual; });
     return found == matchers.end() ? "" : found->value;
   }
 };
 
-Matcher ReadMatcher(Wire wire) {
-  Matcher matcher;
+ReadMatcher ParseMatcher(Wire wire) {
+  ReadMatcher matcher;
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: matcher.type = wire.Int(); break;
@@ -60,7 +62,7 @@ Matcher ReadMatcher(Wire wire) {
       default: wire.Skip();
     }
   }
-  if (matcher.type == Matcher::kEqual || matcher.type == Matcher::kNotEqual) return matcher;
+  if (matcher.type == ReadMatcher::kEqual || matcher.type == ReadMatcher::kNotEqual) return matcher;
   matcher.pattern = std::make_shared<RE2>(matcher.value, RE2::Quiet);
   if (!matcher.pattern->ok()) throw Wire::Malformed("a matcher's regular expression is not valid");
   return matcher;
@@ -78,7 +80,7 @@ std::vector<ReadQuery> ReadQueries(Wire request) {
       switch (wire.field()) {
         case 1: query.from_ms = wire.Int(); break;
         case 2: query.to_ms = wire.Int(); break;
-        case 3: query.matchers.push_back(ReadMatcher(wire.Message())); break;
+        case 3: query.matchers.push_back(ParseMatcher(wire.Message())); break;
         default: wire.Skip();
       }
     }
@@ -92,13 +94,13 @@ Nanos FromMilliseconds(int64_t time) {
 }
 
 // A gauge has the labels that a scrape gives it. Null stands for kTrackMetric.
-prometheus::Labels HistoryLabels(const pb::Series& series, const tracks::Gauge* gauge, const ReadQuery& query) {
+prometheus::Labels HistoryLabels(const Series& series, const tracks::Gauge* gauge, const ReadQuery& query) {
   // The job is whichever was asked for, so that `required_matchers` can keep history apart from what was scraped.
-  prometheus::Labels labels = {{kNameLabel, std::string(gauge != nullptr ? gauge->metric : kTrackMetric)},
-                               {"device", series.device()},
+  prometheus::Labels labels = {{kNameLabel, std::string(gauge != nullptr ? MetricOf(*gauge).name : kTrackMetric)},
+                               {"device", series.device},
                                {"job", query.ValueOf("job")}};
-  if (gauge == nullptr) labels.insert({{"name", series.name()}, {"unit", series.unit()}});
-  for (const pb::Label& label : series.labels()) {
+  if (gauge == nullptr) labels.insert({{"name", series.name}, {"unit", series.id.unit}});
+  for (const pb::Label& label : series.id.Unpack()) {
     const std::string& key = label.key();
     if (gauge == nullptr || (key != tracks::kStartedLabel && key != tracks::kBootLabel && key != tracks::kPidUseLabel))
       labels.emplace(key, label.value());
@@ -110,95 +112,120 @@ prometheus::Labels HistoryLabels(const pb::Series& series, const tracks::Gauge* 
 // By millisecond; of two samples in one, the later stays.
 using History = std::map<prometheus::Labels, std::map<int64_t, double>>;
 
-// By device and GPU, when its processes were listed.
-using Listings = std::map<std::pair<std::string, std::string>, std::set<Nanos>>;
-
-std::string GpuOf(const pb::Series& series) {
-  const auto label = std::ranges::find(series.labels(), tracks::kGpuLabel, &pb::Label::key);
-  return label == series.labels().end() ? "" : label->value();
-}
-
 int64_t ToMilliseconds(Nanos time) { return FloorTo(time, kMillisecond) / kMillisecond; }
 
-void MarkAbsences(const pb::Series& process, const Listings& listings, std::map<int64_t, double>& samples) {
-  const auto found = listings.find({process.device(), GpuOf(process)});
-  if (found == listings.end()) return;
-  const std::set<Nanos>& listed = found->second;
-  for (int i = 0; i < process.times_size(); ++i) {
+// A session in which no process has a GPU has no such track, so the GPUs' own say when processes were listed.
+std::string ListingTrackOf(const std::string& name) {
+  if (name == tracks::kGpuProcessMemory) return std::string(tracks::kGpuMemory);
+  return name == tracks::kGpuProcessUtilisation ? std::string(tracks::kGpuUp) : name;
+}
+
+void MarkAbsences(const std::vector<Sample>& own, const std::set<Nanos>& listed, std::map<int64_t, double>& samples) {
+  for (size_t i = 0; i < own.size(); ++i) {
     // A sample that is in no listing only reports a change.
-    const auto next = listed.upper_bound(process.times(i));
-    if (!listed.contains(process.times(i)) || next == listed.end()) continue;
-    if (i + 1 == process.times_size() || process.times(i + 1) > *next)
+    const auto next = listed.upper_bound(own[i].time);
+    if (next == listed.begin() || *std::prev(next) != own[i].time || next == listed.end()) continue;
+    if (i + 1 == own.size() || own[i + 1].time > *next)
       samples.emplace(ToMilliseconds(*next), std::bit_cast<double>(kStaleMarker));
   }
 }
 
-void AddHistory(const pb::Series& series, const tracks::Gauge* gauge, const ReadQuery& query, const Listings& listings,
-                History& history) {
-  if (gauge != nullptr && series.unit() != gauge->unit) return;
-  const prometheus::Labels labels = HistoryLabels(series, gauge, query);
-  const auto accepts = [&](const Matcher& m) { return m.Accepts(labels.contains(m.name) ? labels.at(m.name) : ""); };
-  if (!std::ranges::all_of(query.matchers, accepts)) return;
-  std::map<int64_t, double>& samples = history[labels];
-  for (int i = 0; i < series.times_size(); ++i) {
-    const double value = ToDouble(series.last(i), series.is_real());
-    samples[ToMilliseconds(series.times(i))] = gauge != nullptr ? InBaseUnits(value, gauge->unit) : value;
-  }
-  if (gauge != nullptr && labels.contains(std::string(tracks::kPidLabel))) MarkAbsences(series, listings, samples);
-}
-
-// One for each gauge; and if any is of processes, then those that give the Listings.
-std::vector<pb::SeriesRequest> HistoryRequests(const std::vector<const tracks::Gauge*>& gauges,
-                                               const ReadQuery& query) {
-  std::vector<pb::SeriesRequest> requests;
-  const auto add = [&](std::string_view name, bool is_gauge, std::initializer_list<std::string_view> keys) {
-    pb::SeriesRequest& request = requests.emplace_back();
-    request.set_name(std::string(name));
-    request.set_without_applications(is_gauge);
-    for (const std::string_view key : keys) {
-      if (const std::string value = query.ValueOf(key); !value.empty())
-        AddLabel(*request.mutable_labels(), std::string(key), value);
+class HistoryReader {
+ public:
+  explicit HistoryReader(const ReadQuery& query)
+      : query_(query), wants_tracks_(query.Accepts(kNameLabel, kTrackMetric)) {
+    std::set<std::string> names;
+    for (const tracks::Gauge& gauge : tracks::kGauges) {
+      if (query.Accepts(kNameLabel, std::string(MetricOf(gauge).name))) names.emplace(gauge.track);
     }
-  };
-  for (const tracks::Gauge* gauge : gauges) {
-    add(gauge != nullptr ? std::string(gauge->track) : query.ValueOf("name"), gauge != nullptr,
-        {tracks::kPidLabel, tracks::kGpuLabel});
+    if (wants_tracks_) names.insert(query.ValueOf("name"));
+    for (const std::string& name : std::set(names)) names.insert(ListingTrackOf(name));
+    is_empty_ = names.empty();
+    if (!names.contains("")) series_.names.assign(names.begin(), names.end());
+    series_.range = {FromMilliseconds(query.from_ms), SaturatingAdd(FromMilliseconds(query.to_ms), kMillisecond - 1)};
+    series_.with_snapshot_times = true;
+    for (const std::string_view key : {tracks::kPidLabel, tracks::kGpuLabel}) {
+      if (const std::string value = query.ValueOf(key); !value.empty())
+        MatcherOf(key, series_.labels).add_patterns(value);
+    }
   }
-  const auto is_of_processes = [](const tracks::Gauge* gauge) {
-    return gauge != nullptr &&
-           (gauge->track == tracks::kGpuProcessMemory || gauge->track == tracks::kGpuProcessUtilisation);
-  };
-  if (std::ranges::none_of(gauges, is_of_processes)) return requests;
-  for (const std::string_view name : {tracks::kGpuMemory, tracks::kGpuUp}) add(name, true, {tracks::kGpuLabel});
-  return requests;
-}
+
+  bool is_empty() const { return is_empty_; }
+  TimeRange range() const { return series_.range; }
+
+  absl::StatusOr<History> Read(Reading& reading) const {
+    const std::vector<PlannedDevice> devices = ListPlannedDevices(reading);
+    std::vector<SeriesJob> jobs;
+    for (const PlannedDevice& device : devices) {
+      if (query_.Accepts("device", device.name)) jobs.push_back({&device, &series_});
+    }
+    std::mutex mutex;
+    History history;
+    size_t points = 0;
+    FP_RETURN_IF_ERROR(ReadSeries(reading, jobs, [&](size_t /*job*/, DeviceSeries found) {
+      History own;
+      size_t added = 0;
+      for (const Series& series : found.series) {
+        const std::set<Nanos>& listed = found.snapshot_times[ListingTrackOf(series.name)];
+        const tracks::Gauge* gauge =
+            series.id.is_application ? nullptr : tracks::FindGauge(series.name, series.id.unit);
+        if (gauge != nullptr) added += Add(series, gauge, listed, own);
+        if (wants_tracks_) added += Add(series, nullptr, listed, own);
+      }
+      const std::lock_guard lock(mutex);
+      history.merge(own);
+      return (points += added) <= kMaxSeriesPoints ? absl::OkStatus() : TooManyPoints(kMaxSeriesPoints);
+    }));
+    return history;
+  }
+
+ private:
+  // Returns how many samples that were.
+  size_t Add(const Series& series, const tracks::Gauge* gauge, const std::set<Nanos>& listed, History& history) const {
+    const prometheus::Labels labels = HistoryLabels(series, gauge, query_);
+    const auto accepts = [&](const ReadMatcher& m) {
+      return m.name == kIncompleteLabel || m.Accepts(labels.contains(m.name) ? labels.at(m.name) : "");
+    };
+    if (!std::ranges::all_of(query_.matchers, accepts)) return 0;
+    std::map<int64_t, double>& samples = history[labels];
+    for (const Sample& sample : series.samples) {
+      const double value = ToDouble(sample.value, series.id.is_real);
+      samples.insert_or_assign(samples.end(), ToMilliseconds(sample.time),
+                               gauge != nullptr ? InBaseUnits(value, gauge->unit) : value);
+    }
+    if (labels.contains(std::string(tracks::kPidLabel))) MarkAbsences(series.samples, listed, samples);
+    return series.samples.size();
+  }
+
+  const ReadQuery& query_;
+  const bool wants_tracks_;
+  bool is_empty_ = false;
+  SeriesQuery series_;
+};
 
 absl::StatusOr<History> ReadHistory(const QueryService& queries, const ReadQuery& query, Nanos wait,
                                     bool allow_partial) {
+  const HistoryReader reader(query);
+  if (reader.is_empty()) return History();
   Scope scope{.wait = wait};
   scope.selector.set_device(query.ValueOf("device"));
-  scope.selector.set_from_ns(FromMilliseconds(query.from_ms));
-  scope.selector.set_to_ns(SaturatingAdd(FromMilliseconds(query.to_ms), kMillisecond - 1));
-  std::vector<const tracks::Gauge*> gauges;
-  for (const tracks::Gauge& gauge : tracks::kGauges) {
-    if (query.Accepts(kNameLabel, std::string(gauge.metric))) gauges.push_back(&gauge);
-  }
-  if (query.Accepts(kNameLabel, kTrackMetric)) gauges.push_back(nullptr);
-  if (gauges.empty()) return History();
-  FP_ASSIGN_OR_RETURN(const auto answer, queries.Series(scope, HistoryRequests(gauges, query)));
+  scope.selector.set_from_ns(reader.range().from);
+  scope.selector.set_to_ns(reader.range().to);
+  FP_ASSIGN_OR_RETURN(Answer<History> answer,
+                      queries.Ask(scope, Reader::Need::kSeries, std::bind_front(&HistoryReader::Read, &reader)));
+  // The protocol has no warnings, and what one device lacks must not take the others' history away.
+  std::set<std::string> short_devices;
   for (const Coverage::Missing& missing : answer.coverage.missing) {
-    // What never arrived is a gap in the series, as a failed scrape is.
-    if (!allow_partial && missing.kind != "records" && !missing.is_for_good)
+    if (!allow_partial && missing.device.empty() && !missing.is_for_good)
       return absl::UnavailableError("the answer would be incomplete: " + missing.message);
-  }
-  Listings listings;
-  for (size_t i = gauges.size(); i < answer.data.size(); ++i) {
-    for (const pb::Series& series : answer.data[i].series())
-      listings[{series.device(), GpuOf(series)}].insert(series.times().begin(), series.times().end());
+    short_devices.insert(missing.device);
   }
   History history;
-  for (size_t i = 0; i < gauges.size(); ++i) {
-    for (const pb::Series& series : answer.data[i].series()) AddHistory(series, gauges[i], query, listings, history);
+  while (!answer.data.empty()) {
+    auto series = answer.data.extract(answer.data.begin());
+    const bool is_short = short_devices.contains("") || short_devices.contains(series.key().at("device"));
+    if (is_short) series.key()[kIncompleteLabel] = "true";
+    if (query.Accepts(kIncompleteLabel, is_short ? "true" : "")) history.insert(std::move(series));
   }
   return history;
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "query/cluster/query_service.h"
+#include "query/query_service.h"
 
 namespace fleetprof {
 

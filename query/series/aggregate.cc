@@ -2,93 +2,68 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
-#include "proto/support/text.h"
-#include "query/series/series_set.h"
+#include "base/text.h"
 
 namespace fleetprof {
 
-absl::StatusOr<std::vector<Aggregate>> ParseAggregates(std::string_view names) {
-  constexpr std::array<std::string_view, 8> kNames = {"min", "max", "mean", "sum", "last", "count", "rate", "slope"};
-  std::vector<Aggregate> aggregates;
+absl::StatusOr<Aggregates> ParseAggregates(std::string_view names) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"min", "max", "mean", "sum", "last", "count", "peak", "rate", "slope"});
+  Aggregates aggregates;
   do {
     const std::string_view name = TakeUntil(names, ',');
     const auto* found = std::ranges::find(kNames, name);
     if (found == kNames.end() || aggregates.size() == kNames.size())
-      return Error(Code::kInvalidArgument, "agg is '{}'; use min, max, mean, sum, last, count, rate or slope", name);
+      return Error(Code::kInvalidArgument, "agg is '{}'; use min, max, mean, sum, last, count, peak, rate or slope",
+                   name);
     aggregates.push_back(static_cast<Aggregate>(found - kNames.begin()));
   } while (!names.empty());
   return aggregates;
 }
 
-Number Evaluate(Aggregate aggregate, const Summary& summary, bool is_real, const Summary& before) {
+void PrepareFor(const Aggregates& aggregates, SeriesQuery& query) {
+  query.with_peaks |= std::ranges::count(aggregates, Aggregate::kPeak) != 0;
+  query.with_increase |= std::ranges::count(aggregates, Aggregate::kRate) != 0;
+}
+
+Number Evaluate(Aggregate aggregate, const Step& step, bool is_real, const Step& before) {
   const auto sample = [&](int64_t value) { return is_real ? Number(RealOf(value)) : Number(value); };
-  const double last = ToDouble(summary.last, is_real);
-  const double change =
-      is_real ? last - RealOf(before.last) : static_cast<double>(WrappingSub(summary.last, before.last));
-  const double seconds = static_cast<double>(WrappingSub(summary.last_time, before.last_time)) / kSecond;
+  if (step.count == 0 && aggregate != Aggregate::kPeak) return double{NAN};
+  const double seconds = static_cast<double>(WrappingSub(step.last_time, before.last_time)) / kSecond;
   switch (aggregate) {
-    case Aggregate::kMin: return sample(summary.min);
-    case Aggregate::kMax: return sample(summary.max);
-    case Aggregate::kLast: return sample(summary.last);
-    case Aggregate::kMean: return summary.sum / static_cast<double>(summary.count);
-    case Aggregate::kSum: return summary.sum;
-    case Aggregate::kSlope: return change / seconds;
-    case Aggregate::kRate: {
-      if (change >= 0 && summary.max == summary.last) return change / seconds;
-      // It rose to the bucket's peak, if that is higher, and then began again at 0.
-      return (std::max(ToDouble(summary.max, is_real) - ToDouble(before.last, is_real), 0.0) + last) / seconds;
-    }
+    case Aggregate::kMin: return sample(step.min);
+    case Aggregate::kMax: return sample(step.max);
+    case Aggregate::kLast: return sample(step.last);
+    case Aggregate::kPeak: return sample(step.at_peak);
+    case Aggregate::kMean: return step.sum / static_cast<double>(step.count);
+    case Aggregate::kSum: return step.sum;
+    case Aggregate::kSlope: return Difference(step.last, before.last, is_real) / seconds;
+    case Aggregate::kRate: return (Increase(step.first, before.last, is_real) + step.increase) / seconds;
     case Aggregate::kCount: break;
   }
-  return static_cast<int64_t>(summary.count);
+  return static_cast<int64_t>(step.count);
 }
 
-void ForEachPoint(const pb::Series& series, Nanos step, const std::vector<Aggregate>& aggregates,
-                  const PointVisitor& visit) {
-  const bool compares = std::ranges::max(aggregates) >= Aggregate::kRate;
+void ForEachPoint(const Series& series, const Aggregates& aggregates, const PointVisitor& visit) {
+  const bool is_real = series.id.is_real;
   std::vector<Number> values(aggregates.size());
-  for (int i = compares ? 1 : 0; i < series.times_size(); ++i) {
-    const Summary bucket = BucketOf(series, i);
-    const Summary before = compares ? BucketOf(series, i - 1) : Summary();
-    for (size_t k = 0; k < values.size(); ++k) values[k] = Evaluate(aggregates[k], bucket, series.is_real(), before);
-    visit(step == 0 ? series.times(i) : FloorTo(series.times(i), step), values);
+  for (const Sample& sample : series.samples) {
+    values[0] = is_real ? Number(RealOf(sample.value)) : Number(sample.value);
+    visit(sample.time, values);
   }
-}
-
-pb::SeriesList KeepLargest(pb::SeriesList& list, size_t count) {
-  std::vector<std::pair<double, int>> ranks;
-  for (int i = 0; i < list.series_size(); ++i) {
-    const pb::Series& series = list.series(i);
-    Summary whole;
-    for (int point = 0; point < series.times_size(); ++point) whole.Merge(BucketOf(series, point), series.is_real());
-    ranks.emplace_back(-ToDouble(whole.max, series.is_real()), i);
+  const bool compares = std::ranges::max(aggregates) >= Aggregate::kRate;
+  const bool has_peak = std::ranges::count(aggregates, Aggregate::kPeak) != 0;
+  const Step* before = nullptr;
+  for (const Step& step : series.steps) {
+    if ((step.count != 0 || has_peak) && (before != nullptr || !compares)) {
+      for (size_t k = 0; k < values.size(); ++k)
+        values[k] = Evaluate(aggregates[k], step, is_real, before != nullptr ? *before : step);
+      visit(step.start, values);
+    }
+    if (step.count != 0) before = &step;
   }
-  std::sort(ranks.begin(), ranks.end());
-  pb::SeriesList kept;
-  pb::SeriesList rest;
-  for (const auto& [rank, index] : ranks) {
-    const bool fits = count == 0 || static_cast<size_t>(kept.series_size()) < count;
-    *(fits ? kept : rest).add_series() = std::move(*list.mutable_series(index));
-  }
-  list = std::move(kept);
-  return rest;
-}
-
-PointSums SumByDevice(const pb::SeriesList& list, Nanos step, const std::vector<Aggregate>& aggregates) {
-  PointSums sums;
-  for (const pb::Series& series : list.series()) {
-    auto& points = sums[series.device()];
-    auto next = points.begin();
-    ForEachPoint(series, step, aggregates, [&](Nanos time, const std::vector<Number>& values) {
-      const size_t before = points.size();
-      const auto point = points.try_emplace(next, time, values);
-      next = std::next(point);
-      for (size_t k = 0; points.size() == before && k < values.size(); ++k)
-        point->second[k] = ToDouble(point->second[k]) + ToDouble(values[k]);
-    });
-  }
-  return sums;
 }
 
 }  // namespace fleetprof

@@ -6,32 +6,26 @@
 #include <set>
 
 #include "proto/track_names.h"
-#include "query/series/series_set.h"
 
 namespace fleetprof {
 namespace {
 
 // Plugins sample at their own times, so a list counts as current if it is this close to the device's newest.
 constexpr Nanos kLongestInterval = kMinute;
+constexpr Nanos kLongestLookBack = 5 * kMinute;
 
-std::string KeyOf(const pb::Series& series) {
-  std::string key = series.device();
-  for (const pb::Label& label : series.labels()) {
-    if (label.key() == tracks::kPidLabel || label.key() == tracks::kStartedLabel || label.key() == tracks::kBootLabel ||
-        label.key() == tracks::kPidUseLabel)
-      key.append(1, '\0').append(label.value());
-  }
-  return key;
-}
+// One for each Resource, and then those that say when the GPUs were last read.
+constexpr std::array kUseTracks = {tracks::kGpuProcessMemory, tracks::kProcessCpu, tracks::kProcessMemory,
+                                   tracks::kGpuMemory, tracks::kGpuUp};
 
 double Merit(const ProcessUse& process, size_t resource) {
   return std::isnan(process.amounts[resource]) ? 0 : process.amounts[resource];
 }
 
-std::vector<ProcessUse> ChooseGreatest(const std::map<std::string, ProcessUse>& processes, size_t limit) {
+std::vector<ProcessUse> ChooseGreatest(const std::vector<ProcessUse>& processes, size_t limit) {
   std::array<std::vector<const ProcessUse*>, ProcessUse::kResources> orders;
   for (size_t resource = 0; resource < orders.size(); ++resource) {
-    for (const auto& [key, process] : processes) {
+    for (const ProcessUse& process : processes) {
       if (Merit(process, resource) > 0) orders[resource].push_back(&process);
     }
     std::ranges::stable_sort(orders[resource], std::greater(),
@@ -52,45 +46,60 @@ std::vector<ProcessUse> ChooseGreatest(const std::map<std::string, ProcessUse>& 
   return chosen;
 }
 
-}  // namespace
-
-std::vector<pb::SeriesRequest> ProcessUseRequests() {
-  std::vector<pb::SeriesRequest> requests;
-  for (const std::string_view name :
-       {tracks::kGpuProcessMemory, tracks::kProcessCpu, tracks::kProcessMemory, tracks::kGpuMemory, tracks::kGpuUp}) {
-    pb::SeriesRequest& request = requests.emplace_back();
-    request.set_name(std::string(name));
-    request.set_summary_only(true);
-    request.set_without_applications(true);
+// Only those that may be among the greatest of all devices.
+std::vector<ProcessUse> ListDevicesUse(const std::vector<Series>& list, size_t limit) {
+  const auto place_of = [](const Series& series) -> size_t {
+    return std::ranges::find(kUseTracks, series.name) - kUseTracks.begin();
+  };
+  std::array<Nanos, ProcessUse::kResources> newest{};
+  for (const Series& series : list) {
+    Nanos& time = newest[place_of(series) < newest.size() ? place_of(series) : size_t{ProcessUse::kGpuMemory}];
+    time = std::max(time, series.Whole().last_time);
   }
-  requests[ProcessUse::kGpuMemory].set_sum_over(std::string(tracks::kGpuLabel));
-  return requests;
+  std::map<std::string, ProcessUse> by_labels;
+  for (const Series& series : list) {
+    const size_t resource = place_of(series);
+    const Step whole = series.Whole();
+    if (resource >= newest.size() ||
+        whole.held_until < std::max(newest[resource], std::ranges::max(newest) - kLongestInterval))
+      continue;
+    ProcessUse& process =
+        by_labels.try_emplace(series.id.labels, ProcessUse{series.device, series.id.Unpack(), {NAN, NAN, NAN}})
+            .first->second;
+    process.amounts[resource] =
+        ToDouble(whole.last, series.id.is_real) * (series.id.unit == tracks::kKibibytes ? 1024 : 1);
+    process.time = std::max(process.time, whole.last_time);
+  }
+  std::vector<ProcessUse> processes;
+  processes.reserve(by_labels.size());
+  for (auto& [labels, process] : by_labels) processes.push_back(std::move(process));
+  return ChooseGreatest(processes, ProcessUse::kResources * limit);
 }
 
-std::vector<ProcessUse> ListProcessUse(const std::vector<pb::SeriesList>& lists, size_t limit) {
-  std::map<std::string_view, std::array<Nanos, ProcessUse::kResources>> newest;
-  for (size_t i = 0; i < lists.size(); ++i) {
-    for (const pb::Series& series : lists[i].series()) {
-      Nanos& time = newest[series.device()][i < ProcessUse::kResources ? i : size_t{ProcessUse::kGpuMemory}];
-      time = std::max(time, BucketOf(series, 0).last_time);
-    }
+}  // namespace
+
+absl::StatusOr<std::vector<ProcessUse>> ListProcessUse(Reading& reading, TimeRange range, size_t limit) {
+  const std::vector<PlannedDevice> devices = ListPlannedDevices(reading);
+  std::vector<SeriesQuery> queries(devices.size());
+  std::vector<SeriesJob> jobs;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    // A trace's counters may have been set long before its end.
+    const Nanos from = FloorTo(SaturatingAdd(std::min(devices[i].span.to, range.to), -kLongestLookBack), kFineStep);
+    queries[i] = {.names = {kUseTracks.begin(), kUseTracks.end()},
+                  .grouping = Grouping::kOverGpus,
+                  .step = kWholeRange,
+                  .range = range.Within({from, range.to}),
+                  .without_applications = true};
+    jobs.push_back({&devices[i], &queries[i]});
   }
-  std::map<std::string, ProcessUse> processes;
-  for (size_t resource = 0; resource < ProcessUse::kResources; ++resource) {
-    for (const pb::Series& series : lists[resource].series()) {
-      const Summary summary = BucketOf(series, 0);
-      const auto& times = newest[series.device()];
-      if (summary.last_time < times[resource] || summary.last_time < std::ranges::max(times) - kLongestInterval)
-        continue;
-      ProcessUse& process =
-          processes.try_emplace(KeyOf(series), ProcessUse{series.device(), series.labels(), {NAN, NAN, NAN}})
-              .first->second;
-      process.amounts[resource] =
-          ToDouble(summary.last, series.is_real()) * (series.unit() == tracks::kKibibytes ? 1024 : 1);
-      process.time = std::max(process.time, summary.last_time);
-    }
-  }
-  return ChooseGreatest(processes, limit);
+  std::vector<std::vector<ProcessUse>> by_device(jobs.size());
+  FP_RETURN_IF_ERROR(ReadSeries(reading, jobs, [&](size_t job, const DeviceSeries& found) {
+    by_device[job] = ListDevicesUse(found.series, limit);
+    return absl::OkStatus();
+  }));
+  std::vector<ProcessUse> all;
+  for (std::vector<ProcessUse>& own : by_device) std::ranges::move(own, std::back_inserter(all));
+  return ChooseGreatest(all, limit);
 }
 
 }  // namespace fleetprof

@@ -6,7 +6,7 @@
 
 #include "proto/cluster.pb.h"
 #include "proto/ids.h"
-#include "proto/time.h"
+#include "query/series/series_reader.h"
 
 namespace fleetprof {
 
@@ -20,11 +20,8 @@ struct ProcessUse {
   Nanos time = 0;
 };
 
-// One for each Resource, and then those that say when the GPUs were last read.
-std::vector<pb::SeriesRequest> ProcessUseRequests();
-
-// Takes the answers to those. Of the processes in their device's latest samples, it chooses the greatest by each
-// resource in turn, and orders them by GPU memory, then CPU, then memory.
-std::vector<ProcessUse> ListProcessUse(const std::vector<pb::SeriesList>& lists, size_t limit);
+// Of the processes in their device's latest samples, it chooses the greatest by each resource in turn, and orders them
+// by GPU memory, then CPU, then memory.
+absl::StatusOr<std::vector<ProcessUse>> ListProcessUse(Reading& reading, TimeRange range, size_t limit);
 
 }  // namespace fleetprof

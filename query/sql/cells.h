@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "proto/cluster.pb.h"
-#include "proto/support/wire.h"
+#include "base/wire.h"
+#include "proto/answers.pb.h"
 
 namespace fleetprof {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <protozero/pbf_writer.hpp>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

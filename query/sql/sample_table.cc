@@ -10,12 +10,13 @@ enum SampleColumn : int8_t { kTrackId, kTs, kDur, kValue, kFamily };
 
 class SampleCursor final : public Cursor {
  public:
-  SampleCursor(PartReader& part, const absl::StatusOr<std::vector<TrackInfo>>& tracks) : part_(part), tracks_(tracks) {}
+  SampleCursor(PartReader& part, const absl::StatusOr<std::vector<TrackInfo>>& tracks, TimeRange range)
+      : part_(part), tracks_(tracks), range_(range) {}
 
   absl::Status Start(std::span<const Constraint> constraints, uint64_t used_columns) override {
     FP_RETURN_IF_ERROR(tracks_.status());
     TimeRange ids{0, std::ssize(*tracks_) - 1};
-    times_ = {};
+    times_ = range_;
     family_.reset();
     for (const Constraint& constraint : constraints) {
       if (constraint.column == kFamily) {
@@ -94,6 +95,7 @@ class SampleCursor final : public Cursor {
 
   PartReader& part_;
   const absl::StatusOr<std::vector<TrackInfo>>& tracks_;
+  const TimeRange range_;
   TimeRange times_;
   std::optional<std::string> family_;
   bool needs_dur_ = false;
@@ -108,9 +110,9 @@ class SampleCursor final : public Cursor {
 
 class SampleTable final : public VirtualTable {
  public:
-  explicit SampleTable(PartReader* part) : part_(part) {}
+  SampleTable(PartReader* part, TimeRange range) : part_(part), range_(range) {}
 
-  std::string Columns() const override { return "track_id INT, ts INT, dur INT, value NUMERIC, family TEXT HIDDEN"; }
+  std::string Columns() const override { return "track_id INT, ts INT, dur INT, value NUMERIC, _family TEXT HIDDEN"; }
 
   bool Uses(const Constraint& constraint) const override {
     return constraint.column == kTrackId || constraint.column == kTs ||
@@ -133,16 +135,19 @@ class SampleTable final : public VirtualTable {
 
   std::unique_ptr<Cursor> Open() override {
     if (!tracks_) tracks_ = ListTracks(*part_);
-    return std::make_unique<SampleCursor>(*part_, *tracks_);
+    return std::make_unique<SampleCursor>(*part_, *tracks_, range_);
   }
 
  private:
   PartReader* const part_;
+  const TimeRange range_;
   std::optional<absl::StatusOr<std::vector<TrackInfo>>> tracks_;
 };
 
 }  // namespace
 
-std::unique_ptr<VirtualTable> MakeSampleTable(PartReader* part) { return std::make_unique<SampleTable>(part); }
+std::unique_ptr<VirtualTable> MakeSampleTable(PartReader* part, std::optional<TimeRange> range) {
+  return std::make_unique<SampleTable>(part, range.value_or(TimeRange()));
+}
 
 }  // namespace fleetprof

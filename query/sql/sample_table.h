@@ -7,6 +7,6 @@ namespace fleetprof {
 
 // track_sample(track_id, ts, dur, value), with the hidden column `family`: the samples of all tracks, track by track.
 // `part` is null while the schema is being created.
-std::unique_ptr<VirtualTable> MakeSampleTable(PartReader* part);
+std::unique_ptr<VirtualTable> MakeSampleTable(PartReader* part, std::optional<TimeRange> range);
 
 }  // namespace fleetprof

@@ -22,7 +22,8 @@ std::string DocumentTable(const TableDoc& table) {
 std::vector<TableDoc> ListTables(const SqlEngine& engine) {
   std::vector<TableDoc> tables;
   const auto add_view = [&](const View& view) {
-    TableDoc& table = tables.emplace_back(TableDoc{view.name, view.doc, {}, true, view.never_filled, view.is_friendly});
+    TableDoc& table =
+        tables.emplace_back(TableDoc{view.name, view.doc, {}, true, view.never_filled, view.uses_own_functions});
     for (std::string& name : engine.ColumnsOf(view.name)) table.columns.push_back({std::move(name)});
   };
   add_view({kTrackSampleTable,

@@ -14,7 +14,7 @@ struct TableDoc {
   std::vector<Column> columns;
   bool is_view = false;
   bool never_filled = false;
-  bool is_friendly = false;
+  bool uses_own_functions = false;
 };
 
 // The tables and views that are meant for users, in order of name.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/support/text_map.h"
+#include "base/text_map.h"
 #include "store/read/column_reader.h"
 
 namespace fleetprof {
@@ -27,14 +27,21 @@ int64_t KeyAt(ColumnReader& column, RowId row) {
 
 class ShardTable final : public VirtualTable {
  public:
-  ShardTable(const Table& table, PartReader* part)
-      : table_(table), part_(part), searches_(table.columns().size()), indexes_(table.columns().size()) {}
+  ShardTable(const Table& table, PartReader* part, std::optional<TimeRange> range)
+      : table_(table), part_(part), searches_(table.columns().size()), indexes_(table.columns().size()) {
+    for (int column = 0; range && column < std::ssize(table.columns()); ++column) {
+      const std::string& name = table.columns()[column].name;
+      if (IsTime(column)) cut_ = {*range, column, cut_.length_column, cut_.end_column};
+      if (name == "dur") cut_.length_column = column;
+      if (name == "end_ts") cut_.end_column = column;
+    }
+  }
 
   std::string Columns() const override {
     constexpr std::array<std::string_view, 5> kTypeNames = {"INT", "REAL", "TEXT", "TEXT", "BLOB"};
     std::string list;
     for (const Column& column : table_.columns()) {
-      list += fmt::format("{}\"{}\" {}{}", list.empty() ? "" : ", ", column.name,
+      list += fmt::format("{}\"{}{}\" {}{}", list.empty() ? "" : ", ", column.is_internal ? "_" : "", column.name,
                           kTypeNames[static_cast<size_t>(column.type)], column.hidden ? " HIDDEN" : "");
     }
     return list;
@@ -92,7 +99,7 @@ class ShardTable final : public VirtualTable {
 
     absl::Status Next() override {
       ++row_;
-      return time_column_ < 0 && key_column_ < 0 ? absl::OkStatus() : Settle();
+      return time_column_ < 0 && key_column_ < 0 && table_.cut_.time_column < 0 ? absl::OkStatus() : Settle();
     }
 
     bool AtEnd() const override { return row_ >= end_; }
@@ -166,11 +173,24 @@ class ShardTable final : public VirtualTable {
           if (AtEnd()) break;
           *matches_ = matches_->subspan(1);
         }
-        if (time_column_ >= 0 && !IsInTime()) continue;
+        if ((time_column_ >= 0 && !IsInTime()) || !TouchesCut()) continue;
         if (key_column_ < 0 || matches_ || KeyAt(Reader(key_column_), row_) == key_) break;
       }
-      if (time_column_ >= 0) FP_RETURN_IF_ERROR(Reader(time_column_).status());
+      for (const int column :
+           {time_column_, table_.cut_.time_column, table_.cut_.length_column, table_.cut_.end_column}) {
+        if (column >= 0 && columns_[column]) FP_RETURN_IF_ERROR(columns_[column]->status());
+      }
       return key_column_ >= 0 ? Reader(key_column_).status() : absl::OkStatus();
+    }
+
+    // A row that has not ended lasts for ever.
+    bool TouchesCut() {
+      const Cut& cut = table_.cut_;
+      if (cut.time_column < 0) return true;
+      const Nanos start = Reader(cut.time_column).Number(row_);
+      if (start >= cut.range.from || (cut.end_column < 0 && cut.length_column < 0)) return cut.range.Holds(start);
+      const Cell until = Reader(cut.end_column >= 0 ? cut.end_column : cut.length_column).Number(row_);
+      return until == kNull || SaturatingAdd(until, cut.end_column >= 0 ? 0 : start) >= cut.range.from;
     }
 
     // If the row's whole shard is out of range, it moves to that shard's last row.
@@ -199,6 +219,14 @@ class ShardTable final : public VirtualTable {
     std::optional<std::span<const KeyIndex::value_type>> matches_;
   };
 
+  // The rows that the query sees. Without a time column, all.
+  struct Cut {
+    TimeRange range;
+    int time_column = -1;
+    int length_column = -1;
+    int end_column = -1;
+  };
+
   struct Searches {
     int64_t count = 0;
     int64_t changes = 0;
@@ -211,14 +239,15 @@ class ShardTable final : public VirtualTable {
 
   const Table& table_;
   PartReader* const part_;
+  Cut cut_;
   std::vector<Searches> searches_;
   std::vector<std::optional<KeyIndex>> indexes_;
 };
 
 }  // namespace
 
-std::unique_ptr<VirtualTable> MakeShardTable(const Table& table, PartReader* part) {
-  return std::make_unique<ShardTable>(table, part);
+std::unique_ptr<VirtualTable> MakeShardTable(const Table& table, PartReader* part, std::optional<TimeRange> range) {
+  return std::make_unique<ShardTable>(table, part, range);
 }
 
 }  // namespace fleetprof

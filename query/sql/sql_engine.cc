@@ -13,17 +13,20 @@ class SqlEngine::PartConnection : public SqlConnection {
   explicit PartConnection(const SqlEngine& engine) : SqlConnection(":memory:", {}), engine_(engine) {
     host().make_table = [this](std::string_view name) {
       const auto table = std::ranges::find(engine_.schema_.tables, name, &Table::name);
-      return table == engine_.schema_.tables.end() ? MakeSampleTable(part_) : MakeShardTable(**table, part_);
+      return table == engine_.schema_.tables.end() ? MakeSampleTable(part_, rows_range_)
+                                                   : MakeShardTable(**table, part_, rows_range_);
     };
   }
 
-  void Attach(PartReader* part, TimeRange range, Watchdog watchdog) {
+  void Attach(PartReader* part, const SqlTimes& times, Watchdog watchdog) {
+    const TimeRange& range = times.range;
     ForgetTables(host());
     Renew(std::move(watchdog));
     part_ = part;
     unix_offset_ = part == nullptr ? 0 : part->info().unix_offset_ns();
     range_ = {SaturatingAdd(range.from, WrappingSub(0, unix_offset_)),
               SaturatingAdd(range.to, WrappingSub(0, unix_offset_))};
+    rows_range_ = times.cuts_tables ? std::optional(range_) : std::nullopt;
   }
 
   absl::Status AddExtensions() {
@@ -73,13 +76,14 @@ class SqlEngine::PartConnection : public SqlConnection {
   PartReader* part_ = nullptr;
   Nanos unix_offset_ = 0;
   TimeRange range_;
+  std::optional<TimeRange> rows_range_;
 };
 
 SqlEngine::SqlEngine(const Schema& schema) : schema_(schema), image_(PartConnection(*this).CreateImage()) {}
 
 SqlEngine::~SqlEngine() = default;
 
-absl::Status SqlEngine::WithConnection(PartReader* part, TimeRange range, const Watchdog& watchdog,
+absl::Status SqlEngine::WithConnection(PartReader* part, const SqlTimes& times, const Watchdog& watchdog,
                                        const Use& use) const {
   constexpr size_t kMaxIdle = 8;
   std::unique_ptr<PartConnection> connection;
@@ -91,7 +95,7 @@ absl::Status SqlEngine::WithConnection(PartReader* part, TimeRange range, const 
     connection = std::make_unique<PartConnection>(*this);
     FP_RETURN_IF_ERROR(connection->LoadImage());
   }
-  connection->Attach(part, range, watchdog);
+  connection->Attach(part, times, watchdog);
   // One that has failed is not used again.
   FP_RETURN_IF_ERROR(use(*connection));
   connection->Attach(nullptr, {}, {});
@@ -100,10 +104,10 @@ absl::Status SqlEngine::WithConnection(PartReader* part, TimeRange range, const 
   return absl::OkStatus();
 }
 
-absl::Status SqlEngine::Run(PartReader& part, std::string_view sql, TimeRange range, const Watchdog& watchdog,
+absl::Status SqlEngine::Run(PartReader& part, std::string_view sql, const SqlTimes& times, const Watchdog& watchdog,
                             const RowSink& sink) const {
   FP_RETURN_IF_ERROR(watchdog.Check());
-  return WithConnection(&part, range, watchdog, [&](SqlConnection& connection) { return connection.Query(sql, sink); });
+  return WithConnection(&part, times, watchdog, [&](SqlConnection& connection) { return connection.Query(sql, sink); });
 }
 
 absl::StatusOr<pb::SqlResult> SqlEngine::Run(PartReader& part, std::string_view sql) const {

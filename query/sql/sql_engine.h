@@ -10,6 +10,13 @@
 
 namespace fleetprof {
 
+struct SqlTimes {
+  // In Unix time, for range_from() and range_to().
+  TimeRange range;
+  // Whether every table with a time has only the rows that touch the range.
+  bool cuts_tables = false;
+};
+
 // Runs read-only SQLite queries on parts. Thread-safe: each query has a connection of its own. Failures are those of
 // SqlConnection.
 class SqlEngine {
@@ -18,8 +25,8 @@ class SqlEngine {
   explicit SqlEngine(const Schema& schema);
   ~SqlEngine();
 
-  // `range` is in Unix time, for range_from() and range_to(). The sink is called at least once.
-  absl::Status Run(PartReader& part, std::string_view sql, TimeRange range, const Watchdog& watchdog,
+  // The sink is called at least once.
+  absl::Status Run(PartReader& part, std::string_view sql, const SqlTimes& times, const Watchdog& watchdog,
                    const RowSink& sink) const;
   // For results that are known to be small.
   absl::StatusOr<pb::SqlResult> Run(PartReader& part, std::string_view sql) const;
@@ -36,7 +43,7 @@ class SqlEngine {
 
   using Use = std::function<absl::Status(SqlConnection&)>;
   // `part` is null for a query that is not run.
-  absl::Status WithConnection(PartReader* part, TimeRange range, const Watchdog& watchdog, const Use& use) const;
+  absl::Status WithConnection(PartReader* part, const SqlTimes& times, const Watchdog& watchdog, const Use& use) const;
 
   const Schema& schema_;
   // A database file that declares every table and view. Loading it costs far less than creating them.
@@ -45,14 +52,5 @@ class SqlEngine {
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<PartConnection>> idle_;
 };
-
-// The from_ns and to_ns of a request.
-template <typename Request>
-TimeRange RangeOf(const Request& request) {
-  TimeRange range;
-  if (request.has_from_ns()) range.from = request.from_ns();
-  if (request.has_to_ns()) range.to = request.to_ns();
-  return range;
-}
 
 }  // namespace fleetprof

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/support/text.h"
-#include "proto/time.h"
+#include "base/text.h"
+#include "base/time.h"
 
 namespace fleetprof {
 namespace {
@@ -37,19 +37,15 @@ CallTree::NodeId CallTree::Child(NodeId parent, FrameId frame) {
 
 void CallTree::Add(NodeId node, int64_t value) { nodes_[node].value = SaturatingAdd(nodes_[node].value, value); }
 
-absl::Status CallTree::AddAnswer(const pb::Stacks& stacks) {
-  for (const pb::Stacks::Type& type : stacks.types()) AddType(type.name(), type.unit());
+absl::Status CallTree::Merge(const CallTree& other, int64_t factor) {
   std::vector<FrameId> frames;
-  for (const pb::Stacks::Frame& frame : stacks.frames())
-    frames.push_back(Frame(frame.name(), frame.file(), frame.is_process()));
+  frames.reserve(other.frames_.size());
+  for (const auto& [name, file, is_process] : other.frames_) frames.push_back(Frame(name, file, is_process));
   std::vector<NodeId> nodes = {kRoot};
-  for (int i = 1; i < stacks.node_values_size(); ++i) {
-    if (i >= std::min(stacks.node_parents_size(), stacks.node_frames_size()) ||
-        stacks.node_parents(i) >= nodes.size() || stacks.node_frames(i) >= frames.size()) {
-      return absl::InternalError("a worker's stacks are malformed");
-    }
-    nodes.push_back(Child(nodes[stacks.node_parents(i)], frames[stacks.node_frames(i)]));
-    Add(nodes.back(), stacks.node_values(i));
+  for (size_t i = 1; i < other.nodes_.size(); ++i) {
+    const Node& node = other.nodes_[i];
+    nodes.push_back(Child(nodes[node.parent], frames[node.frame]));
+    Add(nodes.back(), std::clamp(node.value, INT64_MIN / factor, INT64_MAX / factor) * factor);
   }
   return CheckSize();
 }

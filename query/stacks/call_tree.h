@@ -3,11 +3,12 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "proto/cluster.pb.h"
-#include "proto/support/status.h"
+#include "base/status.h"
+#include "proto/answers.pb.h"
 
 namespace fleetprof {
 
@@ -24,7 +25,13 @@ class CallTree {
   FrameId Frame(std::string_view name, std::string_view file, bool is_process = false);
   NodeId Child(NodeId parent, FrameId frame);
   void Add(NodeId node, int64_t value);
-  absl::Status AddAnswer(const pb::Stacks& stacks);
+  // A type keeps the unit that it was given first.
+  void AddTypesOf(const CallTree& other) { units_.insert(other.units_.begin(), other.units_.end()); }
+  std::optional<std::string> UnitOf(const std::string& type) const {
+    return units_.contains(type) ? std::optional(units_.at(type)) : std::nullopt;
+  }
+  // Adds its stacks, with their values times `factor`.
+  absl::Status Merge(const CallTree& other, int64_t factor);
 
   // kResourceExhausted once it has too many nodes.
   absl::Status CheckSize() const;

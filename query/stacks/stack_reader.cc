@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/parallel.h"
+#include "proto/matchers.h"
 #include "proto/profile_names.h"
 
 namespace fleetprof {
@@ -9,7 +11,7 @@ namespace {
 
 class StackReader {
  public:
-  StackReader(const SqlEngine& engine, PartReader& part, const pb::StacksRequest& request, const Watchdog& watchdog,
+  StackReader(const SqlEngine& engine, PartReader& part, const StacksQuestion& request, const Watchdog& watchdog,
               CallTree& tree)
       : engine_(engine), part_(part), request_(request), watchdog_(watchdog), tree_(tree) {}
 
@@ -22,7 +24,7 @@ class StackReader {
     std::vector<bool> has_type(sources.size());
     FP_RETURN_IF_ERROR(Query(fmt::format("{}", fmt::join(selects, " UNION ALL ")), [&](const SqlRow& row) {
       tree_.AddType(row.Text(1), row.Text(2));
-      if (!request_.type().empty() && row.Text(1) == request_.type()) has_type[row.Int(0)] = true;
+      if (!request_.type.empty() && row.Text(1) == request_.type) has_type[row.Int(0)] = true;
     }));
     for (size_t i = 0; i < sources.size(); ++i) {
       if (has_type[i]) FP_RETURN_IF_ERROR(sources[i].frames.empty() ? ReadSlices(sources[i]) : ReadSamples(sources[i]));
@@ -32,16 +34,15 @@ class StackReader {
 
  private:
   absl::Status Query(const std::string& sql, const std::function<void(const SqlRow&)>& visit) {
-    return engine_.Run(part_, sql, RangeOf(request_), watchdog_, RowByRow([&](const SqlRow& row) {
+    return engine_.Run(part_, sql, {request_.range}, watchdog_, RowByRow([&](const SqlRow& row) {
                          visit(row);
                          return tree_.CheckSize();
                        }));
   }
 
   std::string Chosen(const StackSource& source) const {
-    std::string from = fmt::format("FROM ({}) WHERE type = {}", source.samples, SqlText(request_.type()));
-    if (request_.has_pid()) from += fmt::format(" AND pid = {}", request_.pid());
-    if (request_.has_process()) from += " AND process = " + SqlText(request_.process());
+    std::string from = fmt::format("FROM ({}) WHERE type = {}", source.samples, SqlText(request_.type));
+    if (request_.pid) from += fmt::format(" AND pid = {}", *request_.pid);
     return from;
   }
 
@@ -62,6 +63,7 @@ class StackReader {
         "AND value BETWEEN -{1} AND {1} GROUP BY 1, 2",
         Chosen(source), kMaxProfileTotal);
     FP_RETURN_IF_ERROR(Query(sums, [&](const SqlRow& row) {
+      if (!Accepts(request_.process, row.Text(1))) return;
       const int64_t high = std::clamp<int64_t>(row.Int(2), INT32_MIN, INT32_MAX) * (int64_t{1} << 32);
       walks[row.Int(0)].push_back({RootOf(row.Text(1)), SaturatingAdd(high, row.Int(3))});
     }));
@@ -81,13 +83,14 @@ class StackReader {
   // A slice's value is its own time, without that of those inside it.
   absl::Status ReadSlices(const StackSource& source) {
     std::vector<std::pair<CallTree::NodeId, Nanos>> open;
-    std::pair<int64_t, int64_t> lane;
-    const std::string sql =
-        fmt::format("SELECT pid, lane, process, begin_ts, end_ts, name {} ORDER BY pid, lane, ts, dur DESC NULLS FIRST",
-                    Chosen(source));
+    std::pair<int64_t, int64_t> owner;
+    const std::string sql = fmt::format(
+        "SELECT pid, owner, process, begin_ts, end_ts, name {} ORDER BY pid, owner, ts, dur DESC NULLS FIRST",
+        Chosen(source));
     return Query(sql, [&](const SqlRow& row) {
+      if (!Accepts(request_.process, row.Text(2))) return;
       const Nanos begin = row.Int(3);
-      if (std::exchange(lane, {row.Int(0), row.Int(1)}) != std::pair(row.Int(0), row.Int(1))) open.clear();
+      if (std::exchange(owner, {row.Int(0), row.Int(1)}) != std::pair(row.Int(0), row.Int(1))) open.clear();
       while (!open.empty() && open.back().second <= begin) open.pop_back();
       const Nanos end = open.empty() ? row.Int(4) : std::min(row.Int(4), open.back().second);
       if (end <= begin) return;
@@ -100,16 +103,61 @@ class StackReader {
 
   const SqlEngine& engine_;
   PartReader& part_;
-  const pb::StacksRequest& request_;
+  const StacksQuestion& request_;
   const Watchdog& watchdog_;
   CallTree& tree_;
 };
 
+absl::StatusOr<pb::Stacks> MergeParts(const SqlEngine& engine, Reading& reading, const StacksQuestion& question,
+                                      const Watchdog& watchdog) {
+  const std::vector<const PlannedPart*> parts = reading.parts();
+  std::mutex mutex;
+  // Amounts of one type may come in several units. Times are converted; of the rest, only one can be shown.
+  std::map<std::string, CallTree> by_unit;
+  CallTree types;
+  const auto merge_part = [&](size_t i) {
+    return reading.WithPart(*parts[i], [&](std::unique_ptr<PartReader> part, bool& /*is_spent*/) -> absl::Status {
+      CallTree own;
+      FP_RETURN_IF_ERROR(StackReader(engine, *part, question, watchdog, own).Read());
+      const std::lock_guard lock(mutex);
+      types.AddTypesOf(own);
+      return own.UnitOf(question.type) ? by_unit[*own.UnitOf(question.type)].Merge(own, 1) : absl::OkStatus();
+    });
+  };
+  FP_RETURN_IF_ERROR(OnAllCores(parts.size(), merge_part));
+  const auto nanos_of = [](const std::string& unit) -> Nanos {
+    const std::map<std::string, Nanos> times = {
+        {"nanoseconds", 1}, {"microseconds", 1000}, {"milliseconds", kMillisecond}, {"seconds", kSecond}};
+    return times.contains(unit) ? times.at(unit) : 0;
+  };
+  CallTree tree;
+  const bool converts =
+      by_unit.size() > 1 && std::ranges::any_of(by_unit, [&](const auto& each) { return nanos_of(each.first) != 0; });
+  if (!by_unit.empty()) tree.AddType(question.type, converts ? "nanoseconds" : by_unit.begin()->first);
+  tree.AddTypesOf(types);
+  for (const auto& [unit, own] : by_unit) {
+    const int64_t factor = converts ? nanos_of(unit) : static_cast<int64_t>(unit == by_unit.begin()->first);
+    if (factor != 0) FP_RETURN_IF_ERROR(tree.Merge(own, factor));
+    if (factor == 0)
+      reading.Warn(fmt::format("stacks of {} in {} are left out, since they cannot be added to those in {}",
+                               question.type, unit, *tree.UnitOf(question.type)));
+  }
+  return tree.Finish();
+}
+
 }  // namespace
 
-absl::Status ReadStacks(const SqlEngine& engine, PartReader& part, const pb::StacksRequest& request,
-                        const Watchdog& watchdog, CallTree& tree) {
-  return StackReader(engine, part, request, watchdog, tree).Read();
+absl::StatusOr<pb::Stacks> ReadStacks(const SqlEngine& engine, Reading& reading, StacksQuestion& question,
+                                      const Watchdog& watchdog) {
+  FP_ASSIGN_OR_RETURN(pb::Stacks stacks, MergeParts(engine, reading, question, watchdog));
+  if (!question.type.empty()) return stacks;
+  const auto types = stacks.types();
+  for (const pb::Stacks::Type& type : types) {
+    question.type = type.name();
+    FP_ASSIGN_OR_RETURN(stacks, MergeParts(engine, reading, question, watchdog));
+    if (!stacks.frames().empty()) break;
+  }
+  return stacks;
 }
 
 }  // namespace fleetprof

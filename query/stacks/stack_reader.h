@@ -1,12 +1,23 @@
 #pragma once
 
+#include "query/read/reader.h"
 #include "query/sql/sql_engine.h"
 #include "query/stacks/call_tree.h"
 
 namespace fleetprof {
 
-// Adds the types that a part has, and its stacks of the requested one, each below the name of its process.
-absl::Status ReadStacks(const SqlEngine& engine, PartReader& part, const pb::StacksRequest& request,
-                        const Watchdog& watchdog, CallTree& tree);
+struct StacksQuestion {
+  // Empty for the first that has stacks.
+  std::string type;
+  TimeRange range;
+  std::optional<int64_t> pid;
+  // Of the process's name.
+  pb::Matcher process;
+};
+
+// The types that the plan's parts have, and their stacks of one, each below the name of its process. Sets the
+// question's type if that is empty.
+absl::StatusOr<pb::Stacks> ReadStacks(const SqlEngine& engine, Reading& reading, StacksQuestion& question,
+                                      const Watchdog& watchdog);
 
 }  // namespace fleetprof

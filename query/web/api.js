@@ -40,6 +40,21 @@ function refusal(status, body) {
 }
 
 /**
+ * The server takes patterns. One device by itself, and the labels of a series, are meant to the letter.
+ * @param {Query} query
+ * @returns {Query}
+ */
+function withLiteralNames(query) {
+  const literal = (/** @type {unknown} */ name) => String(name).replace(/[*?[\\]|^!/g, '\\$&');
+  const {device, match} = query;
+  return {
+    ...query,
+    ...(typeof device === 'string' && {device: literal(device)}),
+    ...(Array.isArray(match) && {match: match.map(literal)}),
+  };
+}
+
+/**
  * @typedef {{query?: Query, json?: object, signal?: AbortSignal}} Request
  * @param {string} path
  * @param {Request} request With `json`, it is a POST.
@@ -50,7 +65,7 @@ async function sendOnce(path, {query = {}, json, signal}, token) {
   if (token) headers.set('Authorization', `Bearer ${token}`);
   const post = json && {method: 'POST', body: JSON.stringify(json)};
   try {
-    const reply = await fetch(urlOf(path, query), {signal, cache: 'no-store', headers, ...post});
+    const reply = await fetch(urlOf(path, withLiteralNames(query)), {signal, cache: 'no-store', headers, ...post});
     if (!reply.ok) throw refusal(reply.status, await reply.text());
     return {headers: reply.headers, body: await reply.blob()};
   } catch (error) {

@@ -61,7 +61,7 @@ export function gpuMemoryPanel({page, cursor, scope}) {
 
   /** @param {TimeRange} range */
   async function load(range) {
-    const query = {...scope, ...steppedSelectors(range, CHART_BUCKETS), top: COLORS.length};
+    const query = {...scope, ...steppedSelectors(range, CHART_BUCKETS), top: COLORS.length, agg: 'peak'};
     await panel.load(range, (signal) => get('gpu/memory', query, signal), ({series, other = [], totals}) => {
       const lines = [
         ...inOrderOfInterest(series).map((each, index) => lineOf(each, COLORS[index], 'layer')),

@@ -57,7 +57,7 @@ function describeEntry({device, labels, members = 0}, {name, by, group}, range) 
  */
 export function rankingPanel(page, title, rank) {
   const panel = new Panel(page, title);
-  panel.caption.append(rank === 'growth' ? 'rise of the trend over this range' : 'peak in this range');
+  panel.caption.append(rank === 'growth' ? 'rise in this range, likeliest leak first' : 'peak in this range');
 
   /**
    * @param {Ranking} ranking
@@ -99,7 +99,9 @@ export function rankingPanel(page, title, rank) {
                 shapes[index] && sparkline(shapes[index].series[0]?.points ?? [], range),
                 h('span', {class: 'amount'},
                     h('strong', {}, (rank === 'growth' ? formatChange : formatValue)(entry.value, unit)),
-                    h('span', {class: 'caption'}, `last ${formatValue(entry.last, unit)}`))));
+                    h('span', {class: 'caption'}, [
+  rank === 'growth' && `${formatValue(entry.rate * 60, unit)}/min`, `last ${formatValue(entry.last, unit)}`
+].filter(Boolean).join(', ')))));
       }));
     });
   }

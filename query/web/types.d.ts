@@ -57,6 +57,7 @@ interface Ranked {
   labels: Labels;
   value: number;
   last: number;
+  rate: number;
 }
 
 interface Profile {

@@ -8,7 +8,7 @@ namespace fleetprof {
 
 Generation::~Generation() {
   // If this fails, the generation's marker stays, and the next start tries again.
-  if (discarded_) Erase(database_, id_, !is_own_work_ || stored_bytes_ != 0).IgnoreError();
+  if (discarded_) Erase(database_, id(), !is_own_work_ || stored_bytes_ != 0).IgnoreError();
 }
 
 absl::Status Generation::Erase(Database& database, uint64_t id, bool has_columns) {
@@ -41,15 +41,15 @@ BlockRef Generation::Lend(RowBlock rows, PartLayout& snapshot) {
   return Describe(snapshot.heads.emplace_back(std::make_shared<const RowBlock>(std::move(rows))));
 }
 
-BlockRef Generation::Write(RowBlock rows, std::optional<Lanes> lanes) {
+BlockRef Generation::Write(RowBlock rows, std::optional<Durations> durations) {
   const auto shared = std::make_shared<const RowBlock>(std::move(rows));
   BlockRef ref = Describe(shared);
   {
     const std::lock_guard lock(mutex_);
     ++pending_;
   }
-  queue_.Push(shared->memory_bytes(), [self = shared_from_this(), shared, block = ref.id, lanes] {
-    const absl::Status stored = self->Store(block, *shared, lanes);
+  queue_.Push(shared->memory_bytes(), [self = shared_from_this(), shared, block = ref.id, durations] {
+    const absl::Status stored = self->Store(block, *shared, durations);
     const std::lock_guard lock(self->mutex_);
     self->status_.Update(stored);
     --self->pending_;
@@ -58,16 +58,17 @@ BlockRef Generation::Write(RowBlock rows, std::optional<Lanes> lanes) {
   return ref;
 }
 
-absl::Status Generation::Store(uint32_t block, const RowBlock& rows, const std::optional<Lanes>& lanes) {
+absl::Status Generation::Store(uint32_t block, const RowBlock& rows, const std::optional<Durations>& durations) {
   const size_t period = rows.Period();
   WriteBatch batch;
   for (size_t column = 0; column < rows.width(); ++column) {
-    std::string value = lanes && lanes->duration == column ? EncodeDurations(rows.column(column).cells, lanes->basis,
-                                                                             rows.column(lanes->basis.time).cells,
-                                                                             rows.column(lanes->basis.lane).cells)
-                                                           : EncodeColumn(rows.column(column), period);
+    std::string value =
+        durations && durations->column == column
+            ? EncodeDurations(rows.column(column).cells, durations->basis, rows.column(durations->basis.time).cells,
+                              rows.column(durations->basis.owner).cells)
+            : EncodeColumn(rows.column(column), period);
     stored_bytes_ += value.size();
-    batch.Put(keys::Column(id_, block, column), std::move(value));
+    batch.Put(keys::Column(id(), block, column), std::move(value));
   }
   return database_.Write(batch);
 }
@@ -83,20 +84,10 @@ absl::Status Generation::AwaitWrites() const {
   return status_;
 }
 
-absl::StatusOr<ColumnPtr> Generation::Read(const BlockRef& block, size_t column, bool is_sibling) const {
-  const ColumnCache::Key key(id_, block.id, column, 0);
-  if (ColumnPtr cached = cache_.Find(key)) return cached;
-  if (column >= block.columns) return cache_.Insert(key, {.cells = std::vector<Cell>(block.rows, kNull)});
-  if (const auto rows = block.unwritten.lock()) return cache_.Insert(key, ColumnData::CopyOf(rows->column(column)));
-
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(keys::Column(id_, block.id, column)));
-  if (!value) return Error(Code::kDataLoss, "block {} of generation {} is not in the store", block.id, id_);
-  const SiblingReader siblings = [&](size_t other) -> absl::StatusOr<ColumnPtr> {
-    if (other >= block.columns) return absl::DataLossError("a column depends on one that its block lacks");
-    return Read(block, other, /*is_sibling=*/true);
-  };
-  FP_ASSIGN_OR_RETURN(ColumnData decoded, DecodeColumn(*value, block.rows, is_sibling ? nullptr : siblings));
-  return cache_.Insert(key, std::move(decoded));
+absl::StatusOr<std::string> Generation::Load(uint32_t block, size_t column) const {
+  FP_ASSIGN_OR_RETURN(std::optional<std::string> value, database_.Get(keys::Column(id(), block, column)));
+  if (!value) return Error(Code::kDataLoss, "block {} of generation {} is not in the store", block, id());
+  return *std::move(value);
 }
 
 }  // namespace fleetprof

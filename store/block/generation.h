@@ -6,8 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "store/block/column_cache.h"
-#include "store/block/layout.h"
+#include "store/block/block_reader.h"
 #include "store/block/write_queue.h"
 #include "store/catalog/database.h"
 #include "store/codec/duration_codec.h"
@@ -16,33 +15,26 @@ namespace fleetprof {
 
 // The blocks of one copy of a part. Its writer and its readers share it, so that a discarded copy leaves the disk only
 // after the last query that reads it. Thread-safe. The three references must outlive it.
-class Generation : public std::enable_shared_from_this<Generation> {
+class Generation final : public BlockDecoder, public std::enable_shared_from_this<Generation> {
  public:
   Generation(uint64_t id, Database& database, ColumnCache& cache, WriteQueue& queue)
-      : id_(id), database_(database), cache_(cache), queue_(queue) {}
-  ~Generation();
+      : BlockDecoder(id, cache), database_(database), queue_(queue) {}
+  ~Generation() override;
 
-  uint64_t id() const { return id_; }
-  ColumnCache& cache() const { return cache_; }
   uint64_t stored_bytes() const { return stored_bytes_; }
 
   // A column of durations, and those that predict it.
-  struct Lanes {
-    size_t duration = 0;
+  struct Durations {
+    size_t column = 0;
     DurationBasis basis;
   };
   // Stores the rows in the background. The result can be read at once; a failure shows in status().
-  BlockRef Write(RowBlock rows, std::optional<Lanes> lanes = std::nullopt);
+  BlockRef Write(RowBlock rows, std::optional<Durations> durations = std::nullopt);
   // Makes the rows readable for as long as `snapshot` lives, without storing them.
   BlockRef Lend(RowBlock rows, PartLayout& snapshot);
   // The first failure of a write.
   absl::Status status() const;
   absl::Status AwaitWrites() const;
-
-  // A column that the block was written without reads as NULL.
-  absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column) const {
-    return Read(block, column, /*is_sibling=*/false);
-  }
 
   void Discard() { discarded_ = true; }
   // For one that has stored nothing but through Write.
@@ -52,12 +44,10 @@ class Generation : public std::enable_shared_from_this<Generation> {
 
  private:
   BlockRef Describe(const std::shared_ptr<const RowBlock>& rows);
-  absl::Status Store(uint32_t block, const RowBlock& rows, const std::optional<Lanes>& lanes);
-  absl::StatusOr<ColumnPtr> Read(const BlockRef& block, size_t column, bool is_sibling) const;
+  absl::Status Store(uint32_t block, const RowBlock& rows, const std::optional<Durations>& durations);
+  absl::StatusOr<std::string> Load(uint32_t block, size_t column) const override;
 
-  const uint64_t id_;
   Database& database_;
-  ColumnCache& cache_;
   WriteQueue& queue_;
   std::atomic<uint32_t> next_block_ = 1;
   std::atomic<uint64_t> stored_bytes_ = 0;

@@ -31,6 +31,21 @@ std::vector<BlockRef> Load(const Blocks& blocks) {
 
 }  // namespace
 
+std::vector<const BlockRef*> BlocksOf(const PartLayout& layout) {
+  std::vector<const BlockRef*> blocks;
+  for (const auto& [name, table] : layout.tables) {
+    for (const BlockRef& block : table.shards) blocks.push_back(&block);
+    for (const BlockRef& block : table.patches) blocks.push_back(&block);
+  }
+  for (const GroupLayout& group : layout.groups) {
+    for (const TrackChunk& chunk : group.chunks) {
+      blocks.push_back(&chunk.frames);
+      for (const BlockRef& block : chunk.pages) blocks.push_back(&block);
+    }
+  }
+  return blocks;
+}
+
 pb::Manifest ToManifest(const PartLayout& layout) {
   pb::Manifest manifest;
   for (const auto& [name, table] : layout.tables) {
@@ -39,8 +54,9 @@ pb::Manifest ToManifest(const PartLayout& layout) {
     Save(table.shards, *saved.mutable_shards());
     Save(table.patches, *saved.mutable_patches());
   }
-  for (const std::vector<TrackChunk>& chunks : layout.groups) {
+  for (const auto& [kind, chunks] : layout.groups) {
     pb::Manifest::TrackGroup& group = *manifest.add_groups();
+    group.set_kind(kind);
     for (const TrackChunk& chunk : chunks) {
       pb::Manifest::TrackChunk& saved = *group.add_chunks();
       Save(chunk.frames, *saved.mutable_frames());
@@ -56,7 +72,7 @@ PartLayout FromManifest(const pb::Manifest& manifest) {
     layout.tables[table.name()] = {Load(table.shards()), Load(table.patches())};
   }
   for (const pb::Manifest::TrackGroup& group : manifest.groups()) {
-    std::vector<TrackChunk>& chunks = layout.groups.emplace_back();
+    std::vector<TrackChunk>& chunks = layout.groups.emplace_back(GroupLayout{group.kind()}).chunks;
     for (const pb::Manifest::TrackChunk& chunk : group.chunks()) {
       chunks.push_back({Load(chunk.frames()), Load(chunk.pages())});
     }

@@ -37,25 +37,22 @@ struct TrackChunk {
   // A row for each track that has samples here, sorted by track.
   std::vector<BlockRef> pages;
 };
-enum PageColumn : uint8_t {
-  kPageTrack,
-  kPageCount,
-  kPageMin,
-  kPageMax,
-  kPageSum,
-  kPageLast,
-  kPageFirstFrame,
-  kPageLastFrame,
-  kPageRuns,
-  kPageColumns
+// Only format 1 fills those between the track and its runs.
+enum PageColumn : uint8_t { kPageTrack, kPageCount, kPageFirstFrame = 6, kPageLastFrame, kPageRuns, kPageColumns };
+
+struct GroupLayout {
+  pb::TrackKind kind = pb::UNKNOWN_KIND;
+  std::vector<TrackChunk> chunks;
 };
 
 struct PartLayout {
   std::map<std::string, TableLayout, std::less<>> tables;
-  std::vector<std::vector<TrackChunk>> groups;
+  std::vector<GroupLayout> groups;
   // In a snapshot of an open part: owns the copies of its heads.
   std::vector<std::shared_ptr<const RowBlock>> heads;
 };
+
+std::vector<const BlockRef*> BlocksOf(const PartLayout& layout);
 
 pb::Manifest ToManifest(const PartLayout& layout);
 PartLayout FromManifest(const pb::Manifest& manifest);

@@ -2,8 +2,9 @@
 
 #include <set>
 
-#include "proto/support/text.h"
-#include "proto/support/wire.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "proto/matchers.h"
 #include "store/catalog/keys.h"
 
 namespace fleetprof {
@@ -28,6 +29,8 @@ bool ParseBriefly(std::string_view value, std::string& scratch, pb::CatalogEntry
     for (Wire wire(value); wire.Next();) {
       if (wire.field() == pb::CatalogEntry::kGenerationFieldNumber) {
         entry.set_generation(wire.Int());
+      } else if (wire.field() == pb::CatalogEntry::kIsSummarisedFieldNumber) {
+        entry.set_is_summarised(wire.Int() != 0);
       } else if (wire.field() != pb::CatalogEntry::kPartFieldNumber) {
         wire.Skip();
       } else {
@@ -43,6 +46,13 @@ bool ParseBriefly(std::string_view value, std::string& scratch, pb::CatalogEntry
 }
 
 }  // namespace
+
+bool IsPlain(const pb::CatalogEntry& entry) {
+  const pb::PartInfo& part = entry.part();
+  return entry.generation() != 0 && part.state() == pb::PartInfo::CLOSED && part.sequences_size() == 1 &&
+         part.sequences(0).first() == 0 && part.damage().empty() && !IsOfAFile(part.session()) && part.has_start_ns() &&
+         IsPossibleTime(part.start_ns()) && IsPossibleTime(part.end_ns()) && part.end_ns() - part.start_ns() <= kDay;
+}
 
 uint64_t DiskBytesOf(const pb::CatalogEntry& entry) {
   constexpr uint64_t kKeysAndManifest = 4096;
@@ -94,9 +104,10 @@ absl::StatusOr<std::vector<pb::CatalogEntry>> Catalog::PartsOf(const std::string
 absl::StatusOr<Catalog::Sessions> Catalog::Select(const pb::Selector& selector,
                                                   const std::set<std::string>& also) const {
   // A page of all devices' sessions is found sooner by reading from its start.
-  const bool uses_index =
-      selector.session_id().empty() &&
-      (!selector.device().empty() || !selector.instance().empty() || (selector.has_from_ns() && selector.limit() == 0));
+  const bool uses_index = selector.session_id().empty() &&
+                          (!OnlyDeviceOf(selector).empty() || !selector.instance().empty() ||
+                           selector.listing() == pb::Selector::SUMMARIES ||
+                           ((selector.has_from_ns() || selector.has_device_matcher()) && selector.limit() == 0));
   std::set<std::string> candidates = also;
   if (uses_index) FP_RETURN_IF_ERROR(FindCandidates(selector, candidates));
   const std::string after = SessionKey(selector.after_id(), selector.after_instance());
@@ -146,21 +157,96 @@ absl::Status Catalog::FindCandidates(const pb::Selector& selector, std::set<std:
       return true;
     });
   }
-  const Nanos from = selector.has_from_ns() ? selector.from_ns() : TimeRange().from;
-  const Nanos to = selector.has_to_ns() ? selector.to_ns() : TimeRange().to;
-  std::string device = selector.device();
-  std::string first = keys::PartsOfDeviceFrom(device, from);
-  const auto visit = [&](std::string_view key, std::string_view value, std::string& skip_to) {
-    if (const std::string_view own = key.substr(1, key.find('\0') - 1); own != device)
-      first = keys::PartsOfDeviceFrom(device = own, from);
-    if (key < first) {
-      skip_to = first;
-    } else if (static_cast<Nanos>(FromBigEndian(value.substr(0, sizeof(Nanos)))) <= to) {
+  const TimeRange range = RangeOf(selector);
+  const auto add = [&](std::string_view /*key*/, std::string_view value) {
+    if (static_cast<Nanos>(FromBigEndian(value.substr(0, sizeof(Nanos)))) <= range.to)
       sessions.emplace(keys::SessionOfDevice(value));
-    }
     return true;
   };
-  return database_.Walk(device.empty() ? keys::kPartsByDevice : keys::PartsOfDevice(device), std::string(first), visit);
+  if (selector.listing() != pb::Selector::SUMMARIES)
+    return WalkDevices(keys::kPartsByDevice, selector, range.from, add);
+  pb::Selector one;
+  for (const std::string& device : selector.devices_in_full()) {
+    one.set_device(device);
+    FP_RETURN_IF_ERROR(WalkDevices(keys::kPartsByDevice, one, range.from, add));
+  }
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> is_indexed, database_.Get(keys::kIsIndexed));
+  return WalkDevices(is_indexed ? keys::kLooseParts : keys::kPartsByDevice, selector, range.from, add);
+}
+
+absl::Status Catalog::WalkDevices(const char* index, const pb::Selector& selector, Nanos from,
+                                  const Database::Visitor& visit) const {
+  const std::string only = OnlyDeviceOf(selector);
+  std::string device = only;
+  // Of the device's that are wanted.
+  const auto first_key = [&] {
+    return SelectsDevice(selector, device) ? keys::PartsOfDevice(device, index) + keys::InOrder(from)
+                                           : index + device + '\1';
+  };
+  std::string first = first_key();
+  const auto walk = [&](std::string_view key, std::string_view value, std::string& skip_to) {
+    if (const std::string_view own = key.substr(1, key.find('\0') - 1); own != device) {
+      device = own;
+      first = first_key();
+    }
+    if (key < first) skip_to = first;
+    return key < first || visit(key, value);
+  };
+  return database_.Walk(only.empty() ? index : keys::PartsOfDevice(only, index), std::string(first), walk);
+}
+
+absl::StatusOr<pb::DaySummary> Catalog::Day(const std::string& key) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<pb::DaySummary> day, Get<pb::DaySummary>(key));
+  return day.value_or(pb::DaySummary());
+}
+
+absl::StatusOr<std::vector<pb::DaySummary>> Catalog::Days(const pb::Selector& selector) const {
+  const TimeRange range = RangeOf(selector);
+  std::vector<pb::DaySummary> days;
+  absl::Status parsed;
+  // A plain part may last into the next day.
+  const Nanos first_day = FloorTo(SaturatingAdd(range.from, -kDay), kDay);
+  FP_RETURN_IF_ERROR(WalkDevices(keys::kDays, selector, first_day, [&](std::string_view key, std::string_view value) {
+    if (key.substr(key.find('\0') + 1, sizeof(Nanos)) > keys::InOrder(range.to)) return true;
+    pb::DaySummary day;
+    if (!day.ParseFromArray(value.data(), static_cast<int>(value.size()))) parsed = Damaged(key);
+    auto& hours = *day.mutable_hours();
+    const auto is_outside = [&](const pb::Summary& hour) { return !range.Overlaps(hour.start_ns(), hour.end_ns()); };
+    hours.erase(std::remove_if(hours.begin(), hours.end(), is_outside), hours.end());
+    day.clear_former_generations();
+    if (!hours.empty() && SelectsLabels(selector, day.labels())) days.push_back(std::move(day));
+    return parsed.ok();
+  }));
+  FP_RETURN_IF_ERROR(parsed);
+  return days;
+}
+
+absl::StatusOr<pb::SummaryContents> Catalog::ContentsOf(uint64_t summary) const {
+  FP_ASSIGN_OR_RETURN(std::optional<pb::SummaryContents> contents,
+                      Get<pb::SummaryContents>(keys::SummaryContents(summary)));
+  if (!contents) return absl::NotFoundError("a summary has been replaced meanwhile");
+  return *std::move(contents);
+}
+
+absl::StatusOr<std::vector<pb::CatalogEntry>> Catalog::SummarisedParts(const pb::PartInfo& one_of_them) const {
+  const Nanos hour = FloorTo(one_of_them.start_ns(), kHour);
+  const std::string prefix = keys::PartsOfDevice(one_of_them.session().device());
+  const std::string end = prefix + keys::InOrder(hour + kHour + kDay);
+  std::vector<std::string> part_keys;
+  FP_RETURN_IF_ERROR(
+      database_.Scan(prefix, prefix + keys::InOrder(hour), [&](std::string_view key, std::string_view value) {
+        if (FloorTo(static_cast<Nanos>(FromBigEndian(value.substr(0, sizeof(Nanos)))), kHour) == hour)
+          part_keys.emplace_back(key.substr(end.size()));
+        return key < end;
+      }));
+  std::vector<pb::CatalogEntry> entries;
+  for (const std::string& key : part_keys) {
+    FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry, Find(key));
+    if (entry && entry->is_summarised() && keys::DayOf(entry->part()) == keys::DayOf(one_of_them))
+      entries.push_back(*std::move(entry));
+  }
+  std::ranges::stable_sort(entries, {}, [](const pb::CatalogEntry& entry) { return entry.part().start_ns(); });
+  return entries;
 }
 
 absl::StatusOr<pb::Manifest> Catalog::Manifest(uint64_t generation) const {
@@ -179,11 +265,13 @@ absl::StatusOr<pb::DeviceInfo> Catalog::Device(const std::string& name) const {
   return device.value_or(pb::DeviceInfo());
 }
 
-absl::StatusOr<std::vector<pb::DeviceInfo>> Catalog::Devices() const {
+absl::StatusOr<std::vector<pb::DeviceInfo>> Catalog::Devices(const pb::DevicesRequest& request) const {
   std::vector<pb::DeviceInfo> devices;
-  FP_RETURN_IF_ERROR(Scan<pb::DeviceInfo>(keys::kDevices, "", [&](const pb::DeviceInfo& device) {
-    devices.push_back(device);
-    return true;
+  const std::optional<std::string> only = OnlyValueOf(request.device_matcher());
+  const std::string first = std::max(keys::Device(request.after()) + '\0', keys::Device(only.value_or("")));
+  FP_RETURN_IF_ERROR(Scan<pb::DeviceInfo>(keys::kDevices, first, [&](const pb::DeviceInfo& device) {
+    if (Accepts(request.device_matcher(), device.session().device())) devices.push_back(device);
+    return !only && (request.limit() == 0 || devices.size() < request.limit());
   }));
   return devices;
 }
@@ -251,7 +339,15 @@ absl::StatusOr<Offset> Catalog::DeletionCursor(Partition partition) const {
 
 void Catalog::Put(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Put(keys::Part(PartKey(entry.part())), entry.SerializeAsString());
-  batch.Put(keys::PartOfDevice(entry.part()), BigEndian(entry.part().start_ns()) + SessionKey(entry.part().session()));
+  const std::string indexed = BigEndian(entry.part().start_ns()) + SessionKey(entry.part().session());
+  batch.Put(keys::PartOfDevice(entry.part()), indexed);
+  if (entry.is_summarised()) {
+    batch.Delete(keys::PartOfDevice(entry.part(), keys::kLooseParts));
+    batch.Delete(keys::Unexamined(entry.part()));
+  } else {
+    batch.Put(keys::PartOfDevice(entry.part(), keys::kLooseParts), indexed);
+    if (IsPlain(entry)) batch.Put(keys::Unexamined(entry.part()), PartKey(entry.part()));
+  }
   batch.Put(keys::PartByAge(entry.part()), SessionKey(entry.part().session()));
   if (entry.part().session().boot_id().empty())
     batch.Put(keys::PartOfInstance(entry.part()), SessionKey(entry.part().session()));
@@ -260,6 +356,8 @@ void Catalog::Put(const pb::CatalogEntry& entry, WriteBatch& batch) {
 void Catalog::Remove(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Delete(keys::Part(PartKey(entry.part())));
   batch.Delete(keys::PartOfDevice(entry.part()));
+  batch.Delete(keys::PartOfDevice(entry.part(), keys::kLooseParts));
+  batch.Delete(keys::Unexamined(entry.part()));
   batch.Delete(keys::PartByAge(entry.part()));
   if (entry.part().session().boot_id().empty()) batch.Delete(keys::PartOfInstance(entry.part()));
   if (entry.generation() != 0) batch.Put(keys::Unlisted(entry.generation()), BigEndian(DiskBytesOf(entry)));

@@ -7,9 +7,9 @@
 #include <rocksdb/utilities/checkpoint.h>
 #include <rocksdb/write_batch.h>
 
-#include "proto/support/files.h"
-#include "proto/support/rocksdb_faults.h"
+#include "base/files.h"
 #include "store/catalog/keys.h"
+#include "store/catalog/rocksdb_faults.h"
 
 namespace fleetprof {
 namespace {
@@ -85,10 +85,18 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
 }
 
 Database::~Database() {
-  if (!db_) return;
+  if (snapshot_ != nullptr) db_->ReleaseSnapshot(snapshot_);
+  if (!db_ || snapshot_ != nullptr) return;
   // Spares the next open a replay of the write-ahead log, which still has everything if this fails.
   if (!read_only_) db_->Flush({}, families_).PermitUncheckedError();
   for (rocksdb::ColumnFamilyHandle* family : families_) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+}
+
+std::unique_ptr<const Database> Database::Freeze() const {
+  std::unique_ptr<Database> frozen(new Database(*this));
+  frozen->snapshot_ = db_->GetSnapshot();
+  FP_CHECK(frozen->snapshot_ != nullptr);
+  return frozen;
 }
 
 rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
@@ -97,7 +105,9 @@ rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
 
 absl::StatusOr<std::optional<std::string>> Database::Get(std::string_view key) const {
   std::string value;
-  const rocksdb::Status status = db_->Get({}, FamilyOf(key), key, &value);
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot_;
+  const rocksdb::Status status = db_->Get(options, FamilyOf(key), key, &value);
   if (status.IsNotFound()) return std::nullopt;
   if (status.IsCorruption() && !read_only_) watch_->Note(status);
   FP_RETURN_IF_ERROR(ToStatus(status));
@@ -140,6 +150,7 @@ absl::Status Database::Walk(std::string_view prefix, std::string_view from, cons
   const rocksdb::Slice bound = after;
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &bound;
+  options.snapshot = snapshot_;
   const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator(options, FamilyOf(prefix)));
   std::string skip_to;
   for (it->Seek(std::max(prefix, from)); it->Valid(); skip_to.clear()) {

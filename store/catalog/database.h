@@ -10,11 +10,12 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace rocksdb {
 class ColumnFamilyHandle;
 class DB;
+class Snapshot;
 }  // namespace rocksdb
 
 namespace fleetprof {
@@ -48,6 +49,9 @@ class Database {
   // Creates the directory unless `read_only`.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& directory, bool read_only);
   ~Database();
+
+  // For reading it as it is now, whatever is written afterwards.
+  std::unique_ptr<const Database> Freeze() const;
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const;
   // Survives the death of the process. Writes keep their order, so none survives without those before it.
@@ -85,9 +89,12 @@ class Database {
 
  private:
   Database() = default;
+  Database(const Database&) = default;
   rocksdb::ColumnFamilyHandle* FamilyOf(std::string_view key) const;
 
-  std::unique_ptr<rocksdb::DB> db_;
+  std::shared_ptr<rocksdb::DB> db_;
+  // Set if it is frozen.
+  const rocksdb::Snapshot* snapshot_ = nullptr;
   // The catalog's, and then that of the bulk data.
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
   std::shared_ptr<DamageWatch> watch_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proto/ids.h"
 #include "proto/track_names.h"
 
 namespace fleetprof {
@@ -21,16 +22,30 @@ Nanos OnLogClock(const pb::PartInfo& part, Nanos sampled_ns) {
   const Nanos receipt_span = WrappingSub(received, part.first_receipt_ns());
   const Nanos data_span = WrappingSub(part.end_ns(), part.start_ns());
   const Nanos slack = std::min(receipt_span / 3, kClockTolerance);
-  const bool is_paced =
+  const bool was_always_paced =
       receipt_span >= kShortestPacedSpan && data_span >= receipt_span - slack && data_span - slack <= receipt_span;
+  const bool is_paced_by_now = part.paced_since_ns() != 0 && received - part.paced_since_ns() >= 2 * kShortestPacedSpan;
+  // A file is of the past, at whatever pace it is sent.
+  const bool is_paced = !IsOfAFile(part.session()) && (was_always_paced || is_paced_by_now);
   const bool has_plausible_clock =
       part.anchor() != pb::PartInfo::RECEIPT && sampled_ns <= SaturatingAdd(received, kClockTolerance);
   const Nanos by_pace = is_paced ? SaturatingAdd(received, WrappingSub(sampled_ns, part.end_ns())) : 0;
   return std::min(std::max({by_pace, has_plausible_clock ? sampled_ns : 0, Nanos{0}}), received);
 }
 
+void NotePace(pb::PartInfo& part) {
+  // Samples wait for their record for up to a second.
+  constexpr Nanos kJitter = 1500 * kMillisecond;
+  const Nanos offset = WrappingSub(part.last_receipt_ns(), part.end_ns());
+  if (part.paced_since_ns() != 0 && TimeRange{-kJitter, kJitter}.Holds(WrappingSub(offset, part.pace_offset_ns())))
+    return;
+  part.set_paced_since_ns(part.last_receipt_ns());
+  part.set_pace_offset_ns(offset);
+}
+
 pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part) {
   pb::DeviceInfo device;
+  device.set_alive_ns(IsOfAFile(part.session()) ? OnLogClock(part, part.end_ns()) : part.last_receipt_ns());
   *device.mutable_session() = part.session();
   device.set_last_receipt_ns(part.last_receipt_ns());
   if (part.has_end_ns()) device.set_end_ns(part.end_ns());
@@ -38,6 +53,7 @@ pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part) {
 }
 
 void MergeDevice(const pb::DeviceInfo& other, pb::DeviceInfo& device) {
+  device.set_alive_ns(std::max(LastAlive(other), LastAlive(device)));
   if (other.last_receipt_ns() >= device.last_receipt_ns()) {
     *device.mutable_session() = other.session();
     device.set_last_receipt_ns(other.last_receipt_ns());

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/time.h"
 #include "proto/catalog.pb.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 
@@ -11,6 +11,13 @@ namespace fleetprof {
 Nanos OnLogClock(const pb::PartInfo& part, Nanos sampled_ns);
 
 // So that a device is listed even if its parts cannot be read.
+// After each record of an open part, for OnLogClock.
+void NotePace(pb::PartInfo& part);
+
+inline Nanos LastAlive(const pb::DeviceInfo& device) {
+  return device.has_alive_ns() ? device.alive_ns() : device.last_receipt_ns();
+}
+
 pb::DeviceInfo DeviceWithoutGauges(const pb::PartInfo& part);
 
 // Merges two views of one device, from two parts or two workers. Of two sets of gauges the more current wins, so that

@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "proto/support/descriptor.h"
-#include "proto/support/files.h"
+#include "base/descriptor.h"
+#include "base/files.h"
 
 namespace fleetprof {
 namespace {

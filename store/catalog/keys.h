@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 
+#include "base/big_endian.h"
+#include "base/time.h"
 #include "proto/ids.h"
-#include "proto/support/big_endian.h"
-#include "proto/time.h"
 
 namespace fleetprof::keys {
 
@@ -21,6 +21,11 @@ inline constexpr char kNextGeneration[] = "!generation";
 
 inline constexpr char kHasHadImports[] = "!imports";
 
+// Present once every part is in the indexes kLooseParts and kUnexamined, or should not be. Format 1 has neither.
+inline constexpr char kIsIndexed[] = "!indexed";
+
+inline std::string InOrder(Nanos time) { return BigEndian(static_cast<uint64_t>(time) ^ (uint64_t{1} << 63)); }
+
 inline std::string Notes(Partition partition) { return "n" + BigEndian(partition, 4); }
 
 inline constexpr char kParts[] = "p";
@@ -28,12 +33,29 @@ inline std::string Part(const std::string& part_key) { return kParts + part_key;
 
 // The index by device and end time. The value is the start time, and then the session's key.
 inline constexpr char kPartsByDevice[] = "d";
-inline std::string PartsOfDevice(const std::string& device) { return kPartsByDevice + device + '\0'; }
-inline std::string PartsOfDeviceFrom(const std::string& device, Nanos end_ns) {
-  return PartsOfDevice(device) + BigEndian(static_cast<uint64_t>(end_ns) ^ (uint64_t{1} << 63));
+// The same, of the parts that are in no summary.
+inline constexpr char kLooseParts[] = "l";
+inline std::string PartsOfDevice(const std::string& device, const char* index = kPartsByDevice) {
+  return index + device + '\0';
 }
-inline std::string PartOfDevice(const pb::PartInfo& part) {
-  return PartsOfDeviceFrom(part.session().device(), part.end_ns()) + PartKey(part);
+inline std::string PartOfDevice(const pb::PartInfo& part, const char* index = kPartsByDevice) {
+  return PartsOfDevice(part.session().device(), index) + InOrder(part.end_ns()) + PartKey(part);
+}
+
+// The parts that may yet be summarised, by device and start. The value is the part's key.
+inline constexpr char kUnexamined[] = "q";
+inline std::string Unexamined(const pb::PartInfo& part) {
+  return PartsOfDevice(part.session().device(), kUnexamined) + InOrder(part.start_ns()) + PartKey(part);
+}
+
+inline constexpr char kDays[] = "t";
+inline std::string Day(const std::string& device, const Labels& labels, Nanos start_ns) {
+  std::string key = PartsOfDevice(device, kDays) + InOrder(FloorTo(start_ns, kDay));
+  for (const pb::Label& label : labels) key += BigEndian(label.ByteSizeLong(), 2) + label.SerializeAsString();
+  return key;
+}
+inline std::string DayOf(const pb::PartInfo& part) {
+  return Day(part.session().device(), part.session().labels(), part.start_ns());
 }
 
 inline std::string_view SessionOfDevice(std::string_view value) {
@@ -79,6 +101,12 @@ inline std::string Manifest(uint64_t generation) { return "m" + BigEndian(genera
 inline std::string Columns(uint64_t generation) { return "c" + BigEndian(generation); }
 inline std::string Column(uint64_t generation, uint32_t block, size_t column) {
   return Columns(generation) + BigEndian(block, 4) + BigEndian(column, 1);
+}
+
+// A summary is a generation too.
+inline std::string SummaryContents(uint64_t generation) { return Columns(generation) + 'c'; }
+inline std::string SummaryPage(uint64_t generation, std::string_view name) {
+  return Columns(generation) + 'p' + std::string(name);
 }
 
 inline constexpr char kDeferred[] = "x";

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 namespace {

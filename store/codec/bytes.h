@@ -39,6 +39,12 @@ class ByteReader {
     return (word & 0x7F) | ((word >> 1) & 0x3F80) | ((word >> 2) & 0x1FC000) | ((word >> 3) & 0xFE00000);
   }
 
+  std::string_view Take(uint64_t size) {
+    ok_ &= size <= rest_.size();
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
   // Leaves `size` bytes in `out`.
   void Packed(size_t size, std::string& out);
 

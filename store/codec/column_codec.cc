@@ -39,12 +39,12 @@ std::string EncodeColumn(const ColumnView& column, size_t period) {
 }
 
 std::string EncodeDurations(std::span<const Cell> durations, DurationBasis basis, std::span<const Cell> times,
-                            std::span<const Cell> lanes) {
+                            std::span<const Cell> owners) {
   std::vector<Cell> differences(durations.begin(), durations.end());
-  if (!SubtractGaps(times, lanes, differences)) return EncodeColumn({durations}, 0);
+  if (!SubtractGaps(times, owners, differences)) return EncodeColumn({durations}, 0);
   std::string value(1, kDurations);
   PutVarint(basis.time, value);
-  PutVarint(basis.lane, value);
+  PutVarint(basis.owner, value);
   EncodeInts(differences, 0, value);
   return value;
 }
@@ -55,8 +55,8 @@ absl::StatusOr<ColumnData> DecodeColumn(std::string_view value, size_t rows, con
   if (!basis) return column;
   if (!siblings) return absl::DataLossError("a column depends on one that depends on others");
   FP_ASSIGN_OR_RETURN(const std::shared_ptr<const ColumnData> times, siblings(basis->time));
-  FP_ASSIGN_OR_RETURN(const std::shared_ptr<const ColumnData> lanes, siblings(basis->lane));
-  AddGaps(times->cells, lanes->cells, column.cells);
+  FP_ASSIGN_OR_RETURN(const std::shared_ptr<const ColumnData> owners, siblings(basis->owner));
+  AddGaps(times->cells, owners->cells, column.cells);
   return column;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 #include "store/codec/column_data.h"
 #include "store/codec/duration_codec.h"
 
@@ -15,9 +15,9 @@ namespace fleetprof {
 // See EncodeInts for `period`.
 std::string EncodeColumn(const ColumnView& column, size_t period);
 
-// `times` and `lanes` are the columns that `basis` names.
+// `times` and `owners` are the columns that `basis` names.
 std::string EncodeDurations(std::span<const Cell> durations, DurationBasis basis, std::span<const Cell> times,
-                            std::span<const Cell> lanes);
+                            std::span<const Cell> owners);
 
 // Gives another column of the same block, as it was written.
 using SiblingReader = std::function<absl::StatusOr<std::shared_ptr<const ColumnData>>(size_t column)>;

@@ -2,28 +2,28 @@
 
 #include <vector>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 namespace {
 
-// Visits each row with the time to the next of its lane, or 0 for the last.
+// Visits each row with the time to the next of its owner, or 0 for the last.
 template <typename Visit>
-void ForEachGap(std::span<const Cell> times, std::span<const Cell> lanes, Visit visit) {
-  // A constant of the format. Lanes that are equal modulo this count as one, which costs only space.
-  constexpr uint64_t kLanes = 8192;
-  std::vector<uint32_t> next_rows(kLanes);
+void ForEachGap(std::span<const Cell> times, std::span<const Cell> owners, Visit visit) {
+  // A constant of the format. Owners that are equal modulo this count as one, which costs only space.
+  constexpr uint64_t kOwners = 8192;
+  std::vector<uint32_t> next_rows(kOwners);
   for (size_t row = times.size(); row-- > 0;) {
-    const size_t next = std::exchange(next_rows[static_cast<uint64_t>(lanes[row]) % kLanes], row);
+    const size_t next = std::exchange(next_rows[static_cast<uint64_t>(owners[row]) % kOwners], row);
     visit(row, WrappingSub(times[next == 0 ? row : next], times[row]));
   }
 }
 
 }  // namespace
 
-bool SubtractGaps(std::span<const Cell> times, std::span<const Cell> lanes, std::span<Cell> durations) {
+bool SubtractGaps(std::span<const Cell> times, std::span<const Cell> owners, std::span<Cell> durations) {
   bool is_clear = true;
-  ForEachGap(times, lanes, [&](size_t row, Cell gap) {
+  ForEachGap(times, owners, [&](size_t row, Cell gap) {
     if (durations[row] == kNull) return;
     durations[row] = WrappingSub(durations[row], gap);
     is_clear &= durations[row] != kNull;
@@ -31,8 +31,8 @@ bool SubtractGaps(std::span<const Cell> times, std::span<const Cell> lanes, std:
   return is_clear;
 }
 
-void AddGaps(std::span<const Cell> times, std::span<const Cell> lanes, std::span<Cell> differences) {
-  ForEachGap(times, lanes, [&](size_t row, Cell gap) {
+void AddGaps(std::span<const Cell> times, std::span<const Cell> owners, std::span<Cell> differences) {
+  ForEachGap(times, owners, [&](size_t row, Cell gap) {
     if (differences[row] != kNull) differences[row] = WrappingAdd(differences[row], gap);
   });
 }

@@ -1,4 +1,4 @@
-// In many tables a row lasts until the next of its lane, such as its thread or CPU. What is stored of such a duration
+// In many tables a row lasts until the next of its owner, such as its thread or CPU. What is stored of such a duration
 // is how far it differs from that, which is nearly always 0.
 #pragma once
 
@@ -11,11 +11,11 @@ namespace fleetprof {
 // The places of a block's columns that predict its durations.
 struct DurationBasis {
   size_t time = 0;
-  size_t lane = 0;
+  size_t owner = 0;
 };
 
 // The three are columns of one block, and NULL stays NULL. Subtracting returns false if a result would pass for NULL.
-[[nodiscard]] bool SubtractGaps(std::span<const Cell> times, std::span<const Cell> lanes, std::span<Cell> durations);
-void AddGaps(std::span<const Cell> times, std::span<const Cell> lanes, std::span<Cell> differences);
+[[nodiscard]] bool SubtractGaps(std::span<const Cell> times, std::span<const Cell> owners, std::span<Cell> durations);
+void AddGaps(std::span<const Cell> times, std::span<const Cell> owners, std::span<Cell> differences);
 
 }  // namespace fleetprof

@@ -5,7 +5,7 @@
 #include <memory>
 #include <numeric>
 
-#include "proto/time.h"
+#include "base/time.h"
 #include "store/codec/vectorised.h"
 
 namespace fleetprof {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/time.h"
+#include "base/time.h"
 #include "store/codec/bytes.h"
 
 namespace fleetprof {

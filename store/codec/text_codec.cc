@@ -7,7 +7,7 @@
 #include <cstring>
 #include <optional>
 
-#include "proto/support/text_map.h"
+#include "base/text_map.h"
 #include "store/codec/int_codec.h"
 
 namespace fleetprof {

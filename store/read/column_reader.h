@@ -52,4 +52,9 @@ class ColumnReader {
   absl::Status status_;
 };
 
+inline absl::Status FirstFailure(std::initializer_list<const ColumnReader*> readers) {
+  for (const ColumnReader* reader : readers) FP_RETURN_IF_ERROR(reader->status());
+  return absl::OkStatus();
+}
+
 }  // namespace fleetprof

@@ -4,8 +4,8 @@
 
 namespace fleetprof {
 
-TableReader::TableReader(const TableLayout& layout, const Generation& generation)
-    : layout_(layout), generation_(generation), first_rows_{0} {
+TableReader::TableReader(const TableLayout& layout, const BlockReader& blocks)
+    : layout_(layout), blocks_(blocks), first_rows_{0} {
   for (const BlockRef& shard : layout.shards) first_rows_.push_back(first_rows_.back() + shard.rows);
 }
 
@@ -20,22 +20,22 @@ absl::StatusOr<ColumnPtr> TableReader::Read(size_t shard, size_t slot) const {
            patches.key_min < first_row(shard + 1);
   };
   const auto newest = std::find_if(layout_.patches.rbegin(), layout_.patches.rend(), applies);
-  if (newest == layout_.patches.rend()) return generation_.Read(block, slot);
+  if (newest == layout_.patches.rend()) return blocks_.Read(block, slot);
 
-  const ColumnCache::Key key(generation_.id(), block.id, slot, newest->id);
-  if (ColumnPtr cached = generation_.cache().Find(key)) return cached;
-  FP_ASSIGN_OR_RETURN(const ColumnPtr written, generation_.Read(block, slot));
+  const ColumnCache::Key key(blocks_.id(), block.id, slot, newest->id);
+  if (ColumnPtr cached = blocks_.cache().Find(key)) return cached;
+  FP_ASSIGN_OR_RETURN(const ColumnPtr written, blocks_.Read(block, slot));
   ColumnData patched = *written;
   for (const BlockRef& patches : layout_.patches) {
     if (applies(patches)) FP_RETURN_IF_ERROR(ApplyPatches(patches, shard, slot, patched));
   }
-  return generation_.cache().Insert(key, std::move(patched));
+  return blocks_.cache().Insert(key, std::move(patched));
 }
 
 absl::Status TableReader::ApplyPatches(const BlockRef& patches, size_t shard, size_t slot, ColumnData& column) const {
-  FP_ASSIGN_OR_RETURN(const ColumnPtr rows, generation_.Read(patches, kPatchRow));
-  FP_ASSIGN_OR_RETURN(const ColumnPtr slots, generation_.Read(patches, kPatchSlot));
-  FP_ASSIGN_OR_RETURN(const ColumnPtr values, generation_.Read(patches, kPatchValue));
+  FP_ASSIGN_OR_RETURN(const ColumnPtr rows, blocks_.Read(patches, kPatchRow));
+  FP_ASSIGN_OR_RETURN(const ColumnPtr slots, blocks_.Read(patches, kPatchSlot));
+  FP_ASSIGN_OR_RETURN(const ColumnPtr values, blocks_.Read(patches, kPatchValue));
   size_t i = std::lower_bound(rows->cells.begin(), rows->cells.end(), first_row(shard)) - rows->cells.begin();
   for (; i < rows->cells.size() && rows->cells[i] < first_row(shard + 1); ++i) {
     if (slots->cells[i] == static_cast<Cell>(slot)) column.cells[rows->cells[i] - first_row(shard)] = values->cells[i];

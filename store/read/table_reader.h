@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "store/block/generation.h"
+#include "store/block/block_reader.h"
 #include "store/schema/table.h"
 
 namespace fleetprof {
@@ -10,7 +10,7 @@ namespace fleetprof {
 // The shards of one table, with their patches applied. The arguments must outlive it.
 class TableReader {
  public:
-  TableReader(const TableLayout& layout, const Generation& generation);
+  TableReader(const TableLayout& layout, const BlockReader& blocks);
 
   RowId rows() const { return first_rows_.back(); }
   const std::vector<BlockRef>& shards() const { return layout_.shards; }
@@ -25,7 +25,7 @@ class TableReader {
   absl::Status ApplyPatches(const BlockRef& patches, size_t shard, size_t slot, ColumnData& column) const;
 
   const TableLayout& layout_;
-  const Generation& generation_;
+  const BlockReader& blocks_;
   std::vector<RowId> first_rows_;
 };
 

@@ -7,9 +7,11 @@
 
 #include "store/codec/run_codec.h"
 #include "store/read/part_reader.h"
-#include "store/read/summary.h"
 
 namespace fleetprof {
+
+// A track's value is an int64, or the bits of a double.
+inline double ToDouble(int64_t value, bool is_real) { return is_real ? RealOf(value) : static_cast<double>(value); }
 
 struct Sample {
   Nanos time = 0;
@@ -28,33 +30,25 @@ struct TrackInfo {
 
 // The ids of the part's tracks of that name, as stored or as ValidUtf8 shows it, or of all; in order.
 absl::StatusOr<std::vector<RowId>> FindTracks(PartReader& part, std::optional<std::string_view> name);
-// It may leave out those that lack one of `labels`.
-absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part, std::optional<std::string_view> name = {},
-                                                  const Labels& labels = Labels());
-
-// Visits each of `tracks`, which are in order of id, with its labels and those of its process, as valid UTF-8. They are
-// valid during the call.
-using LabelVisitor = std::function<absl::Status(const TrackInfo&, const Labels&)>;
-absl::Status ForEachWithLabels(PartReader& part, const std::vector<TrackInfo>& tracks, const LabelVisitor& visit);
+absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part);
 
 // One track's samples, chunk by chunk, in the order of arrival. Times are the tables' ts.
 class TrackReader {
  public:
-  TrackReader(const PartReader& part, const TrackInfo& track)
-      : generation_(part.generation()), chunks_(part.layout().groups[track.group]), track_(track.id) {}
+  TrackReader(const PartReader& part, size_t group, RowId track)
+      : blocks_(part.blocks()), chunks_(part.layout().groups[group].chunks), track_(track) {}
+  TrackReader(const PartReader& part, const TrackInfo& track) : TrackReader(part, track.group, track.id) {}
 
   size_t chunks() const { return chunks_.size(); }
   // Covers the chunk's samples.
   TimeRange range(size_t chunk) const { return {chunks_[chunk].frames.key_min, chunks_[chunk].frames.key_max}; }
 
   // The time of each of the chunk's frames.
-  absl::StatusOr<ColumnPtr> Times(size_t chunk) const { return generation_.Read(chunks_[chunk].frames, 0); }
+  absl::StatusOr<ColumnPtr> Times(size_t chunk) const { return blocks_.Read(chunks_[chunk].frames, 0); }
   // Calls `read` with the chunk's runs, for ForEachRun, unless there are none. It returns whether they are sound.
   absl::Status WithRuns(size_t chunk, const std::function<bool(std::string_view)>& read) const;
   // Appends to `samples`.
   absl::Status Read(size_t chunk, std::vector<Sample>& samples) const;
-  // Decodes no sample. Only for a chunk whose times are in order.
-  absl::StatusOr<Summary> Summarise(size_t chunk) const;
 
  private:
   struct PageRow {
@@ -63,7 +57,7 @@ class TrackReader {
   };
   absl::StatusOr<std::optional<PageRow>> Find(size_t chunk) const;
 
-  const Generation& generation_;
+  const BlockReader& blocks_;
   const std::vector<TrackChunk>& chunks_;
   RowId track_;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 namespace {
@@ -22,8 +22,8 @@ Column Column::Time(std::string name, std::string doc) {
 Column Column::Int(std::string name, std::string doc) {
   return Stored(ColumnType::kInt, std::move(name), std::move(doc));
 }
-Column Column::Duration(std::string name, std::string lane_column, std::string doc) {
-  return {.name = std::move(name), .doc = std::move(doc), .lane_column = std::move(lane_column)};
+Column Column::Duration(std::string name, std::string owner_column, std::string doc) {
+  return {.name = std::move(name), .doc = std::move(doc), .owner_column = std::move(owner_column)};
 }
 Column Column::Real(std::string name, std::string doc) {
   return Stored(ColumnType::kReal, std::move(name), std::move(doc));
@@ -53,6 +53,27 @@ Column Column::Lookup(std::string name, std::string key_column, const Table& tar
 Column Column::Hidden(Column column) {
   column.hidden = true;
   return column;
+}
+
+Column Column::To(const Table& (*table)(), std::string column) && {
+  refers_to = table;
+  numbered_by = std::move(column);
+  return std::move(*this);
+}
+
+Column Column::Where(std::string column, int64_t value) && {
+  condition.emplace(std::move(column), value);
+  return std::move(*this);
+}
+
+Column Column::Joined(OnJoin rule) && {
+  join = rule;
+  return std::move(*this);
+}
+
+Column Column::Internal(Column column) {
+  column.is_internal = true;
+  return Hidden(std::move(column));
 }
 
 Table::Table(std::string name, std::string doc, std::vector<Column> columns)

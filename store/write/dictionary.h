@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "proto/support/text_map.h"
+#include "base/text_map.h"
 #include "store/write/table_writer.h"
 
 namespace fleetprof {

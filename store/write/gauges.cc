@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "base/text.h"
 #include "proto/gauge_list.h"
-#include "proto/support/text.h"
 #include "store/catalog/devices.h"
 
 namespace fleetprof {
@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMaxApplicationGauges = 256;
 
 void StampGauges(const TrackGroup& group, const pb::PartInfo& part, pb::GaugeSet& set) {
+  if (group.latest_ts() == kNull) return;
   const Nanos sampled = SaturatingAdd(group.latest_ts(), part.unix_offset_ns());
   // A value that is sent only when it changes holds for as long as the session goes on.
   const Nanos current = OnLogClock(part, group.kind() == TrackGroup::Kind::kChanges ? part.end_ns() : sampled);
@@ -69,10 +70,7 @@ size_t Gauges::memory_bytes() const {
 }
 
 pb::DeviceInfo Gauges::Describe(const pb::PartInfo& part, size_t max_processes) const {
-  pb::DeviceInfo device;
-  *device.mutable_session() = part.session();
-  device.set_last_receipt_ns(part.last_receipt_ns());
-  if (part.has_end_ns()) device.set_end_ns(part.end_ns());
+  pb::DeviceInfo device = DeviceWithoutGauges(part);
   DescribeKnown(part, device);
   if (max_processes != 0) DescribeProcesses(part, max_processes, device);
   for (const Track& counter : counters_) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/matchers.h"
+
 namespace fleetprof {
 
 void OpenParts::Add(const std::shared_ptr<PartWriter>& writer, bool is_listed) {
@@ -57,6 +59,21 @@ OpenParts::Listing OpenParts::List(const std::string& prefix, const std::string&
   }
   for (auto it = deferred_.lower_bound(prefix); it != deferred_.end() && it->first.starts_with(prefix); ++it)
     listing.deferred.push_back(it->second);
+  return listing;
+}
+
+OpenParts::Listing OpenParts::List(const pb::DevicesRequest& page) const {
+  const std::lock_guard lock(mutex_);
+  Listing listing;
+  const std::string* last = nullptr;
+  uint32_t devices = 0;
+  for (auto it = of_device_.upper_bound(page.after()); it != of_device_.end(); ++it) {
+    if (!Accepts(page.device_matcher(), it->first) || deferred_.contains(it->second->key())) continue;
+    if ((last == nullptr || *last != it->first) && ++devices > page.limit() && page.limit() != 0) break;
+    last = &it->first;
+    listing.writers.push_back(it->second);
+  }
+  for (const auto& [key, part] : deferred_) listing.deferred.push_back(part);
   return listing;
 }
 

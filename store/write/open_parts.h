@@ -35,6 +35,9 @@ class OpenParts {
   // The parts whose keys start with `prefix`. With a device, it may leave out those of others.
   Listing List(const std::string& prefix = "", const std::string& device = "") const;
 
+  // Those of a page of devices; and all that are deferred.
+  Listing List(const pb::DevicesRequest& page) const;
+
   // Takes note of the part's size. Over the budget, it flushes the largest heads.
   void Account(PartWriter& writer);
   size_t borrowed_bytes() const;

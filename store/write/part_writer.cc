@@ -39,7 +39,6 @@ TrackSlot PartWriter::DefineTrack(TrackGroup& group, TrackSpec spec) {
                        spec.family != tracks::kApplicationFamily;
   const TrackSlot slot = group.AddTrack(id, spec.is_real, is_size);
   gauges_.AddTrack(spec, group, slot);
-  peaks_.AddTrack(spec, group, slot);
   return slot;
 }
 
@@ -47,7 +46,6 @@ void PartWriter::RenameTrack(RowId track, std::string_view name) {
   name = Name(name);
   table(TrackTable()).Set(track, TrackTable().SlotOf("name"), Intern(name).id);
   gauges_.RenameTrack(track, name);
-  peaks_.NoteRenameTo(name);
 }
 
 uint64_t PartWriter::TakeInvalidSamples() {
@@ -66,8 +64,7 @@ size_t PartWriter::head_bytes() const {
 size_t PartWriter::fixed_bytes() const {
   // What a part with one record was measured to take, beyond what is counted here.
   constexpr size_t kEmptyPartBytes = size_t{11} << 10;
-  size_t bytes =
-      kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() + gauges_.memory_bytes() + peaks_.memory_bytes();
+  size_t bytes = kEmptyPartBytes + decoder_bytes_ + dictionary_.memory_bytes() + gauges_.memory_bytes();
   for (const TrackGroup& group : groups_) bytes += group.fixed_bytes();
   return bytes;
 }
@@ -93,21 +90,18 @@ PartLayout PartWriter::SnapshotOfTracks(std::string_view name) const {
   PartReader tables({}, layout, generation_);
   const absl::StatusOr<std::vector<RowId>> ids = FindTracks(tables, name);
   // If they cannot be found, the snapshot's reader will meet the same failure.
-  const auto is_wanted = [&](RowId id) { return !ids.ok() || std::ranges::binary_search(*ids, id); };
-  for (const TrackGroup& group : groups_) group.AddTo(layout, is_wanted);
+  for (const TrackGroup& group : groups_) group.AddTo(layout, ids.ok() ? &*ids : nullptr);
   return layout;
 }
 
 pb::PartInfo PartWriter::DescribeBriefly() const {
   pb::PartInfo info = info_;
   Abridge(info);
-  peaks_.Describe(info);
   return info;
 }
 
 pb::PartInfo PartWriter::Describe() const {
   pb::PartInfo info = info_;
-  peaks_.Describe(info);
   info.set_stored_bytes(generation_->stored_bytes());
   auto& rows = *info.mutable_rows_by_table();
   for (const TableWriter& writer : tables_) {

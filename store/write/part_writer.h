@@ -9,12 +9,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "proto/ids.h"
-#include "proto/support/text.h"
 #include "proto/track_names.h"
 #include "store/write/dictionary.h"
 #include "store/write/gauges.h"
-#include "store/write/peaks.h"
 #include "store/write/table_writer.h"
 #include "store/write/track_group.h"
 
@@ -72,7 +71,7 @@ class PartWriter {
   PartLayout Snapshot() const;
   // Far cheaper: only the core tables, and the samples of the tracks of that name.
   PartLayout SnapshotOfTracks(std::string_view name) const;
-  // info(), with size, peaks and row counts.
+  // info(), with size and row counts.
   pb::PartInfo Describe() const;
   // As for Selector.is_brief.
   pb::PartInfo DescribeBriefly() const;
@@ -98,7 +97,6 @@ class PartWriter {
   std::list<TrackGroup> groups_;
   Dictionary dictionary_;
   Gauges gauges_;
-  Peaks peaks_;
   size_t decoder_bytes_ = 0;
   uint64_t cut_names_ = 0;
 };

@@ -23,9 +23,10 @@ TableWriter::TableWriter(const Table& table, Generation& generation)
       head_(table.stored_types().size(), BytesColumns(table), table.time_slot()) {
   for (const ColumnType type : table.stored_types()) signature_ = Signature({type}, signature_);
   for (const Column& column : table.columns()) {
-    if (column.lane_column.empty()) continue;
+    if (column.owner_column.empty()) continue;
     FP_CHECK(table.time_slot() >= 0);
-    lanes_ = {table.SlotOf(column.name), {static_cast<size_t>(table.time_slot()), table.SlotOf(column.lane_column)}};
+    durations_ = {table.SlotOf(column.name),
+                  {static_cast<size_t>(table.time_slot()), table.SlotOf(column.owner_column)}};
   }
 }
 
@@ -47,7 +48,7 @@ void TableWriter::Flush() {
 void TableWriter::ReplaceHead(RowBlock empty) {
   head_start_ = rows();
   RowBlock full = std::exchange(head_, std::move(empty));
-  if (full.rows() != 0) layout_.shards.push_back(generation_.Write(std::move(full), lanes_));
+  if (full.rows() != 0) layout_.shards.push_back(generation_.Write(std::move(full), durations_));
 }
 
 std::pair<RowBlock, uint64_t> TableWriter::SortedPatches() const {

@@ -84,7 +84,7 @@ class TableWriter {
   const Table& table_;
   Generation& generation_;
   uint64_t signature_ = 1;
-  std::optional<Generation::Lanes> lanes_;
+  std::optional<Generation::Durations> durations_;
   RowBlock head_;
   RowId head_start_ = 0;
   absl::flat_hash_map<std::pair<RowId, size_t>, Cell> patches_;

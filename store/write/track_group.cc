@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "proto/track_names.h"
-#include "store/read/summary.h"
+#include "store/read/track_reader.h"
 
 namespace fleetprof {
 namespace {
@@ -13,25 +13,14 @@ constexpr size_t kChunkFrames = 32768;
 constexpr size_t kChunkRunBytes = size_t{1} << 20;
 // Reading one track unpacks one page.
 constexpr size_t kPageRunBytes = size_t{64} << 10;
+// With more, a run of changes seldom spans frames, and events that come out of order must stay cheap.
+constexpr size_t kMostTracksToNote = 256;
 
-void AppendTrack(RowId track, bool is_real, std::string_view runs, uint32_t frames, RowBlock& page) {
-  Summary summary;
-  std::optional<uint32_t> first_frame;
-  uint32_t last_frame = 0;
-  FP_CHECK(ForEachRun(runs, frames, [&](const Run& run) {
-    summary.Merge(Summary::Of(0, run.value, run.count, is_real), is_real);
-    first_frame = first_frame.value_or(run.first_frame);
-    last_frame = run.end_frame() - 1;
-  }));
-  const std::array<Cell, kPageColumns> row = {track,
-                                              static_cast<Cell>(summary.count),
-                                              summary.min,
-                                              summary.max,
-                                              std::bit_cast<Cell>(summary.sum),
-                                              summary.last,
-                                              first_frame.value_or(0),
-                                              last_frame,
-                                              page.AddBytes(kPageRuns, runs)};
+void AppendTrack(RowId track, std::string_view runs, RowBlock& page) {
+  std::array<Cell, kPageColumns> row{};
+  row.fill(kNull);
+  row[kPageTrack] = track;
+  row[kPageRuns] = page.AddBytes(kPageRuns, runs);
   page.Append(row);
 }
 
@@ -45,9 +34,14 @@ TrackSlot TrackGroup::AddTrack(RowId id, bool is_real, bool is_size) {
 
 void TrackGroup::BeginFrame(Nanos ts) {
   if (times_.size() >= kChunkFrames || run_bytes_ >= kChunkRunBytes) Flush();
-  snapshot_frame_ = frame_ = times_.size();
+  // A run's last sample must be its newest.
+  const bool goes_back = !times_.empty() && ts < times_.back();
+  if (goes_back && (kind_ == Kind::kSnapshots || runs_.size() <= kMostTracksToNote)) {
+    for (size_t i = 0; i < runs_.size(); ++i) tracks_[i] = WithLatestRun(i);
+  }
+  frame_ = times_.size();
   times_.push_back(ts);
-  latest_ts_ = ts;
+  newest_ts_ = std::max(newest_ts_, ts);
 }
 
 void TrackGroup::StartRun(size_t index, int64_t value) {
@@ -59,11 +53,11 @@ void TrackGroup::StartRun(size_t index, int64_t value) {
     ++invalid_samples_;
     return;
   }
-  track.peak = std::max(track.peak, std::abs(ToDouble(value, track.is_real)));
   if (run.count != 0) {
+    track = WithLatestRun(index);
     if (run.end_frame() > frame_) {
       frame_ = times_.size();
-      times_.push_back(latest_ts_);
+      times_.push_back(Nanos{times_.back()});
     }
     if (track.history == kNoHistory) {
       track.history = histories_.size();
@@ -78,23 +72,33 @@ void TrackGroup::StartRun(size_t index, int64_t value) {
   run = {frame_, 1, value};
 }
 
-bool TrackGroup::IsCurrent(size_t index) const {
-  const Run& run = runs_[index];
-  if (run.count != 0) return kind_ == Kind::kChanges || run.end_frame() > snapshot_frame_;
-  return tracks_[index].current && (kind_ == Kind::kChanges || times_.empty());
+TrackGroup::Track TrackGroup::WithLatestRun(size_t index) const {
+  Track track = tracks_[index];
+  if (const Run& run = runs_[index]; run.count != 0 && times_[run.end_frame() - 1] >= track.newest_ts) {
+    track.newest_ts = times_[run.end_frame() - 1];
+    track.newest = run.value;
+  }
+  return track;
 }
 
 std::optional<double> TrackGroup::Latest(TrackSlot slot) const {
-  const auto index = static_cast<size_t>(slot);
-  if (!IsCurrent(index)) return std::nullopt;
-  return ToDouble(runs_[index].value, tracks_[index].is_real);
+  const Track track = WithLatestRun(static_cast<size_t>(slot));
+  if (track.newest_ts == kNull || (kind_ == Kind::kSnapshots && track.newest_ts != newest_ts_)) return std::nullopt;
+  return ToDouble(track.newest, track.is_real);
 }
 
-std::vector<size_t> TrackGroup::Sampled(const TrackFilter& wanted) const {
+std::vector<size_t> TrackGroup::Sampled(TrackFilter wanted) const {
   std::vector<size_t> indexes;
-  for (size_t i = 0; i < runs_.size(); ++i) {
-    if ((!wanted || wanted(tracks_[i].id)) && runs_[i].count != 0) indexes.push_back(i);
+  if (wanted == nullptr) {
+    for (size_t i = 0; i < runs_.size(); ++i) indexes.push_back(i);
+  } else {
+    auto track = tracks_.begin();
+    for (const RowId id : *wanted) {
+      track = std::ranges::lower_bound(track, tracks_.end(), id, {}, &Track::id);
+      if (track != tracks_.end() && track->id == id) indexes.push_back(track - tracks_.begin());
+    }
   }
+  std::erase_if(indexes, [&](size_t i) { return runs_[i].count == 0; });
   return indexes;
 }
 
@@ -111,7 +115,7 @@ TrackChunk TrackGroup::MakeChunk(const std::vector<size_t>& indexes,
     const History& history = tracks_[i].history == kNoHistory ? none : histories_[tracks_[i].history];
     runs = history.runs;
     PutRun(runs_[i], history.previous, runs);
-    AppendTrack(tracks_[i].id, tracks_[i].is_real, runs, times_.size(), page);
+    AppendTrack(tracks_[i].id, runs, page);
     if (page.heap_bytes() >= kPageRunBytes) chunk.pages.push_back(store(std::exchange(page, page.EmptyCopy())));
   }
   if (page.rows() != 0) chunk.pages.push_back(store(std::move(page)));
@@ -122,7 +126,7 @@ void TrackGroup::Flush() {
   if (times_.empty()) return;
   chunks_.push_back(MakeChunk(Sampled(nullptr), [&](RowBlock rows) { return generation_.Write(std::move(rows)); }));
   for (size_t i = 0; i < runs_.size(); ++i) {
-    tracks_[i].current = IsCurrent(i);
+    tracks_[i] = WithLatestRun(i);
     tracks_[i].history = kNoHistory;
     runs_[i] = {.value = runs_[i].value};
   }
@@ -131,10 +135,12 @@ void TrackGroup::Flush() {
   run_bytes_ = 0;
 }
 
-void TrackGroup::AddTo(PartLayout& layout, const TrackFilter& wanted) const {
-  std::vector<TrackChunk>& chunks = layout.groups.emplace_back(chunks_);
+void TrackGroup::AddTo(PartLayout& layout, TrackFilter wanted) const {
+  std::vector<TrackChunk>& chunks =
+      layout.groups.emplace_back(GroupLayout{kind_ == Kind::kChanges ? pb::CHANGES : pb::SNAPSHOTS, chunks_}).chunks;
   const std::vector<size_t> indexes = Sampled(wanted);
-  if (indexes.empty()) return;
+  // Frames without a sample still end the tracks of earlier chunks.
+  if (times_.empty() || (indexes.empty() && chunks.empty())) return;
   chunks.push_back(MakeChunk(indexes, [&](RowBlock rows) { return generation_.Lend(std::move(rows), layout); }));
 }
 

@@ -64,11 +64,9 @@ class TrackGroup {
   // How many were left out since the last call, because no size can have their value.
   uint64_t TakeInvalidSamples() { return std::exchange(invalid_samples_, 0); }
   RowId track_id(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].id; }
-  // Nothing if the track has ended.
+  // By the times of the frames, and not by their order. Nothing if the track has ended.
   std::optional<double> Latest(TrackSlot slot) const;
-  // How far from 0 its samples have been.
-  double Peak(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].peak; }
-  Nanos latest_ts() const { return latest_ts_; }
+  Nanos latest_ts() const { return newest_ts_; }
 
   size_t head_bytes() const {
     return (times_.capacity() * sizeof(Nanos)) + (histories_.capacity() * sizeof(History)) + (2 * run_bytes_);
@@ -78,9 +76,9 @@ class TrackGroup {
   // For PartWriter. Flush only between frames.
   TrackSlot AddTrack(RowId id, bool is_real, bool is_size);
   void Flush();
-  // `wanted` says of a track's id whether its newest samples are needed; if it is empty, all are.
-  using TrackFilter = std::function<bool(RowId)>;
-  void AddTo(PartLayout& layout, const TrackFilter& wanted) const;
+  // The ids, in order, of the tracks whose newest samples are needed. Null for all.
+  using TrackFilter = const std::vector<RowId>*;
+  void AddTo(PartLayout& layout, TrackFilter wanted) const;
 
  private:
   // The runs before the latest. Most tracks have none.
@@ -93,18 +91,18 @@ class TrackGroup {
     RowId id;
     bool is_real;
     bool is_size;
-    // Whether its flushed value was current.
-    bool current = false;
     uint32_t history = kNoHistory;
-    double peak = 0;
+    // Its newest sample, of those that are no longer in `runs_`.
+    Nanos newest_ts = kNull;
+    int64_t newest = 0;
   };
 
   void StartRun(size_t index, int64_t value);
-  bool IsCurrent(size_t index) const;
+  Track WithLatestRun(size_t index) const;
   // `store` turns rows into a block.
   TrackChunk MakeChunk(const std::vector<size_t>& indexes, const std::function<BlockRef(RowBlock)>& store) const;
   // The places of those with samples since the last flush.
-  std::vector<size_t> Sampled(const TrackFilter& wanted) const;
+  std::vector<size_t> Sampled(TrackFilter wanted) const;
 
   const size_t id_;
   const Kind kind_;
@@ -115,9 +113,7 @@ class TrackGroup {
   std::vector<History> histories_;
   std::vector<Nanos> times_;
   uint32_t frame_ = 0;
-  // The first frame of the latest BeginFrame.
-  uint32_t snapshot_frame_ = 0;
-  Nanos latest_ts_ = 0;
+  Nanos newest_ts_ = kNull;
   size_t run_bytes_ = 0;
   uint64_t samples_ = 0;
   uint64_t invalid_samples_ = 0;

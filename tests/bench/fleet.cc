@@ -11,10 +11,11 @@
 #include <random>
 #include <thread>
 
+#include "base/text.h"
 #include "ingest/log/kafka/kafka_log.h"
 #include "ingest/log/record_packer.h"
 #include "parse/worker/importer.h"
-#include "proto/support/text.h"
+#include "parse/worker/summariser.h"
 
 namespace fleetprof {
 namespace {
@@ -173,9 +174,14 @@ void StoreHistory(const std::filesystem::path& directory, int devices, int secon
       }
     }
   };
-  // More than cores, since each waits for its syncs.
-  std::array<std::jthread, 6> threads;
-  for (std::jthread& thread : threads) thread = std::jthread(store_devices);
+  {
+    // As in a worker, so that the time is that of ingest with summaries.
+    const Summariser summariser(*store, [] { return absl::OkStatus(); });
+    // More than cores, since each waits for its syncs.
+    std::array<std::jthread, 6> threads;
+    for (std::jthread& thread : threads) thread = std::jthread(store_devices);
+  }
+  Require(store->Summarise());
 }
 
 class LiveDevice {

@@ -223,6 +223,15 @@ def capture(segments, finished=True):
     return header.ljust(1024, b"\0") + body
 
 
+def segments_of(path):
+    data, place, segments = path.read_bytes(), 1024, []
+    while place < len(data):
+        (size,) = struct.unpack_from("<I", data, place)
+        segments.append(data[place + 4:place + 4 + size])
+        place += 4 + size
+    return segments
+
+
 def record(session, sequence, segments, close=False, device="phone", labels=None):
     clocks = number(1, SECOND) + number(2, (BOOTED + 1) * SECOND)
     labelled = b"".join(blob(4, blob(1, key) + blob(2, value)) for key, value in (labels or {}).items())

@@ -24,9 +24,9 @@ guarded_for_module = pytest.fixture(manage_guarded, name="guarded_for_module", s
 EVERYONE = {None, "wrong", "a", "ingest", "read", "admin"}
 PRODUCERS = {"a", "ingest", "admin"}
 READERS = {"read", "admin"}
-READ_BY_GET = """devices sessions sessions/{id} counters counters/series gpu/memory top processes profile export schema
-    rejected rejected/{partition}/{offset} status""".split()
-READ_FROM_WORKERS = "progress parts sql stacks series devices rejected status".split()
+READ_BY_GET = """devices sessions sessions/{id} counters counters/names counters/series gpu/memory top processes
+    profile export schema rejected rejected/{partition}/{offset} status""".split()
+READ_FROM_WORKERS = "progress parts fetch devices rejected status".split()
 # Who may use each route. Any other that a server has is for admins alone.
 ALLOWED = {
     **{("GET", path): EVERYONE for path in ("/", "/static/{file}", "/healthz", "/readyz")},

@@ -61,18 +61,12 @@ def samples_of(fleet):
     }
 
 
-def growth_of(samples):
-    times, values = zip(*samples)
-    rise = statistics.linear_regression(times, values).slope * (times[-1] - times[0]) if len(times) > 1 else 0
-    share = (times[-1] - times[0]) / ((SAMPLES - 1) * INTERVAL)
-    return share * max(min(values) - max(values), min(rise, max(values) - min(values)))
-
-
 FIGURES = {
     "last": lambda samples: samples[-1][1],
     "max": lambda samples: max(value for _, value in samples),
     "mean": lambda samples: statistics.mean(value for _, value in samples),
-    "growth": growth_of,
+    "growth": lambda samples: samples[-1][1] - samples[0][1],
+    "rate": lambda samples: (samples[-1][1] - samples[0][1]) / max(samples[-1][0] - samples[0][0], 1),
 }
 
 
@@ -136,13 +130,16 @@ def test_rankings(fleet, rank):
     expected = {key: FIGURES[rank](samples) for key, (_, samples) in samples_of(fleet).items()}
     top = fleet.server.get("/api/v1/top", rank=rank, limit=10_000, **{"from": "-2h"})["top"]
     assert {(each["device"], int(each["labels"]["pid"])): each["value"] for each in top} == pytest.approx(
-        expected, rel=1e-6, abs=1000
+        expected, rel=1e-9
     )
-    assert [each["value"] for each in top] == sorted((each["value"] for each in top), reverse=True)
+    if rank == "growth":
+        assert (top[0]["device"], top[0]["labels"]["process"]) == (fleet.leak.device, fleet.leak.process)
+    else:
+        assert [each["value"] for each in top] == sorted((each["value"] for each in top), reverse=True)
 
 
 @pytest.mark.parametrize("by", ["process", "device", "series"])
-@pytest.mark.parametrize("rank", ["max", "last", "mean"])
+@pytest.mark.parametrize("rank", ["max", "last", "mean", "growth"])
 def test_a_short_ranking_is_the_start_of_the_whole(fleet, rank, by):
     """It passes over the devices whose peaks are too low."""
     window = {"from": fleet.time_of(17), "to": fleet.time_of(101)}
@@ -160,23 +157,20 @@ def test_a_process_on_two_gpus_leads_by_its_sum(server):
         assert (top["device"], top["value"] / MIB) == leader
 
 
-def test_a_small_leak_outranks_a_large_start_up(server):
+def test_a_small_leak_outranks_a_large_start_up_that_has_levelled_off(server):
     def sample(minute):
-        held = [(1, 100 + 5 * minute)] + [(2, 1000 * (minute - 56))] * (minute > 56)
+        held = [(1, 100 + 5 * minute)] + [(2, 1000 * min(minute - 46, 4))] * (minute > 46)
         return gpu_memory(60 * minute, {"g": (0, held)})
 
     server.append(record("s", 0, map(sample, range(1, 61))))
     top = server.get("/api/v1/top", rank="growth")["top"]
-    assert [(each["labels"]["pid"], each["value"] / MIB) for each in top] == [
-        ("1", pytest.approx(5 * 59)),
-        ("2", pytest.approx(3000 * 3 / 59)),
-    ]
+    assert [(each["labels"]["pid"], each["value"] / MIB) for each in top] == [("1", 5 * 59), ("2", 3000)]
 
 
 def test_top_in_a_terminal(fleet):
     leak, where = fleet.leak, fleet.server.where
     header, first, *rest = run("top", "--rank", "growth", "--from", "-1h", "--limit", 3, *where).stdout.splitlines()
-    assert header.split() == ["device", "pid", "process", "last", "max", "mean", "growth"]
+    assert header.split() == ["device", "pid", "process", "last", "max", "mean", "growth", "rate"]
     assert (first.split()[:3], len(rest)) == ([leak.device, str(leak.pid), leak.process], 2)
 
     flags = ["--by", "device", "--rank", "last", "--device", "gpu-001", "--device", "gpu-002", "--format", "csv"]
@@ -186,7 +180,7 @@ def test_top_in_a_terminal(fleet):
         for device in ("gpu-001", "gpu-002")
     }
     assert "nothing has samples of nonesuch" in run("top", "--name", "nonesuch", *where).stderr
-    assert "use max, last, mean, growth or now" in run("top", "--rank", "size", *where, code=2).stderr
+    assert "use max, last, mean, growth, rate or now" in run("top", "--rank", "size", *where, code=2).stderr
 
 
 def test_groups_compare_builds(fleet):
@@ -241,10 +235,10 @@ def test_reduce(fleet):
     )
     assert twice["rows"] == [["gpu-001-0", "gpu-001", 1]]
     nothing = ask(fleet.server, sql=query, device="nobody", reduce="SELECT count(bytes) FROM results")
-    assert (nothing["rows"], nothing["warnings"]) == ([[0]], ["no session is selected"])
+    assert nothing["rows"] == [[0]] and "nobody" in nothing["warnings"][-1]
 
 
-def test_friendly_views(fleet):
+def test_named_views(fleet):
     leak = fleet.leak
     at = fleet.time_of(leak.first_sample)
     chosen = {"device": leak.device, "from": str(at), "to": str(at)}
@@ -315,13 +309,13 @@ def test_ingest_goes_on_beside_runaway_queries_and_closing_cancels_them(fleet):
     try:
         for client in clients:
             client.sendall(f"POST /api/v1/sql HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-        eventually(lambda: running_threads(fleet.workers) >= 24)
+        eventually(lambda: running_threads([fleet.server]) >= 24)
         fleet.server.append(record("meanwhile", 0, [segment("unknown", b"x")], device="late"))
         eventually(lambda: 'fleetprof_device_up{device="late"}' in fleet.server.metrics())
     finally:
         for client in clients:
             client.close()
-    eventually(lambda: running_threads(fleet.workers) == 0)
+    eventually(lambda: running_threads([fleet.server]) == 0)
 
 
 def test_readers_that_pause_hold_up_nothing_else_and_are_cut_off_at_their_timeout(fleet):

@@ -2,17 +2,29 @@
 
 import json
 import tarfile
+from collections import defaultdict
 
 import pytest
 from agents import points
 from cluster import numbered
-from harness import ROOT, eventually, gpu_load, record, run
+from harness import BOOTED, MIB, ROOT, eventually, gpu_load, record, run
 from test_routes_agree import TOTALS
 
 FORMATS = ROOT / "tests/formats"
+FLEET_SESSIONS = 24
 
 
-@pytest.fixture(params=["1"])
+def fleet_samples():
+    """What fleet.tar.gz holds, in sessions of 15 minutes: device, second, pid and MiB."""
+    return [
+        (f"d{device}", second, pid, 1 + (second // 60 * (pid + 3 * device)) % 97)
+        for device in range(2)
+        for second in range(900, 900 * 13, 60)
+        for pid in (1, 2)
+    ]
+
+
+@pytest.fixture(params=["1", "2"])
 def stored(request):
     return FORMATS / request.param, json.loads((FORMATS / request.param / "expected.json").read_text())
 
@@ -40,6 +52,28 @@ def test_a_store_and_its_log_open_whole(stored, way, start, tmp_path):
                 assert server.sql(workload, query) == [tuple(expected[workload][name] for name in names)]
         for workload in ("memory", "log"):
             run("replay", "--session", workload, *server.where)
+    run("check", *server.where)
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_fleet_has_or_gains_summaries_and_answers_meanwhile(version, start, tmp_path):
+    run("restore", FORMATS / version / "fleet.tar.gz", "--data", tmp_path / "d")
+    # By device, pid and hour.
+    expected = defaultdict(int)
+    for device, second, pid, size in fleet_samples():
+        key = device, str(pid), (BOOTED + second) // 3600 * 3600
+        expected[key] = max(expected[key], size * MIB)
+    top = json.loads(run("top", "--all", "--rank", "max", "--format", "json", "--data", tmp_path / "d").stdout)["top"]
+    assert top[0]["value"] == max(expected.values())
+    server = start("serve", "--data", tmp_path / "d")
+
+    def is_right_and_summarised():
+        summarised = server.metrics()["fleetprof_summarised_sessions_total"]
+        series = server.get("/api/v1/gpu/memory", step="1h")["series"]
+        assert {(s["device"], s["labels"]["pid"], at): size for s in series for at, size in s["points"]} == expected
+        return summarised == (FLEET_SESSIONS if version == "1" else 0)
+
+    eventually(is_right_and_summarised)
     run("check", *server.where)
 
 

@@ -3,18 +3,34 @@
 import json
 import os
 import subprocess
+from collections import defaultdict
 
 from agents import counting, read_journal
 from cluster import numbered
-from harness import ROOT, eventually, run
-from test_formats import FORMATS
+from harness import ROOT, eventually, gpu_memory, record, run
+from test_formats import FLEET_SESSIONS, FORMATS, fleet_samples
 from test_routes_agree import TOTALS
+
+
+def test_write_a_fleet(server):
+    folder = FORMATS / os.environ["FLEETPROF_TEST_WRITE_FORMAT"]
+    folder.mkdir(exist_ok=True)
+    sessions = defaultdict(lambda: defaultdict(list))
+    for device, second, pid, size in fleet_samples():
+        sessions[device, second // 900][second].append((pid, size))
+    for (device, n), snapshots in sessions.items():
+        segments = [gpu_memory(second, {"g": (1, held)}) for second, held in snapshots.items()]
+        server.append(record(f"{device}-{n}", 0, segments, close=True, device=device))
+    assert len(server.sessions()) == FLEET_SESSIONS
+    eventually(lambda: server.metrics().get("fleetprof_summarised_sessions_total") in (None, FLEET_SESSIONS))
+    run("backup", "--output", folder / "fleet.tar", *server.where)
+    subprocess.run(["gzip", "-9n", folder / "fleet.tar"], check=True)
 
 
 def test_write_them(start, machine, start_agent, tmp_path):
     """A killed server with finished, open, imported and deleted sessions; and an agent's spool."""
     folder, data, totals = FORMATS / os.environ["FLEETPROF_TEST_WRITE_FORMAT"], tmp_path / "d", {}
-    folder.mkdir(parents=True)
+    folder.mkdir(exist_ok=True)
     for workload in TOTALS:
         command = [ROOT / "tests/tools/make-capture", workload, tmp_path / f"{workload}.htrace", "--mb=0.03"]
         totals[workload] = json.loads(subprocess.check_output(command))

@@ -1,5 +1,5 @@
+#include "base/files.h"
 #include "parse/plugins/registry.h"
-#include "proto/support/files.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/fixtures.h"
 

@@ -1,8 +1,8 @@
 #include "tests/fuzz/targets.h"
 
+#include "base/text.h"
 #include "ingest/capture/capture_file.h"
 #include "parse/session/session_decoder.h"
-#include "proto/support/text.h"
 #include "store/store.h"
 
 namespace fleetprof {

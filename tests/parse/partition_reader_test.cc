@@ -60,7 +60,8 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
     pb::Selector selector;
     selector.set_session_id(id);
     Rows parts;
-    for (const pb::PartList::Entry& entry : Unwrap(store_->ListParts(selector))) {
+    const pb::PartList listed = Unwrap(store_->ListParts(selector));
+    for (const pb::PartList::Entry& entry : listed.entries()) {
       const auto part = Unwrap(store_->ReadPart(PartKey(entry.part())));
       const Rows values = RowsOf(Unwrap(SessionEngine().Run(*part, "SELECT group_concat(value) FROM gpu_utilisation")));
       parts.push_back(pb::PartInfo::State_Name(entry.part().state()) + ": " + values[0]);
@@ -73,7 +74,8 @@ class PartitionReaderTest : public testing::Test, private LogConsumer::Listener 
     pb::Selector selector;
     selector.set_session_id(id);
     std::vector<pb::PartInfo> parts;
-    for (const pb::PartList::Entry& entry : Unwrap(store_->ListParts(selector))) parts.push_back(entry.part());
+    const pb::PartList listed = Unwrap(store_->ListParts(selector));
+    for (const pb::PartList::Entry& entry : listed.entries()) parts.push_back(entry.part());
     std::vector<OutgoingRecord> records;
     AddDeletionRecords(parts, 1, is_expiry, records);
     return records;

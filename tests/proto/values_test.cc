@@ -1,11 +1,11 @@
 #include <random>
 #include <set>
 
+#include "base/text.h"
 #include "proto/content_marks.h"
 #include "proto/gauge_list.h"
 #include "proto/record_view.h"
 #include "proto/sequence_set.h"
-#include "proto/support/text.h"
 #include "tests/support/fixtures.h"
 
 namespace fleetprof {
@@ -31,7 +31,7 @@ TEST(Time, PrintsSecondsExactlyAndFloorsBelowZero) {
 
 TEST(Text, ReplacesOnlyWhatIsNotUtf8) {
   EXPECT_EQ(ValidUtf8("aé汉😀"), "aé汉😀");
-  EXPECT_EQ(ValidUtf8("a\xFF\xC0\x80\xED\xA0\x80\xE6\xB1"), "a��������");
+  EXPECT_EQ(ValidUtf8("a\xFF\xC0\x80\xED\xA0\x80\xE6\xB1"), "a����");
   EXPECT_EQ(Printable("\033[2J\n\xC2\x9B"), "\\x1b[2J\\n\\x9b");
 }
 

@@ -1,4 +1,4 @@
-#include "proto/support/wire.h"
+#include "base/wire.h"
 
 #include <protozero/pbf_writer.hpp>
 

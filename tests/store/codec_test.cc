@@ -94,20 +94,20 @@ TEST(ColumnCodec, RefusesPatternsThatWouldTakeGigabytes) {
   EXPECT_TRUE(absl::IsDataLoss(VerifyColumn(value, kRows)));
 }
 
-TEST(ColumnCodec, StoresDurationsThatLastUntilTheirLanesNextRowInAFewBytes) {
+TEST(ColumnCodec, StoresDurationsThatLastUntilTheirOwnersNextRowInAFewBytes) {
   std::mt19937_64 random(4);
   const auto times = std::make_shared<ColumnData>();
-  const auto lanes = std::make_shared<ColumnData>();
+  const auto owners = std::make_shared<ColumnData>();
   std::vector<Cell> durations(10'000, kNull);
   std::map<Cell, size_t> open;
   for (size_t row = 0; row < durations.size(); ++row) {
     const Cell ts = times->cells.emplace_back(static_cast<Cell>((row * 10'000) + (random() % 10'000)));
-    const auto [last, is_first] = open.try_emplace(lanes->cells.emplace_back(random() % 8), row);
+    const auto [last, is_first] = open.try_emplace(owners->cells.emplace_back(random() % 8), row);
     if (!is_first) durations[last->second] = ts - times->cells[last->second];
     last->second = row;
   }
-  const auto encode = [&] { return EncodeDurations(durations, {0, 1}, times->cells, lanes->cells); };
-  const auto siblings = [&](size_t column) { return std::shared_ptr<const ColumnData>(column == 0 ? times : lanes); };
+  const auto encode = [&] { return EncodeDurations(durations, {0, 1}, times->cells, owners->cells); };
+  const auto siblings = [&](size_t column) { return std::shared_ptr<const ColumnData>(column == 0 ? times : owners); };
   EXPECT_LT(encode().size(), 64);
   EXPECT_EQ(Unwrap(DecodeColumn(encode(), durations.size(), siblings)).cells, durations);
   // The last differs from its gap by just the value of NULL.

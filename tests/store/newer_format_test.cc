@@ -1,14 +1,14 @@
 #include <rocksdb/db.h>
 
+#include "base/files.h"
 #include "ingest/log/embedded/embedded_log.h"
-#include "proto/support/files.h"
 #include "tests/support/fixtures.h"
 
 namespace fleetprof {
 namespace {
 
 // As a later version might leave it after a kill: with a family that is new, and all still in the write-ahead log.
-void WriteFormatTwo(const std::filesystem::path& directory) {
+void WriteNewerFormat(const std::filesystem::path& directory) {
   rocksdb::Options options;
   options.create_if_missing = true;
   rocksdb::DB* opened = nullptr;
@@ -17,7 +17,7 @@ void WriteFormatTwo(const std::filesystem::path& directory) {
   rocksdb::ColumnFamilyHandle* family = nullptr;
   ASSERT_TRUE(db->CreateColumnFamily(options, "future", &family).ok());
   ASSERT_TRUE(db->Put({}, family, "key", "value").ok());
-  ASSERT_TRUE(db->Put({}, "!format", "2").ok());
+  ASSERT_TRUE(db->Put({}, "!format", "99").ok());
   ASSERT_TRUE(db->DestroyColumnFamilyHandle(family).ok());
 }
 
@@ -29,10 +29,10 @@ std::map<std::filesystem::path, std::string> FilesIn(const std::filesystem::path
 
 TEST(ANewerFormat, IsRefusedAndLeftUntouched) {
   const ScratchDirectory directory;
-  WriteFormatTwo(directory.path());
+  WriteNewerFormat(directory.path());
   const auto before = FilesIn(directory.path());
-  EXPECT_THAT(MessageOf(Store::Open(directory.path(), {}).status()), HasSubstr("has format 2"));
-  EXPECT_THAT(MessageOf(OpenEmbeddedLog(directory.path()).status()), HasSubstr("has format 2"));
+  EXPECT_THAT(MessageOf(Store::Open(directory.path(), {}).status()), HasSubstr("has format 99"));
+  EXPECT_THAT(MessageOf(OpenEmbeddedLog(directory.path()).status()), HasSubstr("has format 99"));
   EXPECT_TRUE(FilesIn(directory.path()) == before);
 }
 

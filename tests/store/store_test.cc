@@ -85,7 +85,7 @@ TEST_F(StoreTest, EverySnapshotKeepsItsRowsThroughLaterAppendsPatchesAndFlushes)
   EXPECT_EQ(Durs(*Unwrap(store_->ReadPart(key))), model);
 }
 
-TEST_F(StoreTest, TracksKeepEverySampleInOrderWithTrueSummaries) {
+TEST_F(StoreTest, TracksKeepEverySampleInOrder) {
   std::mt19937 random(2);
   const std::shared_ptr<PartWriter> writer = Begin("s");
   TrackGroup& group = writer->NewGroup(TrackGroup::Kind::kSnapshots);
@@ -106,16 +106,12 @@ TEST_F(StoreTest, TracksKeepEverySampleInOrderWithTrueSummaries) {
   for (const TrackInfo& track : Unwrap(ListTracks(*part))) {
     const TrackReader reader(*part, track);
     std::vector<Sample> samples;
-    Summary summary;
     for (size_t chunk = 0; chunk < reader.chunks(); ++chunk) {
       ASSERT_OK(reader.Read(chunk, samples));
-      summary.Merge(Unwrap(reader.Summarise(chunk)), false);
     }
     const auto& expected = model[track.id];
     ASSERT_EQ(samples.size(), expected.size());
     for (size_t i = 0; i < samples.size(); ++i) ASSERT_EQ(std::pair(samples[i].time, samples[i].value), expected[i]);
-    EXPECT_EQ(std::tuple(summary.count, summary.min, summary.max), std::tuple(expected.size(), INT64_MIN, 1));
-    EXPECT_EQ(std::pair(summary.last_time, summary.last), expected.back());
   }
 }
 
@@ -137,7 +133,7 @@ TEST_F(StoreTest, APartThatWasNeverFinishedIsErasedAtTheNextStart) {
   Begin("s")->Flush();
   EXPECT_EQ(CountStoredColumns(), 4);
   Reopen();
-  EXPECT_THAT(Unwrap(store_->ListParts({})), IsEmpty());
+  EXPECT_THAT(Unwrap(store_->ListParts({})).entries(), IsEmpty());
   EXPECT_EQ(CountStoredColumns(), 0);
 }
 
@@ -166,8 +162,8 @@ TEST_F(StoreTest, ListsByDeviceTimeAndPage) {
     pb::Selector selector;
     selector.ParseFromString(Encode<pb::Selector>(selector_text));
     std::string ids;
-    for (const pb::PartList::Entry& entry : Unwrap(store_->ListParts(selector)))
-      ids += entry.part().session().id() + ' ';
+    const pb::PartList listed = Unwrap(store_->ListParts(selector));
+    for (const pb::PartList::Entry& entry : listed.entries()) ids += entry.part().session().id() + ' ';
     return ids;
   };
   EXPECT_EQ(list(""), "a ab b c ");
@@ -189,8 +185,8 @@ TEST_F(StoreTest, APartThatIsDeletedWhileItIsRebuiltAndReadDoesNotComeBack) {
   Finish(std::exchange(rebuilt, nullptr));
   ASSERT_OK(store_->NoteEnded(reader->info()));
   ASSERT_OK(store_->ReclaimSpace());
-  EXPECT_EQ(Unwrap(store_->ListParts({})).size(), 0);
-  EXPECT_EQ(Unwrap(store_->ListDevices(0)).devices_size(), 0);
+  EXPECT_EQ(Unwrap(store_->ListParts({})).entries_size(), 0);
+  EXPECT_EQ(Unwrap(store_->ListDevices({})).devices_size(), 0);
   EXPECT_THAT(Durs(*reader), ElementsAre(7));
   reader.reset();
   EXPECT_EQ(CountStoredColumns(), 0);

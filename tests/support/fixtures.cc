@@ -1,9 +1,9 @@
 #include "tests/support/fixtures.h"
 
+#include "base/text.h"
 #include "ingest/log/record_packer.h"
 #include "parse/session/session_schema.h"
 #include "parse/worker/importer.h"
-#include "proto/support/text.h"
 #include "query/sql/cells.h"
 
 namespace fleetprof {

@@ -1,7 +1,7 @@
 #include "app/server/access/access.h"
 
 #include "app/server/access/origin.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/status.h"
 #include "proto/ids.h"
-#include "proto/support/status.h"
 
 namespace fleetprof {
 

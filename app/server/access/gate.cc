@@ -5,7 +5,7 @@
 
 #include "app/server/access/local_user.h"
 #include "app/server/access/origin.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

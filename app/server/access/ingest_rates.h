@@ -7,7 +7,7 @@
 
 #include "app/server/access/caller.h"
 #include "app/server/access/refusals.h"
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "ingest/log/http/credentials.h"
+#include "base/http/credentials.h"
 
 namespace fleetprof {
 

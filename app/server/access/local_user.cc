@@ -14,7 +14,7 @@
 #include <cstring>
 #include <vector>
 
-#include "proto/support/descriptor.h"
+#include "base/descriptor.h"
 
 namespace fleetprof {
 namespace {

@@ -8,8 +8,8 @@
 #include <unordered_map>
 
 #include "app/server/access/refusals.h"
+#include "base/time.h"
 #include "proto/record.pb.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -29,6 +29,7 @@ constexpr auto kRouteNeeds = std::to_array<RouteNeed>({
     {"GET", "/api/v1/sessions", Need::kRead},
     {"GET", "/api/v1/sessions/{id}", Need::kRead},
     {"GET", "/api/v1/counters", Need::kRead},
+    {"GET", "/api/v1/counters/names", Need::kRead},
     {"GET", "/api/v1/counters/series", Need::kRead},
     {"GET", "/api/v1/gpu/memory", Need::kRead},
     {"GET", "/api/v1/top", Need::kRead},
@@ -46,9 +47,7 @@ constexpr auto kRouteNeeds = std::to_array<RouteNeed>({
     // What a query service asks of workers to answer those.
     {"POST", "/internal/v1/progress", Need::kRead},
     {"POST", "/internal/v1/parts", Need::kRead},
-    {"POST", "/internal/v1/sql", Need::kRead},
-    {"POST", "/internal/v1/stacks", Need::kRead},
-    {"POST", "/internal/v1/series", Need::kRead},
+    {"POST", "/internal/v1/fetch", Need::kRead},
     {"POST", "/internal/v1/devices", Need::kRead},
     {"POST", "/internal/v1/rejected", Need::kRead},
     {"POST", "/internal/v1/status", Need::kRead},

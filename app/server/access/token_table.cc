@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ingest/log/http/credentials.h"
-#include "proto/support/text.h"
+#include "base/http/credentials.h"
+#include "base/text.h"
 #include "query/cluster/worker_proof.h"
 
 namespace fleetprof {

@@ -266,8 +266,7 @@ void Connection::Dispatch() {
 
 HttpReply Connection::Run(Nanos queued) {
   HttpRequest request = std::move(exchange_->request);
-  // A worker's rows wait their turn for as long as the query allows.
-  if (exchange_->lane != Lane::kRows && SteadyNow() - queued > shared_.limits.request_timeout)
+  if (SteadyNow() - queued > shared_.limits.request_timeout)
     return shared_.router.Refuse(QueueTooLong(), request.accepts_only_protobuf);
   request.cancelled = exchange_->cancel.get_token();
   const std::stop_callback on_stop(shared_.stopping.get_token(), [this] { exchange_->cancel.request_stop(); });

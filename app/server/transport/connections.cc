@@ -51,7 +51,6 @@ void Connections::Sweep() {
   all.reserve(open_.size());
   for (const auto& [id, connection] : open_) all.push_back(connection);
   for (const auto& connection : all) connection->CheckTime(now);
-  // Not kRows: a query service leaves a worker's rows unread until it is their turn.
   for (const Lane lane : {Lane::kQuery, Lane::kSql, Lane::kWork}) FreeThreads(all, lane, now);
   router.is_stalled() = lanes.IsStalled(limits.request_timeout);
   router.metrics().SetTraffic(open_.size(), body_bytes_, reply_bytes_);

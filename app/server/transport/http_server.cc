@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "app/server/transport/connections.h"
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

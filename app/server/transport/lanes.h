@@ -4,7 +4,6 @@
 
 #include "app/server/router.h"
 #include "app/server/transport/thread_pool.h"
-#include "query/cluster/sql_fan_out.h"
 
 namespace fleetprof {
 
@@ -47,9 +46,8 @@ class Lanes {
     Nanos last_move = 0;
   };
 
-  // Routes mostly wait, for a sync or for a worker. Each of a query service's queries may read several parts from one
-  // worker.
-  static size_t ThreadsOf(Lane lane) { return size_t{24} * (lane == Lane::kRows ? kPartsAtOnce : 1); }
+  // Routes mostly wait, for a sync or for a worker.
+  static size_t ThreadsOf(Lane /*lane*/) { return 24; }
   // A whole fleet may send in the same moment.
   static size_t QueueOf(Lane lane) { return lane == Lane::kQuery || lane == Lane::kSql ? 256 : 4096; }
   Threads& Of(Lane lane) { return lanes_.try_emplace(lane, ThreadsOf(lane)).first->second; }

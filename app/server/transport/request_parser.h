@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "app/server/transport/request_head.h"
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

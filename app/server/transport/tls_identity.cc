@@ -5,7 +5,7 @@
 #include <openssl/ssl.h>
 #include <unistd.h>
 
-#include "proto/support/files.h"
+#include "base/files.h"
 
 namespace fleetprof {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof {
 

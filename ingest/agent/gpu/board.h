@@ -5,8 +5,8 @@
 #include <mutex>
 #include <set>
 
+#include "base/time.h"
 #include "ingest/agent/gpu/reading.h"
-#include "proto/time.h"
 #include "proto/track_names.h"
 
 namespace fleetprof::agent {

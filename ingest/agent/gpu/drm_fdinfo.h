@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "ingest/machine/kernel_files.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

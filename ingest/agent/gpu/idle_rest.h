@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/time.h"
 #include "ingest/machine/kernel_files.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/support/status.h"
+#include "base/status.h"
 
 namespace fleetprof::agent {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 namespace {

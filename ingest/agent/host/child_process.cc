@@ -8,7 +8,7 @@
 #include <array>
 #include <csignal>
 
-#include "proto/support/files.h"
+#include "base/files.h"
 
 namespace fleetprof::agent {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "proto/support/descriptor.h"
-#include "proto/support/status.h"
-#include "proto/time.h"
+#include "base/descriptor.h"
+#include "base/status.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "proto/support/status.h"
-#include "proto/time.h"
+#include "base/status.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 

@@ -1,6 +1,6 @@
 #include "ingest/agent/host/plugin_host.h"
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof::agent {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof::agent {
 namespace {

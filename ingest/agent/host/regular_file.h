@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "proto/support/descriptor.h"
+#include "base/descriptor.h"
 
 namespace fleetprof::agent {
 

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
+#include "base/time.h"
 #include "proto/agent.pb.h"
-#include "proto/support/text.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

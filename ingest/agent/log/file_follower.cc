@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "proto/support/files.h"
-#include "proto/support/text.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace fleetprof::agent {
 namespace {

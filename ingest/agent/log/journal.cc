@@ -7,7 +7,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof::agent {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "ingest/agent/log/line_batch.h"
-#include "proto/support/status.h"
 
 struct sd_journal;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/time.h"
 #include "proto/log.pb.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

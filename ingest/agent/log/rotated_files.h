@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "ingest/agent/host/regular_file.h"
 #include "proto/log.pb.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/files.h"
+#include "base/time.h"
 #include "ingest/machine/kernel_files.h"
-#include "proto/support/files.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

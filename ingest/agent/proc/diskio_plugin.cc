@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <map>
 
+#include "base/files.h"
 #include "ingest/agent/host/builtin_plugin.h"
 #include "ingest/agent/proc/plugins.h"
 #include "ingest/agent/proc/rising_sum.h"
 #include "ingest/machine/kernel_files.h"
 #include "proto/hiprofiler/samplers.pb.h"
-#include "proto/support/files.h"
 
 namespace fleetprof::agent {
 namespace {

@@ -1,11 +1,11 @@
 // memory-plugin's system counters. The process plugin sends each process's memory, since it reads them all anyway.
 #include <array>
 
+#include "base/files.h"
 #include "ingest/agent/host/builtin_plugin.h"
 #include "ingest/agent/proc/plugins.h"
 #include "ingest/machine/kernel_files.h"
 #include "proto/hiprofiler/memory.pb.h"
-#include "proto/support/files.h"
 
 namespace fleetprof::agent {
 namespace {

@@ -1,12 +1,12 @@
 // network-plugin: the traffic of the physical interfaces. Bridges, bonds and tunnels would count it again.
 #include <fmt/format.h>
 
+#include "base/files.h"
 #include "ingest/agent/host/builtin_plugin.h"
 #include "ingest/agent/proc/plugins.h"
 #include "ingest/agent/proc/rising_sum.h"
 #include "ingest/machine/kernel_files.h"
 #include "proto/hiprofiler/samplers.pb.h"
-#include "proto/support/files.h"
 
 namespace fleetprof::agent {
 namespace {

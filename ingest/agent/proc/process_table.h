@@ -2,10 +2,10 @@
 
 #include <map>
 
+#include "base/status.h"
 #include "ingest/machine/process_identity.h"
 #include "proto/hiprofiler/memory.pb.h"
 #include "proto/hiprofiler/samplers.pb.h"
-#include "proto/support/status.h"
 
 namespace fleetprof::agent {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
-#include "proto/support/text_map.h"
-#include "proto/time.h"
+#include "base/text_map.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <memory>
 
+#include "base/text.h"
 #include "ingest/agent/profile/file_symbols.h"
 #include "proto/profile_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof::agent {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof::agent {
 

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <optional>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof::agent {
 namespace {

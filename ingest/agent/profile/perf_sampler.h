@@ -3,9 +3,9 @@
 #include <map>
 #include <optional>
 
+#include "base/descriptor.h"
 #include "ingest/agent/profile/perf_ring.h"
 #include "ingest/agent/profile/process_family.h"
-#include "proto/support/descriptor.h"
 
 namespace fleetprof::agent {
 

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "base/time.h"
 #include "ingest/agent/profile/file_symbols.h"
-#include "proto/time.h"
 
 namespace fleetprof::agent {
 

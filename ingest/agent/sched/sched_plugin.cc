@@ -3,8 +3,8 @@
 #include "ingest/agent/sched/plugin.h"
 #include "ingest/agent/sched/trace_instance.h"
 #include "ingest/agent/sched/triggers.h"
+#include "ingest/capture/trace_line.h"
 #include "proto/envelope.h"
-#include "proto/trace_line.h"
 
 namespace fleetprof::agent {
 namespace {

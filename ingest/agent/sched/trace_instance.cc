@@ -6,8 +6,8 @@
 
 #include <array>
 
+#include "base/files.h"
 #include "ingest/machine/kernel_files.h"
-#include "proto/support/files.h"
 
 namespace fleetprof::agent {
 namespace {

@@ -8,10 +8,10 @@
 #include <mutex>
 #include <numeric>
 
+#include "base/files.h"
 #include "ingest/log/embedded/eraser.h"
 #include "ingest/log/embedded/log_database.h"
 #include "ingest/log/log_page.h"
-#include "proto/support/files.h"
 
 namespace fleetprof {
 namespace {

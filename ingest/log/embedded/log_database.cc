@@ -5,8 +5,8 @@
 #include <rocksdb/flush_block_policy.h>
 #include <rocksdb/table.h>
 
-#include "proto/support/files.h"
-#include "proto/support/text.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

@@ -8,10 +8,10 @@
 #include <memory>
 #include <optional>
 
+#include "base/big_endian.h"
+#include "base/descriptor.h"
 #include "proto/ids.h"
-#include "proto/support/big_endian.h"
-#include "proto/support/descriptor.h"
-#include "proto/support/rocksdb_faults.h"
+#include "store/catalog/rocksdb_faults.h"
 
 namespace fleetprof {
 

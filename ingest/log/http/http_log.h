@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ingest/log/http/http_client.h"
+#include "base/http/http_client.h"
 #include "ingest/log/log.h"
 
 namespace fleetprof {

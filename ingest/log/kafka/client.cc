@@ -4,7 +4,7 @@
 #include <span>
 #include <thread>
 
-#include "proto/time.h"
+#include "base/time.h"
 
 namespace fleetprof {
 

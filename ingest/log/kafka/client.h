@@ -9,10 +9,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/time.h"
 #include "ingest/log/kafka/options.h"
 #include "ingest/log/kafka/security.h"
 #include "proto/ids.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

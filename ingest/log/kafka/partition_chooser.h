@@ -2,9 +2,9 @@
 
 #include <mutex>
 
+#include "base/text_map.h"
+#include "base/time.h"
 #include "ingest/log/kafka/client.h"
-#include "proto/support/text_map.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof {
 namespace {

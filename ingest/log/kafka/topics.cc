@@ -11,7 +11,6 @@ namespace {
 constexpr int kDefaultPartitions = 12;
 
 constexpr int kDefaultCopies = 3;
-constexpr Nanos kHour = 60 * kMinute;
 constexpr Nanos kDefaultRetention = kHour * 24 * 7;
 
 // An acknowledged record must outlast the loss of any one broker.

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "ingest/log/kafka/topic_config.h"
-#include "proto/time.h"
 
 namespace fleetprof {
 

@@ -1,7 +1,7 @@
 // fleetprof.agent: how an agent's sources are doing, and what it could not deliver.
+#include "base/text.h"
 #include "parse/plugins/generated_message.h"
 #include "proto/agent_names.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

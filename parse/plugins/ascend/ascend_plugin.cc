@@ -1,12 +1,12 @@
 // fleetprof.ascend: rejoins the chunks of MindSpore's streams, by accelerator and tag, into lines and records.
 #include <map>
 
+#include "base/wire.h"
 #include "parse/plugins/ascend/descriptors.h"
 #include "parse/plugins/ascend/line_joiner.h"
 #include "parse/plugins/ascend/timings.h"
 #include "parse/trackers/raw_segments.h"
 #include "proto/app_names.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 namespace ascend {

@@ -3,8 +3,8 @@
 #include <array>
 #include <span>
 
-#include "proto/support/json_writer.h"
-#include "proto/support/text.h"
+#include "base/json_writer.h"
+#include "base/text.h"
 
 namespace fleetprof::ascend {
 namespace {

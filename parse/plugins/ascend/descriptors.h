@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/text_map.h"
 #include "parse/plugins/ascend/task_keys.h"
 #include "parse/plugins/plugin.h"
-#include "proto/support/text_map.h"
 
 namespace fleetprof::ascend {
 

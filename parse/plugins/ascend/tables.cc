@@ -36,17 +36,18 @@ const Table& OpTable() {
       {Column::Id(), Device(), FullName(),
        Column::Symbol("op_name", "The last part of its name, if it is in a subgraph."),
        Column::Symbol("op_type", "Its kind."), Column::Symbol("subgraph", "Default, Gradients or NULL."),
-       Column::Text("op_info", "Its tensors, as JSON."), Column::Hidden(Column::Int("name_row", ""))});
+       Column::Text("op_info", "Its tensors, as JSON."), Column::Internal(Column::Int("name_row", "").To(NameTable))});
   return table;
 }
 
 const Table& TensorTable() {
-  static const Table table("ascend_tensor", "The inputs and outputs of operators.",
-                           {Column::Int("op_id", "ascend_op.id."), Column::Symbol("direction", "input or output."),
-                            Column::Int("position", "From 0."), Column::Symbol("format", "Its layout."),
-                            Column::Symbol("data_type", "NUMBER_TYPE_*, or UNKNOWN. It depends on the type base."),
-                            Column::Int("data_type_number", "As it was reported."),
-                            Column::Symbol("shape", "Sizes with commas; empty for a scalar.")});
+  static const Table table(
+      "ascend_tensor", "The inputs and outputs of operators.",
+      {Column::Int("op_id", "ascend_op.id.").To(OpTable), Column::Symbol("direction", "input or output."),
+       Column::Int("position", "From 0."), Column::Symbol("format", "Its layout."),
+       Column::Symbol("data_type", "NUMBER_TYPE_*, or UNKNOWN. It depends on the type base."),
+       Column::Int("data_type_number", "As it was reported."),
+       Column::Symbol("shape", "Sizes with commas; empty for a scalar.")});
   return table;
 }
 
@@ -58,8 +59,8 @@ const Table& PointTable() {
 
 const Table& NameTable() {
   static const Table table("__ascend_name", "An operator name's last task line, and its first graph line.",
-                           {Column::Id(), Device(), FullName(), Column::Int("first_task", ""), Column::Int("task", ""),
-                            Column::Int("op", "")});
+                           {Column::Id(), Device(), FullName(), Column::Int("first_task", "").To(TaskTable),
+                            Column::Int("task", "").To(TaskTable), Column::Int("op", "").To(OpTable)});
   return table;
 }
 
@@ -73,7 +74,7 @@ const Table& TaskRunTable() {
       "ascend_task_run", "Each run of each task, from hwts, also of tasks that no line describes.",
       {Column::Id(), DeviceTime(), Column::Int("dur", "ns; NULL if it never ended."), Device(),
        Column::Int("stream_id", "The stream that it ran on, which need not be its task line's."),
-       Column::Int("task_id", "The task."), Column::Hidden(Column::Int("key_row", "")),
+       Column::Int("task_id", "The task."), Column::Internal(Column::Int("key_row", "").To(KeyTable)),
        Column::Lookup("full_op_name", "key_row", KeyTable(), "full_op_name", "The operator, if a line names it.")});
   return table;
 }
@@ -111,7 +112,7 @@ Schema Tables() {
            "MindSpore's framework_raw file, and device_id: operators with their tasks, then other tasks.",
            "SELECT task_id, stream_id, block_dim, full_op_name, op_name, op_type, subgraph, op_info, device_id FROM ("
            "SELECT task_id, stream_id, block_dim, o.full_op_name, op_name, op_type, subgraph, op_info, o.device_id, "
-           "0 AS part, o.id AS place FROM ascend_op o LEFT JOIN __ascend_name n ON n.id = o.name_row AND n.op = o.id "
+           "0 AS part, o.id AS place FROM ascend_op o LEFT JOIN __ascend_name n ON n.id = o._name_row AND n.op = o.id "
            "LEFT JOIN ascend_task t ON t.id = n.task UNION ALL "
            "SELECT task_id, stream_id, block_dim, t.full_op_name, NULL, NULL, NULL, NULL, t.device_id, 1, first_task "
            "FROM __ascend_name n JOIN ascend_task t ON t.id = n.task WHERE n.op ISNULL) ORDER BY device_id, part, "

@@ -2,19 +2,23 @@
 
 #include <fmt/core.h>
 
+#include "parse/trackers/process_tracker.h"
+#include "store/schema/core_tables.h"
+
 namespace fleetprof::counters {
 
 const Table& CounterTable() {
-  static const Table table("__counter", "Ties a counter's number to its track.",
-                           {Column::Int("counter_id", ""), Column::Symbol("counter_name", "NULL until named."),
-                            Column::Int("track_id", "")});
+  static const Table table(
+      "__counter", "Ties a counter's number to its track.",
+      {Column::Int("counter_id", "").Joined(OnJoin::kKey), Column::Symbol("counter_name", "NULL until named."),
+       Column::Int("track_id", "").To(TrackTable).Joined(OnJoin::kKey)});
   return table;
 }
 
 const Table& SliceObjectTable() {
-  static const Table table(
-      "slice_object", "The names of an application's slices.",
-      {Column::Int("slice_id", "The application's number."), Column::Symbol("slice_name", "Its last name.")});
+  static const Table table("slice_object", "The names of an application's slices.",
+                           {Column::Int("slice_id", "The application's number.").Joined(OnJoin::kKey),
+                            Column::Symbol("slice_name", "Its last name.")});
   return table;
 }
 
@@ -23,23 +27,24 @@ const Table& SliceDataTable() {
       "slice_data", "An application's slices.",
       {Column::Time("start_ts"), Column::Int("end_ts", "Boot time, ns."),
        Column::Int("value", "The application's value."), Column::Int("slice_id", "slice_object.slice_id."),
-       Column::Hidden(Column::Int("itid", "From our SDK, its thread."))});
+       Column::Internal(Column::Int("itid", "From our SDK, its thread.").To(ThreadTable))});
   return table;
 }
 
 Schema Tables() {
   Schema schema{
       .tables = {&CounterTable(), &SliceObjectTable(), &SliceDataTable()},
-      .views = {{"gpu_counter_object", "The names of an application's counters, which are also its tracks' names.",
-                 "SELECT counter_id, counter_name FROM __counter WHERE counter_name IS NOT NULL"},
-                {"gpu_counter", "The samples of an application's counters.",
-                 "SELECT ts, counter_id, value FROM __counter CROSS JOIN track_sample USING (track_id)"},
-                {"app_counter", "The same with their names, and from our SDK their units and processes.",
-                 "SELECT ts, name, value, unit, ipid FROM __counter CROSS JOIN track ON track.id = __counter.track_id "
-                 "CROSS JOIN track_sample s ON s.track_id = track.id"},
-                {"app_slice", "An application's slices with their names, and from our SDK their threads.",
-                 "SELECT start_ts AS ts, end_ts - start_ts AS dur, slice_name AS name, value, itid FROM slice_data "
-                 "LEFT JOIN slice_object USING (slice_id)"}}};
+      .views = {
+          {"gpu_counter_object", "The names of an application's counters, which are also its tracks' names.",
+           "SELECT counter_id, counter_name FROM __counter WHERE counter_name IS NOT NULL"},
+          {"gpu_counter", "The samples of an application's counters.",
+           "SELECT ts, counter_id, value FROM __counter CROSS JOIN track_sample USING (track_id)"},
+          {"app_counter", "The same with their names, and from our SDK their units and processes.",
+           "SELECT ts, name, value, unit, ipid FROM __counter CROSS JOIN track ON track.id = __counter.track_id "
+           "CROSS JOIN track_sample s ON s.track_id = track.id"},
+          {"app_slice", "An application's slices with their names, and from our SDK their threads.",
+           "SELECT start_ts AS ts, end_ts - start_ts AS dur, slice_name AS name, value, _itid AS itid FROM slice_data "
+           "LEFT JOIN slice_object USING (slice_id)"}}};
   const std::initializer_list<std::pair<const char*, const char*>> aliases = {
       {"counter_table", "gpu_counter"},
       {"slice_table", "slice_data"},

@@ -1,7 +1,7 @@
 // cpu-plugin: the load of the whole machine.
+#include "base/wire.h"
 #include "parse/plugins/plugin.h"
 #include "parse/trackers/sample_intervals.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 namespace {

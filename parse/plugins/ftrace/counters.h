@@ -3,9 +3,9 @@
 #include <map>
 #include <string>
 
+#include "base/text_map.h"
 #include "parse/plugins/ftrace/event.h"
 #include "parse/trackers/small_key_map.h"
-#include "proto/support/text_map.h"
 
 namespace fleetprof::ftrace {
 

@@ -1,5 +1,6 @@
 // ftrace-plugin and text traces: merges the CPUs' events in order of time, and hands each to the part that knows it.
 
+#include "base/text.h"
 #include "parse/plugins/ftrace/binder.h"
 #include "parse/plugins/ftrace/kernel_work.h"
 #include "parse/plugins/ftrace/markers.h"
@@ -8,7 +9,6 @@
 #include "parse/plugins/ftrace/tables.h"
 #include "parse/trackers/raw_segments.h"
 #include "parse/trackers/reorder_window.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace ftrace {
@@ -42,6 +42,7 @@ class FtraceWriter final : public ApplierOf<Message> {
     window_.ForgetTimes();
   }
 
+  size_t held_back() const override { return window_.size(); }
   size_t memory_bytes() const override {
     return window_.memory_bytes() + slices_.memory_bytes() + scheduler_.memory_bytes() + counters_.memory_bytes() +
            binder_.memory_bytes() + kernel_.memory_bytes();

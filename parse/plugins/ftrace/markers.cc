@@ -1,7 +1,7 @@
 #include "parse/plugins/ftrace/markers.h"
 
+#include "base/text.h"
 #include "parse/plugins/ftrace/text_body.h"
-#include "proto/support/text.h"
 
 namespace fleetprof::ftrace {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/json_writer.h"
 #include "parse/plugins/ftrace/event.h"
-#include "proto/support/json_writer.h"
 
 namespace fleetprof::ftrace {
 

@@ -2,13 +2,16 @@
 
 #include "parse/trackers/process_tracker.h"
 
+#include "parse/trackers/args_tracker.h"
+
 namespace fleetprof::ftrace {
 
 const Table& SchedSliceTable() {
-  static const Table table("_sched_slice", "The rows of sched_slice.",
-                           {Column::Id(), Column::Time(), Column::Duration("dur", "cpu", ""), Column::Int("cpu", ""),
-                            Column::Int("itid", ""), Column::Lookup("ipid", "itid", ThreadTable(), "ipid", ""),
-                            Column::Symbol("end_state", ""), Column::Int("priority", "")});
+  static const Table table(
+      "_sched_slice", "The rows of sched_slice.",
+      {Column::Id(), Column::Time(), Column::Duration("dur", "cpu", ""), Column::Int("cpu", ""),
+       Column::Int("itid", "").To(ThreadTable), Column::Lookup("ipid", "itid", ThreadTable(), "ipid", ""),
+       Column::Symbol("end_state", ""), Column::Int("priority", "")});
   return table;
 }
 
@@ -20,34 +23,36 @@ const Table& ThreadStateTable() {
           Column::Time(),
           Column::Duration("dur", "itid", "ns; NULL if it never ended."),
           Column::Int("cpu", "While running."),
-          Column::Int("itid", "The thread."),
+          Column::Int("itid", "The thread.").To(ThreadTable),
           Column::Lookup("tid", "itid", ThreadTable(), "tid", "Its id."),
           Column::Lookup("pid", "itid", ThreadTable(), "pid", "Its process's id."),
           Column::Symbol(
               "state",
               "Running, R (runnable), R+ (preempted), S, D, DK, T, t, X, Z, P or I; D and DK gain -IO or -NIO."),
-          Column::Int("arg_setid", "args.argset, with why it was blocked."),
+          Column::Int("arg_setid", "args.argset, with why it was blocked.").To(ArgsTable, "argset"),
       });
   return table;
 }
 
 const Table& RawTable() {
-  static const Table table("raw", "Wakeups and idle changes.",
-                           {
-                               Column::Id(),
-                               Column::Time(),
-                               Column::Symbol("name", "sched_wakeup, sched_wakeup_new, sched_waking or cpu_idle."),
-                               Column::Int("cpu", "The CPU that it concerns."),
-                               Column::Int("itid", "The thread that is woken; for sched_waking, the one that wakes."),
-                               Column::Hidden(Column::Int("other_itid", "The other of the two.")),
-                           });
+  static const Table table(
+      "raw", "Wakeups and idle changes.",
+      {
+          Column::Id(),
+          Column::Time(),
+          Column::Symbol("name", "sched_wakeup, sched_wakeup_new, sched_waking or cpu_idle."),
+          Column::Int("cpu", "The CPU that it concerns."),
+          Column::Int("itid", "The thread that is woken; for sched_waking, the one that wakes.").To(ThreadTable),
+          Column::Internal(Column::Int("other_itid", "The other of the two.").To(ThreadTable)),
+      });
   return table;
 }
 
 const Table& IrqTable() {
-  static const Table table("_irq", "The rows of irq.",
-                           {Column::Id(), Column::Time(), Column::Int("dur", ""), Column::Int("callid", ""),
-                            Column::Symbol("cat", ""), Column::Symbol("name", ""), Column::Int("argsetid", "")});
+  static const Table table(
+      "_irq", "The rows of irq.",
+      {Column::Id(), Column::Time(), Column::Int("dur", ""), Column::Int("callid", ""), Column::Symbol("cat", ""),
+       Column::Symbol("name", ""), Column::Int("argsetid", "").To(ArgsTable, "argset")});
   return table;
 }
 
@@ -62,8 +67,9 @@ const Table& FenceTable() {
 }
 
 const Table& SymbolTable() {
-  static const Table table("symbols", "Kernel functions.",
-                           {Column::Id(), Column::Text("funcname", "Its name."), Column::Int("addr", "Its address.")});
+  static const Table table(
+      "symbols", "Kernel functions.",
+      {Column::Id(), Column::Text("funcname", "Its name."), Column::Int("addr", "Its address.").Joined(OnJoin::kKey)});
   return table;
 }
 
@@ -75,9 +81,9 @@ Schema Tables() {
            "SELECT id, ts, dur, ts + dur AS ts_end, cpu, itid, ipid, end_state, priority, NULL AS arg_setid FROM "
            "_sched_slice"},
           {"instant", "Wakeups: the thread `ref` was woken by the thread `wakeup_from`.",
-           "SELECT ts, name, iif(name = 'sched_waking', other_itid, itid) AS ref, iif(name = 'sched_waking', itid, "
-           "other_itid) AS wakeup_from, "
-           "'itid' AS ref_type, 0.0 AS value FROM raw WHERE other_itid IS NOT NULL"},
+           "SELECT ts, name, iif(name = 'sched_waking', _other_itid, itid) AS ref, iif(name = 'sched_waking', itid, "
+           "_other_itid) AS wakeup_from, "
+           "'itid' AS ref_type, 0.0 AS value FROM raw WHERE _other_itid IS NOT NULL"},
           {"irq", "Interrupts. cat is irq, softirq or ipi; callid is the CPU; flag is 1 on an irq that ended.",
            "SELECT id, ts, dur, callid, cat, name, 0 AS depth, NULL AS cookie, NULL AS parent_id, argsetid, "
            "iif(cat = 'irq' AND dur IS NOT NULL, '1', NULL) AS flag FROM _irq"},

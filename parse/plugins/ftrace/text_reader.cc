@@ -2,11 +2,11 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/text.h"
+#include "ingest/capture/trace_line.h"
 #include "parse/plugins/ftrace/event.h"
 #include "parse/plugins/ftrace/text_body.h"
 #include "parse/trackers/reorder_window.h"
-#include "proto/support/text.h"
-#include "proto/trace_line.h"
 
 namespace fleetprof::ftrace {
 namespace {

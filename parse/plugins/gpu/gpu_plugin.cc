@@ -1,6 +1,6 @@
 // gpu-plugin: the load of the whole GPU, one sample at a time or in arrays.
+#include "base/wire.h"
 #include "parse/plugins/plugin.h"
-#include "proto/support/wire.h"
 
 namespace fleetprof {
 namespace {

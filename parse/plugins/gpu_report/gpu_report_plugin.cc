@@ -6,11 +6,12 @@ namespace fleetprof {
 namespace {
 
 const Table& GpuTable() {
-  static const Table table("gpu", "The GPUs that an agent reported. Their readings are the tracks `gpu.*`.",
-                           {Column::Symbol("id", "The label `gpu` of its tracks, and its name in memory_process_gpu."),
-                            Column::Symbol("model", "Its product name, or else its PCI ids."),
-                            Column::Symbol("driver", "Its kernel driver."),
-                            Column::Int("capacity", "Bytes of memory: its own, or else the machine's.")});
+  static const Table table(
+      "gpu", "The GPUs that an agent reported. Their readings are the tracks `gpu.*`.",
+      {Column::Symbol("id", "The label `gpu` of its tracks, and its name in memory_process_gpu.").Joined(OnJoin::kKey),
+       Column::Symbol("model", "Its product name, or else its PCI ids."),
+       Column::Symbol("driver", "Its kernel driver."),
+       Column::Int("capacity", "Bytes of memory: its own, or else the machine's.")});
   return table;
 }
 

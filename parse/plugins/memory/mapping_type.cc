@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "proto/support/text.h"
+#include "base/text.h"
 
 namespace fleetprof::memory {
 namespace {

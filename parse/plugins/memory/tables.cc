@@ -1,9 +1,13 @@
 #include "parse/plugins/memory/tables.h"
 
+#include "store/schema/core_tables.h"
+
+#include "parse/trackers/process_tracker.h"
+
 namespace fleetprof::memory {
 namespace {
 
-Column Ipid() { return Column::Int("ipid", "The process."); }
+Column Ipid() { return Column::Int("ipid", "The process.").To(ProcessTable); }
 Column Flag() {
   return Column::Int("flag",
                      "Within one sample: 1 if the process listed it before, 2 if another process owns it, else 0.");
@@ -25,8 +29,8 @@ const Table& SmapsTable() {
           Column::Int("pss", "Proportional set size."),
           Column::Int("virtaul_size", "Size of the mapping (SmartPerf's spelling)."),
           Column::Real("reside", "Percent that is resident."),
-          Column::Int("protection_id", "Permissions, in data_dict."),
-          Column::Int("path_id", "Path, in data_dict."),
+          Column::Int("protection_id", "Permissions, in data_dict.").To(DictionaryTable),
+          Column::Int("path_id", "Path, in data_dict.").To(DictionaryTable),
           Column::Int("shared_clean", "Shared and clean."),
           Column::Int("shared_dirty", "Shared and dirty."),
           Column::Int("private_clean", "Private and clean."),
@@ -50,7 +54,7 @@ const Table& AshmemTable() {
           Ipid(),
           Column::Int("adj", "The process's OOM adjustment."),
           Column::Int("fd", "Its file descriptor."),
-          Column::Int("ashmem_name_id", "The region's name, in data_dict."),
+          Column::Int("ashmem_name_id", "The region's name, in data_dict.").To(DictionaryTable),
           Column::Int("size", "Bytes."),
           Column::Int("pss",
                       "pss + swap_pss of the process's /dev/ashmem/ mappings in this sample, KiB; NULL without smaps."),
@@ -75,9 +79,9 @@ const Table& DmaTable() {
           Column::Int("ino",
                       "The buffer's identity. Apps own it before render_service, and that before composer_host."),
           Column::Int("exp_pid", "The exporter's pid."),
-          Column::Int("exp_task_comm_id", "The exporter's task, in data_dict."),
-          Column::Int("buf_name_id", "The buffer's name, in data_dict."),
-          Column::Int("exp_name_id", "The exporting driver, in data_dict."),
+          Column::Int("exp_task_comm_id", "The exporter's task, in data_dict.").To(DictionaryTable),
+          Column::Int("buf_name_id", "The buffer's name, in data_dict.").To(DictionaryTable),
+          Column::Int("exp_name_id", "The exporting driver, in data_dict.").To(DictionaryTable),
           Flag(),
       });
   return table;
@@ -89,11 +93,11 @@ const Table& ProcessGpuTable() {
       {
           Column::Id(),
           Column::Time(),
-          Column::Int("gpu_name_id", "The GPU, in data_dict."),
+          Column::Int("gpu_name_id", "The GPU, in data_dict.").To(DictionaryTable),
           Column::Int("all_gpu_size", "Bytes in use on the whole GPU. It repeats on every row: never sum it."),
           Column::Symbol("addr", "The context's address."),
           Ipid(),
-          Column::Int("itid", "The thread that made the context."),
+          Column::Int("itid", "The thread that made the context.").To(ThreadTable),
           Column::Int("used_gpu_size", "Bytes that the context holds."),
       });
   return table;
@@ -101,7 +105,7 @@ const Table& ProcessGpuTable() {
 
 const Table& WindowOwnerTable() {
   static const Table table("__window_owner", "A row for each window name.",
-                           {Column::Int("ipid", "NULL until an owner is reported.")});
+                           {Column::Int("ipid", "NULL until an owner is reported.").To(ProcessTable)});
   return table;
 }
 
@@ -111,16 +115,16 @@ const Table& WindowGpuTable() {
       {
           Column::Id(),
           Column::Time(),
-          Column::Int("window_name_id", "The window, in data_dict."),
+          Column::Int("window_name_id", "The window, in data_dict.").To(DictionaryTable),
           Column::Int("window_id", "Its number."),
-          Column::Int("module_name_id", "The module, in data_dict."),
-          Column::Int("category_name_id", "The category, in data_dict."),
+          Column::Int("module_name_id", "The module, in data_dict.").To(DictionaryTable),
+          Column::Int("category_name_id", "The category, in data_dict.").To(DictionaryTable),
           Column::Int("size", "Bytes."),
           Column::Int("count", "Entries."),
           Column::Int("purgeable_size", "Purgeable bytes of the whole window. It repeats on every row: never sum it."),
           Column::Lookup("ipid", "owner_row", WindowOwnerTable(), "ipid",
                          "The first process reported to own a window of that name."),
-          Column::Hidden(Column::Int("owner_row", "")),
+          Column::Internal(Column::Int("owner_row", "").To(WindowOwnerTable)),
       });
   return table;
 }
@@ -128,8 +132,8 @@ const Table& WindowGpuTable() {
 const Table& ImageTable() {
   static const Table table("memory_rs_image", "Images that the render service holds.",
                            {Column::Id(), Ipid(), Column::Time(), Column::Int("mem_size", "Bytes."),
-                            Column::Int("type_id", "Its type, in data_dict."),
-                            Column::Int("surface_name_id", "Its surface, in data_dict.")});
+                            Column::Int("type_id", "Its type, in data_dict.").To(DictionaryTable),
+                            Column::Int("surface_name_id", "Its surface, in data_dict.").To(DictionaryTable)});
   return table;
 }
 
@@ -140,9 +144,10 @@ const Table& RenderCpuTable() {
 }
 
 const Table& ProfileTable() {
-  static const Table table("memory_profile", "GPU driver memory by channel. Also the track `gpu.memory.channel`.",
-                           {Column::Id(), Column::Time(), Column::Int("channel_id", "The channel, in data_dict."),
-                            Column::Int("total_size", "Bytes.")});
+  static const Table table(
+      "memory_profile", "GPU driver memory by channel. Also the track `gpu.memory.channel`.",
+      {Column::Id(), Column::Time(), Column::Int("channel_id", "The channel, in data_dict.").To(DictionaryTable),
+       Column::Int("total_size", "Bytes.")});
   return table;
 }
 

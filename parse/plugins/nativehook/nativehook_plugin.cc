@@ -38,6 +38,7 @@ class HookWriter final : public ApplierOf<Message> {
     window_.ForgetTimes();
   }
 
+  size_t held_back() const override { return window_.size(); }
   size_t memory_bytes() const override {
     return window_.memory_bytes() + stacks_.memory_bytes() + allocations_.memory_bytes() +
            (outstanding_.capacity() * 40);
@@ -126,7 +127,8 @@ class HookWriter final : public ApplierOf<Message> {
 Plugin NativehookPlugin() {
   return MakePlugin<nativehook::HookWriter>(
       {"nativehook", "nativehook_config", "hookdaemon"},
-      {.tables = {&nativehook::HookTable(), &nativehook::FrameTable(), &nativehook::StatisticTable()}});
+      {.tables = {&nativehook::HookTable(), &nativehook::FrameTable(), &nativehook::StatisticTable()},
+       .stacks = {nativehook::StackQueries()}});
 }
 
 }  // namespace fleetprof

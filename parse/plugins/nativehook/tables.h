@@ -7,5 +7,6 @@ namespace fleetprof::nativehook {
 const Table& HookTable();
 const Table& FrameTable();
 const Table& StatisticTable();
+StackSource StackQueries();
 
 }  // namespace fleetprof::nativehook

@@ -42,11 +42,11 @@ class ProcessListWriter final : public ApplierOf<GeneratedMessage<pb::ProcessLis
 Plugin ProcessListPlugin() {
   return MakePlugin<ProcessListWriter>(
       {kProcessListPlugin},
-      {.views = {
-           {"process_identity",
-            "The processes whose start an agent has reported, with their container, pod, program, unit and user.",
-            "SELECT ipid, pid, name, started AS start_ts, container, pod, coalesce(agent_program, name) AS program, "
-            "agent_unit AS unit, agent_user AS user FROM process WHERE started NOTNULL"}}});
+      {.views = {{"process_identity",
+                  "The processes whose start an agent has reported, with their container, pod, program, unit and user.",
+                  "SELECT ipid, pid, name, _started AS start_ts, _container AS container, _pod AS pod, "
+                  "coalesce(_agent_program, name) AS program, _agent_unit AS unit, _agent_user AS user FROM process "
+                  "WHERE _started NOTNULL"}}});
 }
 
 }  // namespace fleetprof

@@ -9,11 +9,11 @@ const Table& SampleTable() {
       "perf_sample", "Sampled stacks. An imported sample has a row for each of its value types.",
       {
           Column::Id(),
-          Column::Int("callchain_id", "perf_callchain.callchain_id."),
+          Column::Int("callchain_id", "perf_callchain.callchain_id.").To(CallchainTable, "callchain_id"),
           Column::Int("timeStamp", "The same as timestamp_trace."),
           Column::Int("thread_id", "The tid; see perf_thread."),
           Column::Int("event_count", "What the sample stands for: ns of CPU time from an agent, or else its value."),
-          Column::Int("event_type_id", "perf_report.id."),
+          Column::Int("event_type_id", "perf_report.id.").To(ReportTable),
           Column::Time("timestamp_trace"),
           Column::Int("cpu_id", "The CPU."),
           Column::Symbol("thread_state", "Always -, as SmartPerf has it for all but scheduler events."),
@@ -22,10 +22,10 @@ const Table& SampleTable() {
 }
 
 const Table& ValueTable() {
-  static const Table table(
-      "_perf_value", "The rows of `perf_value`.",
-      {Column::Time(), Column::Symbol("type", ""), Column::Symbol("unit", ""), Column::Int("callchain_id", ""),
-       Column::Int("pid", ""), Column::Symbol("process", ""), Column::Int("value", "")});
+  static const Table table("_perf_value", "The rows of `perf_value`.",
+                           {Column::Time(), Column::Symbol("type", ""), Column::Symbol("unit", ""),
+                            Column::Int("callchain_id", "").To(CallchainTable, "callchain_id"), Column::Int("pid", ""),
+                            Column::Symbol("process", ""), Column::Int("value", "")});
   return table;
 }
 
@@ -34,43 +34,46 @@ const Table& CallchainTable() {
       "perf_callchain", "The frames of sampled stacks, each stack once. `perf_frame` shows them with their texts.",
       {
           Column::Id(),
-          Column::Int("callchain_id", "The stack, numbered from 1."),
+          Column::Int("callchain_id", "The stack, numbered from 1.").To(CallchainTable, "callchain_id"),
           Column::Int("depth", "0 is the outermost frame."),
           Column::Int("ip", "The instruction's address in the process."),
           Column::Int("vaddr_in_file", "The function's address in its file; or the instruction's, if that is unknown."),
           Column::Int("offset_to_vaddr", "The instruction's distance from that."),
-          Column::Int("file_id", "perf_files.file_id."),
+          Column::Int("file_id", "perf_files.file_id.").To(FilesTable, "file_id"),
           Column::Int("symbol_id", "perf_files.serial_id; -1 without a name or a file."),
-          Column::Int("name", "The function, in data_dict."),
-          Column::Int("source_file_id", "From pprof: the source file, in data_dict."),
+          Column::Int("name", "The function, in data_dict.").To(DictionaryTable),
+          Column::Int("source_file_id", "From pprof: the source file, in data_dict.").To(DictionaryTable),
           Column::Int("line_number", "And the line."),
           // Hidden, so that SELECT * is SmartPerf's.
-          Column::Hidden(Column::Symbol("frame_file", "")),
-          Column::Hidden(Column::Symbol("frame_build_id", "")),
-          Column::Hidden(Column::Lookup("frame_name", "name", DictionaryTable(), "data", "")),
+          Column::Internal(Column::Symbol("frame_file", "")),
+          Column::Internal(Column::Symbol("frame_build_id", "")),
+          Column::Internal(Column::Lookup("frame_name", "name", DictionaryTable(), "data", "")),
       });
   return table;
 }
 
 const Table& FilesTable() {
-  static const Table table("perf_files", "The functions that sampled stacks hold, by file.",
-                           {Column::Id(), Column::Int("file_id", "The file, numbered from 0."),
-                            Column::Int("serial_id", "The function within it; -1 in the one row of a file with none."),
-                            Column::Symbol("symbol", "The function's name."), Column::Symbol("path", "The file's.")});
+  static const Table table(
+      "perf_files", "The functions that sampled stacks hold, by file.",
+      {Column::Id(), Column::Int("file_id", "The file, numbered from 0.").To(FilesTable, "file_id"),
+       Column::Int("serial_id", "The function within it; -1 in the one row of a file with none."),
+       Column::Symbol("symbol", "The function's name."), Column::Symbol("path", "The file's.")});
   return table;
 }
 
 const Table& PerfThreadTable() {
-  static const Table table("perf_thread", "The threads that were sampled, and the main threads of their processes.",
-                           {Column::Id(), Column::Int("thread_id", "The tid."), Column::Int("process_id", "The pid."),
-                            Column::Symbol("thread_name", "Its last name.")});
+  static const Table table(
+      "perf_thread", "The threads that were sampled, and the main threads of their processes.",
+      {Column::Id(), Column::Int("thread_id", "The tid.").Joined(OnJoin::kKey),
+       Column::Int("process_id", "The pid.").Joined(OnJoin::kKey), Column::Symbol("thread_name", "Its last name.")});
   return table;
 }
 
 const Table& ReportTable() {
-  static const Table table("perf_report", "What the rows of perf_sample count.",
-                           {Column::Id(), Column::Symbol("report_type", "Always config_name."),
-                            Column::Symbol("report_value", "sw-cpu-clock from an agent, or else the value type.")});
+  static const Table table(
+      "perf_report", "What the rows of perf_sample count.",
+      {Column::Id(), Column::Symbol("report_type", "Always config_name."),
+       Column::Symbol("report_value", "sw-cpu-clock from an agent, or else the value type.").Joined(OnJoin::kKey)});
   return table;
 }
 
@@ -84,8 +87,12 @@ Schema Tables() {
                 {"perf_frame",
                  "The frames of sampled stacks; depth 0 is the outermost. One without a function is named by its file "
                  "and address, as libfoo.so+0x1a2b, or else [unknown].",
-                 "SELECT callchain_id, depth, frame_name AS name, frame_file AS file, frame_build_id AS build_id "
-                 "FROM perf_callchain"}}};
+                 "SELECT callchain_id, depth, _frame_name AS name, _frame_file AS file, _frame_build_id AS build_id "
+                 "FROM perf_callchain"}},
+      .stacks = {
+          {"SELECT DISTINCT type, unit FROM perf_value WHERE ts " + std::string(kInRange),
+           "SELECT type, pid, process, callchain_id AS stack, value FROM perf_value WHERE ts " + std::string(kInRange),
+           "SELECT callchain_id, name, file FROM perf_frame"}}};
 }
 
 }  // namespace fleetprof::profile

@@ -1,9 +1,9 @@
 // hisysevent-plugin, xpower-plugin and ffrt-profiler, whose reports go to the table `event` by their descriptions.
+#include "base/text.h"
 #include "parse/described/event_table.h"
 #include "parse/described/layout.h"
 #include "parse/plugins/plugin.h"
 #include "parse/plugins/wire_shapes.h"
-#include "proto/support/text.h"
 
 namespace fleetprof {
 namespace {

@@ -1,11 +1,11 @@
 #include <fstream>
 #include <random>
 
+#include "base/compression.h"
+#include "base/files.h"
 #include "ingest/delivery/session_sink.h"
 #include "ingest/delivery/spool.h"
-#include "ingest/log/compression.h"
 #include "proto/envelope.h"
-#include "proto/support/files.h"
 #include "tests/support/fixtures.h"
 
 namespace fleetprof {
@@ -24,9 +24,9 @@ OutgoingRecord NumberedRecord(const std::string& session, uint64_t sequence, siz
   return {session, record.SerializeAsString()};
 }
 
-Sequences DrainLane(Spool& spool, Spool::Lane lane) {
+Sequences DrainFlow(Spool& spool, Spool::Flow flow) {
   Sequences sequences;
-  while (const std::optional<Spool::Batch> batch = spool.Peek(lane, 1000)) {
+  while (const std::optional<Spool::Batch> batch = spool.Peek(flow, 1000)) {
     for (const OutgoingRecord& record : batch->records) sequences.push_back(Unwrap(ParseRecord(record.bytes)).sequence);
     spool.Acknowledge(*batch);
   }
@@ -58,9 +58,9 @@ TEST_F(SpoolTest, KeepsRecordsUntilTheyAreAcknowledged) {
   const auto spool = Open();
   for (const uint64_t sequence : {0, 1}) spool->Append(NumberedRecord("old", sequence));
   spool->Append(NumberedRecord("new", 7));
-  EXPECT_EQ(spool->Peek(Spool::Lane::kBacklog, 1)->records[0].bytes, NumberedRecord("old", 0).bytes);
-  EXPECT_THAT(DrainLane(*spool, Spool::Lane::kCurrent), ElementsAre(7));
-  EXPECT_THAT(DrainLane(*spool, Spool::Lane::kBacklog), ElementsAre(0, 1));
+  EXPECT_EQ(spool->Peek(Spool::Flow::kBacklog, 1)->records[0].bytes, NumberedRecord("old", 0).bytes);
+  EXPECT_THAT(DrainFlow(*spool, Spool::Flow::kCurrent), ElementsAre(7));
+  EXPECT_THAT(DrainFlow(*spool, Spool::Flow::kBacklog), ElementsAre(0, 1));
   EXPECT_TRUE(std::filesystem::is_empty(path()));
 }
 
@@ -70,8 +70,8 @@ TEST_F(SpoolTest, APostponedSessionGoesAfterTheOthersAndKeepsItsOrder) {
   for (const uint64_t sequence : {0, 1}) spool->Append(NumberedRecord("refused", sequence, 100'000));
   spool->Append(NumberedRecord("old", 5));
   spool->Append(NumberedRecord("new", 7));
-  spool->Postpone(*spool->Peek(Spool::Lane::kBacklog, 1));
-  EXPECT_THAT(DrainLane(*spool, Spool::Lane::kBacklog), ElementsAre(5, 0, 1));
+  spool->Postpone(*spool->Peek(Spool::Flow::kBacklog, 1));
+  EXPECT_THAT(DrainFlow(*spool, Spool::Flow::kBacklog), ElementsAre(5, 0, 1));
 }
 
 TEST_F(SpoolTest, AFileTornAtAnyByteGivesEachWholeRecord) {
@@ -82,7 +82,7 @@ TEST_F(SpoolTest, AFileTornAtAnyByteGivesEachWholeRecord) {
     const auto spool = Open();
     Sequences expected(std::ranges::upper_bound(ends, size) - ends.begin());
     std::iota(expected.begin(), expected.end(), 0);
-    ASSERT_EQ(DrainLane(*spool, Spool::Lane::kBacklog), expected) << size;
+    ASSERT_EQ(DrainFlow(*spool, Spool::Flow::kBacklog), expected) << size;
     const bool is_clean = size == 0 || size == whole.find('\n') + 1 || std::ranges::binary_search(ends, size);
     ASSERT_EQ(spool->gap().records(), is_clean ? 0 : 1) << size;
     spool->ClearGap(spool->gap());
@@ -97,7 +97,7 @@ TEST_F(SpoolTest, AFlippedByteCostsOneRecordAndIsReported) {
     damaged[at] ^= 0x10;
     ASSERT_OK(ReplaceFile(first_file(), damaged));
     const auto spool = Open();
-    ASSERT_THAT(DrainLane(*spool, Spool::Lane::kBacklog), ElementsAre(0, 2)) << at;
+    ASSERT_THAT(DrainFlow(*spool, Spool::Flow::kBacklog), ElementsAre(0, 2)) << at;
     ASSERT_EQ(spool->gap().records(), 1);
     spool->ClearGap(spool->gap());
   }
@@ -118,7 +118,7 @@ TEST_F(SpoolTest, RecordsThatHardlyDifferTakeLittleRoomAndDamageToOneIsBounded) 
   EXPECT_LT(whole.size(), kRecords * 20'000 / 20);
   // One at a time, so that bases are acknowledged before those that need them.
   for (const std::string& expected : written) {
-    const Spool::Batch batch = *spool->Peek(Spool::Lane::kCurrent, 1);
+    const Spool::Batch batch = *spool->Peek(Spool::Flow::kCurrent, 1);
     ASSERT_EQ(batch.records.at(0).bytes, expected);
     spool->Acknowledge(batch);
   }
@@ -126,7 +126,7 @@ TEST_F(SpoolTest, RecordsThatHardlyDifferTakeLittleRoomAndDamageToOneIsBounded) 
   whole[1000] ^= 1;
   ASSERT_OK(ReplaceFile(first_file(), whole));
   spool = Open(100 << 20);
-  const Sequences kept = DrainLane(*spool, Spool::Lane::kBacklog);
+  const Sequences kept = DrainFlow(*spool, Spool::Flow::kBacklog);
   EXPECT_EQ(kept.size(), 60);
   EXPECT_EQ(kept.front(), 30);
   EXPECT_EQ(spool->gap().records(), 30);
@@ -142,7 +142,7 @@ TEST_F(SpoolTest, WhenFullItDropsTheOldestAndRemembersTheGap) {
   }
   spool.reset();
   spool = Open(kMaxBytes);
-  const Sequences kept = DrainLane(*spool, Spool::Lane::kBacklog);
+  const Sequences kept = DrainFlow(*spool, Spool::Flow::kBacklog);
   EXPECT_GT(kept.size(), 70);
   EXPECT_EQ(kept.back(), 299);
   EXPECT_EQ(kept.front(), 300 - kept.size());
@@ -154,7 +154,7 @@ TEST_F(SpoolTest, RecordsStillGetThroughWhileTheDiskRefuses) {
   const auto spool = Open(100 << 20);
   std::filesystem::remove(path());
   for (uint64_t sequence = 0; sequence < 100; ++sequence) spool->Append(NumberedRecord("s", sequence, 100'000));
-  const Sequences kept = DrainLane(*spool, Spool::Lane::kCurrent);
+  const Sequences kept = DrainFlow(*spool, Spool::Flow::kCurrent);
   EXPECT_THAT(kept.size(), testing::AllOf(testing::Gt(30), testing::Le(41)));  // 4 MiB hold 41.
   EXPECT_EQ(kept.back(), 99);
   EXPECT_EQ(spool->gap().records() + kept.size(), 100);

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "base/files.h"
 #include "ingest/agent/gpu/board.h"
 #include "ingest/agent/gpu/drm_fdinfo.h"
 #include "ingest/agent/gpu/idle_rest.h"
@@ -9,7 +10,6 @@
 #include "ingest/agent/proc/rising_sum.h"
 #include "ingest/machine/process_identity.h"
 #include "ingest/machine/program_name.h"
-#include "proto/support/files.h"
 #include "tests/support/fixtures.h"
 
 namespace fleetprof::agent {

@@ -3,10 +3,10 @@
 
 #include <random>
 
+#include "base/files.h"
 #include "ingest/agent/profile/demangle.h"
 #include "ingest/agent/profile/sampled_processes.h"
 #include "ingest/agent/profile/symbol_cache.h"
-#include "proto/support/files.h"
 #include "tests/support/fixtures.h"
 
 namespace fleetprof::agent {

@@ -1,0 +1,34 @@
+// std::filesystem, with failures as values.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace fleetprof {
+
+// "cannot <action> <path>: <what errno says>".
+absl::Status ErrnoError(std::string_view action, const std::filesystem::path& path);
+
+absl::Status MakeDirectories(const std::filesystem::path& directory);
+// As that, but no other user can enter the last of them if it is new.
+absl::Status MakePrivateDirectory(const std::filesystem::path& directory);
+// For a directory that is ours alone: also closes one that exists to other users.
+absl::Status KeepDirectoryPrivate(const std::filesystem::path& directory);
+// Makes its entries survive a power cut.
+absl::Status SyncDirectory(const std::filesystem::path& directory);
+
+// Of the files directly in it.
+uint64_t DirectorySize(const std::filesystem::path& directory);
+
+// For small files.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
+// Readers see the old content or the new, never a part, also after a power cut. Returns once the new one is durable.
+absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view content, mode_t mode = 0600);
+
+}  // namespace fleetprof

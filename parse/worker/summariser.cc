@@ -1,0 +1,21 @@
+#include "parse/worker/summariser.h"
+
+#include <condition_variable>
+#include <mutex>
+
+namespace fleetprof {
+
+Summariser::Summariser(Store& store, std::function<absl::Status()> check_room)
+    : thread_([&store, has_room = std::move(check_room)](const std::stop_token& stop) {
+        std::mutex mutex;
+        std::condition_variable_any stopped;
+        std::unique_lock lock(mutex);
+        absl::Status before;
+        while (!stopped.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+          const absl::Status outcome = has_room().ok() ? store.Summarise(stop) : before;
+          if (std::exchange(before, outcome).ok() && !outcome.ok())
+            LogWarning("summaries are held up, so answers over long times are slower: " + MessageOf(outcome));
+        }
+      }) {}
+
+}  // namespace fleetprof
