@@ -6,6 +6,7 @@ option(FLEETPROF_TESTS "Build the tests" ON)
 option(FLEETPROF_FUZZ "Build for libFuzzer, with ASan and UBSan; needs Clang" OFF)
 option(FLEETPROF_UNITY "Compile each folder as one unit" ON)
 set(FLEETPROF_RDKAFKA_PREFIX "" CACHE PATH "Link the librdkafka.a under this prefix, for one newer than the system's")
+set(FLEETPROF_DUCKDB ${PROJECT_SOURCE_DIR}/build/duckdb CACHE PATH "DuckDB's header and archives, as deploy/fetch-duckdb leaves them")
 set(FLEETPROF_PORTABLE "" CACHE PATH "Build only the agent, from the archives there; deploy/portable/build sets it")
 
 set(CMAKE_CXX_STANDARD 20)

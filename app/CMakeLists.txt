@@ -28,5 +28,11 @@ if(NOT FLEETPROF_SANITIZER AND NOT FLEETPROF_FUZZ)
   target_link_libraries(fleetprof PRIVATE PkgConfig::jemalloc)
 endif()
 
-install(TARGETS fleetprof COMPONENT server)
+add_executable(fleetprof-sql sql/main.cc)
+target_link_libraries(fleetprof-sql PRIVATE fleetprof_duckdb fleetprof_parse)
+# Without DuckDB's symbols it is a third smaller, and links sooner.
+target_link_options(fleetprof-sql PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs=ALL)
+add_dependencies(fleetprof fleetprof-sql)
+
+install(TARGETS fleetprof fleetprof-sql COMPONENT server)
 install(TARGETS fleetprof-agent COMPONENT agent)

@@ -368,6 +368,67 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /api/v1/compare:
+    get:
+      operationId: compare
+      summary: 'A counter in two builds or times, worst first'
+      parameters:
+        - {name: name, in: query, description: 'The track''s name; by default, GPU memory.', schema: {type: string}}
+        - {name: by, in: query, description: What a row is., schema: {type: string, enum: [program, device], default: program}}
+        - {name: figure, in: query, description: What is taken of each device., schema: {type: string, enum: [mean, max], default: mean}}
+        - {name: lower_is_worse, in: query, description: As for a frame rate., schema: {type: boolean, default: false}}
+        - name: baseline
+          in: query
+          description: 'The baseline''s labels, in place of those of the same keys.'
+          schema: {type: array, items: {type: string}}
+        - {name: baseline_device, in: query, description: Its devices., schema: {type: array, items: {type: string}}}
+        - {name: baseline_from, in: query, description: Its start., schema: {type: string}}
+        - {name: baseline_to, in: query, description: 'Its end; by default, from.', schema: {type: string}}
+        - {$ref: '#/components/parameters/process'}
+        - {$ref: '#/components/parameters/program'}
+        - {$ref: '#/components/parameters/gpu'}
+        - {$ref: '#/components/parameters/match'}
+        - {$ref: '#/components/parameters/device'}
+        - {$ref: '#/components/parameters/label'}
+        - {$ref: '#/components/parameters/from'}
+        - {$ref: '#/components/parameters/to'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [name, comparison, complete, as_of, missing, warnings]
+                properties:
+                  name: {type: string}
+                  comparison:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [program, unit, baseline, baseline_devices, value, devices, change, low, high, is_worse]
+                      properties:
+                        program: {type: [string, 'null']}
+                        unit: {type: string}
+                        baseline: {type: [number, 'null'], description: The mean over its devices.}
+                        baseline_devices: {type: integer}
+                        value: {type: [number, 'null']}
+                        devices: {type: integer}
+                        change: {type: [number, 'null'], description: As a share of the baseline.}
+                        low: {type: [number, 'null'], description: Of its confidence interval.}
+                        high: {type: [number, 'null']}
+                        is_worse: {type: boolean, description: The whole interval is on the worse side.}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/processes:
     get:
       operationId: listProcesses
@@ -418,7 +479,7 @@ paths:
   /api/v1/sql:
     post:
       operationId: runSql
-      summary: SQL over one session or many
+      summary: 'SQL over the fleet, or on sessions'
       description: >-
         The answer streams. A query that fails after its first row has status 200, with `error` and `complete: false`.
         CSV cannot say so: it has an error's status instead, or is cut off. Closing the connection cancels the query.
@@ -459,8 +520,24 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [tables, losses]
+                required: [fleet_tables, tables, losses]
                 properties:
+                  fleet_tables:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [name, doc, columns]
+                      properties:
+                        name: {type: string}
+                        doc: {type: string}
+                        columns:
+                          type: array
+                          items:
+                            type: object
+                            additionalProperties: false
+                            required: [name, type, doc]
+                            properties: {name: {type: string}, type: {type: string}, doc: {type: string}}
                   tables:
                     type: array
                     items:
@@ -1216,7 +1293,8 @@ components:
         sql:
           type: string
           description: 'One statement that reads. Unless session is given, rows start with session_id and device.'
-        reduce: {type: string, description: 'A query on the table `results`, which has the rows of all sessions.'}
+        each_session: {type: boolean, description: 'Runs the query as for `session`, on each chosen session.'}
+        reduce: {type: string, description: 'Does so too, and then runs this on the table `results`, with all their rows.'}
         session: {type: string}
         device: {type: [string, array], items: {type: string}}
         label: {type: [string, array], items: {type: string}, description: KEY=VALUE.}

@@ -5,12 +5,6 @@
 #include <algorithm>
 
 namespace fleetprof {
-namespace {
-
-bool IsGlob(std::string_view pattern) { return pattern.find_first_of("*?[\\") != std::string_view::npos; }
-
-}  // namespace
-
 void AddPattern(std::string_view pattern, pb::Matcher& matcher) {
   if (!pattern.starts_with('!')) return matcher.add_patterns(std::string(pattern));
   matcher.add_excluded(std::string(pattern.substr(pattern.starts_with("!=") ? 2 : 1)));

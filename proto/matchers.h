@@ -13,6 +13,8 @@ namespace fleetprof {
 
 using Matchers = google::protobuf::RepeatedPtrField<pb::Matcher>;
 
+inline bool IsGlob(std::string_view pattern) { return pattern.find_first_of("*?[\\") != std::string_view::npos; }
+
 // A pattern that starts with ! or != excludes.
 void AddPattern(std::string_view pattern, pb::Matcher& matcher);
 pb::Matcher& MatcherOf(std::string_view key, Matchers& matchers);

@@ -12,6 +12,15 @@
 
 namespace fleetprof {
 
+RowSink WithRowLimit(uint64_t max_rows, RowSink sink) {
+  return [max_rows, sink = std::move(sink), rows = std::make_shared<uint64_t>()](const pb::SqlResult& batch) {
+    const uint64_t room = max_rows - std::exchange(*rows, *rows + batch.rows());
+    if (batch.rows() <= room) return sink(batch);
+    FP_RETURN_IF_ERROR(sink(FirstRows(batch, room)));
+    return Error(Code::kResourceExhausted, "the result has over {} rows; add a LIMIT, or raise max_rows", max_rows);
+  };
+}
+
 Fleet::State Fleet::StateOf(const pb::DeviceInfo& device) const {
   if (LastAlive(device) >= live_from) return State::kLive;
   return LastAlive(device) < silent_before ? State::kSilent : State::kUnknown;
@@ -39,14 +48,7 @@ absl::StatusOr<Coverage> QueryService::Sql(const SqlQuestion& question, const Wa
                                            const RowSink& sink) const {
   FP_ASSIGN_OR_RETURN(pb::SqlResult header, sql_.Describe(question.sql, watchdog));
   if (question.scope.selector.session_id().empty()) header = WithSession({}, header);
-  uint64_t rows = 0;
-  const RowSink limited = [&](const pb::SqlResult& batch) {
-    const uint64_t room = question.max_rows - std::exchange(rows, rows + batch.rows());
-    if (batch.rows() <= room) return sink(batch);
-    FP_RETURN_IF_ERROR(sink(FirstRows(batch, room)));
-    return Error(Code::kResourceExhausted, "the result has over {} rows; add a LIMIT, or raise max_rows",
-                 question.max_rows);
-  };
+  const RowSink limited = WithRowLimit(question.max_rows, sink);
   if (question.reduce.empty()) {
     FP_RETURN_IF_ERROR(sink(header));
     return SqlRows(question, header, watchdog, limited);

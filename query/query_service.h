@@ -9,7 +9,6 @@
 namespace fleetprof {
 
 struct SqlQuestion {
-  // Unless it names a session, rows start with session_id and device.
   Scope scope;
   std::string sql;
   // If not empty, a query on the table `results`, which has the first one's rows.
@@ -17,8 +16,12 @@ struct SqlQuestion {
   uint64_t max_rows = 10'000'000;
 };
 
+// Passes on that many rows, and then fails.
+RowSink WithRowLimit(uint64_t max_rows, RowSink sink);
+
 struct Fleet {
   enum class State : uint8_t { kLive, kSilent, kUnknown };
+  static constexpr std::array<std::string_view, 3> kStateNames = {"live", "silent", "unknown"};
 
   // In order of name, with current gauges only.
   std::vector<pb::DeviceInfo> devices;
@@ -53,15 +56,17 @@ class QueryService {
                         }));
     return answer;
   }
-  // The query runs on each session, and their rows follow each other. The sink's first call has the columns.
+  // The same, for one that passes its answer on as it goes.
+  absl::StatusOr<Coverage> Read(const Scope& scope, Reader::Need need,
+                                const std::function<absl::Status(Reading&)>& attempt) const;
+  // SQLite runs the query on each session. Unless the scope names one, rows start with session_id and device. The
+  // sink's first call has the columns.
   absl::StatusOr<Coverage> Sql(const SqlQuestion& question, const Watchdog& watchdog, const RowSink& sink) const;
   // Of the scope, it uses the devices and their present labels.
   absl::StatusOr<Answer<Fleet>> Devices(const Scope& scope, pb::DevicesRequest page) const;
   absl::StatusOr<Answer<pb::RejectedList>> Rejected(const pb::RejectedRequest& request, Nanos wait) const;
 
  private:
-  absl::StatusOr<Coverage> Read(const Scope& scope, Reader::Need need,
-                                const std::function<absl::Status(Reading&)>& attempt) const;
   absl::StatusOr<Coverage> SqlRows(const SqlQuestion& question, const pb::SqlResult& header, const Watchdog& watchdog,
                                    const RowSink& sink) const;
   void MeasureLag(const Plan& plan, Fleet& fleet) const;

@@ -69,6 +69,29 @@ absl::StatusOr<BuiltSummary> LoadSummary(const Database& database, uint64_t gene
   return summary;
 }
 
+// Every finished part is read once, and must not push what queries read out of their cache.
+class BlocksReadOnce final : public BlockDecoder {
+ public:
+  BlocksReadOnce(const Database& database, uint64_t generation, ColumnCache& cache)
+      : BlockDecoder(generation, cache), database_(database) {}
+
+ private:
+  absl::StatusOr<std::string> Load(uint32_t block, size_t column) const override {
+    FP_ASSIGN_OR_RETURN(std::optional<std::string> value, database_.Get(keys::Column(id(), block, column)));
+    if (!value) return absl::DataLossError("a block is missing");
+    return *std::move(value);
+  }
+
+  const Database& database_;
+};
+
+absl::StatusOr<BuiltSummary> SummariseStored(const Database& database, const PartReader& pinned) {
+  ColumnCache cache(size_t{8} << 20);
+  PartReader part(pinned.info(), pinned.layout(),
+                  std::make_shared<BlocksReadOnce>(database, pinned.blocks().id(), cache));
+  return SummarisePart(part);
+}
+
 // Such parts stay as they are, and are read sample by sample.
 bool IsBeyondSummarising(const absl::Status& failure) {
   return absl::IsResourceExhausted(failure) || absl::IsOutOfRange(failure) || absl::IsDataLoss(failure);
@@ -151,7 +174,7 @@ absl::StatusOr<std::vector<BuiltSummary>> Store::SummariseEach(std::vector<pb::C
     absl::StatusOr<BuiltSummary> summary = absl::OutOfRangeError("another part has its id");
     if (namesakes.size() == 1) {
       const absl::StatusOr<std::unique_ptr<PartReader>> part = ReadPart(PartKey(entry.part()));
-      summary = part.ok() ? SummarisePart(**part) : part.status();
+      summary = part.ok() ? SummariseStored(*database_, **part) : part.status();
     }
     if (summary.ok()) {
       summaries.push_back(*std::move(summary));

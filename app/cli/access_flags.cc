@@ -1,5 +1,6 @@
 #include "app/cli/access_flags.h"
 
+#include "app/cli/shared_flags.h"
 #include "app/flags/credential_flags.h"
 #include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
@@ -17,6 +18,7 @@ Flags AccessFlags() {
         {"tls-key", "FILE", "The certificate's private key, in PEM."},
         {"allow-host", "NAME", "Without tokens: a further name to answer to, such as a proxy's; may be repeated.", "",
          Flag::Kind::kRepeated},
+        SqlMemoryFlag(),
         {"max-connections", "N", "The most clients that stay connected.", std::to_string(limits.connections)},
         {"max-open-sessions", "N", "The most sessions that one device may have open.",
          std::to_string(OpenSessionLimit().per_device)},

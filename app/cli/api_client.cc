@@ -65,6 +65,9 @@ absl::StatusOr<ApiClient> ApiClient::Connect(const Arguments& arguments) {
 
   // The sessions that a stopped server had open exist only in its log, so a worker must decode them again.
   ServiceSpec spec{.directory = std::get<0>(std::move(claim))};
+  if (arguments.Has("sql-memory-mb")) {
+    FP_ASSIGN_OR_RETURN(spec.sql_memory_bytes, ReadSqlMemory(arguments));
+  }
   std::error_code ignored;
   spec.embedded_log = std::filesystem::exists(spec.directory->log(), ignored);
   spec.store.read_only = !spec.embedded_log;

@@ -14,6 +14,7 @@ Command PublishCommand();
 Command SqlCommand();
 Command TopCommand();
 Command CountersCommand();
+Command CompareCommand();
 Command ProfileCommand();
 Command ExportCommand();
 Command SessionsCommand();

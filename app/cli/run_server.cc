@@ -128,6 +128,8 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   spec.open_sessions.silence = spec.worker.seals.silence;
   FP_ASSIGN_OR_RETURN(const int64_t megabytes, arguments.Int("ingest-rate-mb", 0, 1 << 20));
   spec.ingest_bytes_per_second = megabytes << 20;
+  FP_ASSIGN_OR_RETURN(spec.sql_memory_bytes, ReadSqlMemory(arguments));
+  spec.is_server = true;
   if (spec.directory) options.directory = arguments.Text("data");
   FitDescriptorLimit(limits);
   // Declared first, so that they outlive the server; started second, so that a taken port fails early.

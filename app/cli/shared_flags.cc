@@ -21,9 +21,11 @@ Flags ChoiceFlags() {
 }
 
 absl::Status CheckChoice(const Arguments& arguments) {
-  const bool selects = std::ranges::any_of(std::array{"session", "device", "label", "from", "to"},
-                                           [&](const char* name) { return arguments.Has(name); });
-  if (selects != arguments.Switch("all")) return absl::OkStatus();
+  const auto has_any = [&](std::initializer_list<const char*> names) {
+    return std::ranges::any_of(names, [&](const char* name) { return arguments.Has(name); });
+  };
+  const bool names_some = has_any({"session", "device", "label"});
+  if (arguments.Switch("all") ? !names_some : names_some || has_any({"from", "to"})) return absl::OkStatus();
   return UsageError("choose sessions with --session, with --device, --label, --from and --to, or with --all");
 }
 
@@ -39,6 +41,16 @@ std::string ParametersOf(const Arguments& arguments, std::vector<std::string> na
 Flag CatchUpFlag() {
   return {"catch-up", "TIME",
           "How long the workers may take to decode all that the log had acknowledged before this command.", "2s"};
+}
+
+Flag SqlMemoryFlag() {
+  return {"sql-memory-mb", "N", "The memory of all fleet queries together, in MiB, in the process that runs them.",
+          "2048"};
+}
+
+absl::StatusOr<uint64_t> ReadSqlMemory(const Arguments& arguments) {
+  FP_ASSIGN_OR_RETURN(const int64_t megabytes, arguments.Int("sql-memory-mb", 64, 1 << 24));
+  return static_cast<uint64_t>(megabytes) << 20;
 }
 
 Flags DecodeFlags() {

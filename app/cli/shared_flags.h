@@ -18,6 +18,8 @@ std::string ParametersOf(const Arguments& arguments, std::vector<std::string> na
 
 // --memory-mb and --threads.
 Flags DecodeFlags();
+Flag SqlMemoryFlag();
+absl::StatusOr<uint64_t> ReadSqlMemory(const Arguments& arguments);
 absl::StatusOr<StoreOptions> ReadStoreOptions(const Arguments& arguments);
 absl::StatusOr<int64_t> ReadThreads(const Arguments& arguments);
 

@@ -74,9 +74,9 @@ class RowPrinter {
 
 absl::StatusOr<Exit> RunSql(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const ResultFormat format, ReadFormat(arguments));
-  FP_RETURN_IF_ERROR(CheckChoice(arguments));
+  if (arguments.Switch("all")) FP_RETURN_IF_ERROR(CheckChoice(arguments));
   FP_RETURN_IF_ERROR(arguments.Duration("timeout").status());
-  Json request = {{"sql", ValidUtf8(arguments.Text("QUERY"))}, {"all", arguments.Switch("all")}};
+  Json request = {{"sql", ValidUtf8(arguments.Text("QUERY"))}, {"each_session", arguments.Switch("each-session")}};
   FP_ASSIGN_OR_RETURN(request["max_rows"], arguments.Int("max-rows", 1, UINT32_MAX));
   for (const char* name : {"session", "from", "to", "reduce", "timeout"}) {
     if (arguments.Has(name)) request[name] = ValidUtf8(arguments.Text(name));
@@ -96,15 +96,19 @@ absl::StatusOr<Exit> RunSql(const Arguments& arguments) {
 }  // namespace
 
 Command SqlCommand() {
-  return {"sql", "Run a read-only SQLite query on each chosen session. `fleetprof tables` describes the tables.",
-          Join({{{"QUERY", "", "One SELECT statement.", "", Flag::Kind::kOperand}},
-                ChoiceFlags(),
-                {{"reduce", "QUERY", "A second query, on the table `results`, which has the rows of all sessions."},
-                 {"timeout", "TIME", "Ends a query that runs for longer.", "1m"},
-                 {"max-rows", "N", "Ends a query that gives more.", std::to_string(SqlQuestion().max_rows)}},
-                ApiClient::WhereFlags(),
-                {CatchUpFlag(), FormatFlag()}}),
-          RunSql};
+  return {
+      "sql",
+      "Run one DuckDB query over the fleet; or with --session, SQLite on SmartPerf's tables. `fleetprof tables` "
+      "describes both.",
+      Join({{{"QUERY", "", "One SELECT statement.", "", Flag::Kind::kOperand}},
+            ChoiceFlags(),
+            {{"each-session", "", "Runs a query as for --session on each chosen session.", "", Flag::Kind::kSwitch},
+             {"reduce", "QUERY", "Does so too, and then runs this on the table `results`, which has all their rows."},
+             {"timeout", "TIME", "Ends a query that runs for longer.", "1m"},
+             {"max-rows", "N", "Ends a query that gives more.", std::to_string(SqlQuestion().max_rows)}},
+            ApiClient::WhereFlags(),
+            {SqlMemoryFlag(), CatchUpFlag(), FormatFlag()}}),
+      RunSql};
 }
 
 }  // namespace fleetprof

@@ -2,6 +2,7 @@
 #include "app/flags/terminal.h"
 #include "parse/session/session_schema.h"
 #include "parse/trackers/losses.h"
+#include "query/fleet/tables.h"
 #include "query/sql/schema_docs.h"
 
 namespace fleetprof {
@@ -10,9 +11,15 @@ namespace {
 absl::StatusOr<Exit> PrintTables(const Arguments& /*arguments*/) {
   std::string text =
       "# Tables\n\n"
-      "What SQL sees of a session. Names and columns are SmartPerf's wherever it has the table; times are boot-time\n"
-      "nanoseconds. `fleetprof tables` prints this page from the declarations in the code.\n\n"
-      "## Tables and views\n\n";
+      "`fleetprof tables` prints this page from the declarations in the code.\n\n"
+      "## Fleet tables\n\n"
+      "What `fleetprof sql` sees, in DuckDB's SQL. Names stand in place of ids, so most questions need no join.\n\n";
+  text += DocumentFleetTables();
+  text +=
+      "## Tables of a session\n\n"
+      "What it sees with `--session` or `--each-session`, in SQLite. Names and columns are SmartPerf's wherever it "
+      "has\n"
+      "the table; times are boot-time nanoseconds.\n\n";
   text += DocumentSchema(SqlEngine(SessionSchema()));
   text +=
       "## Losses\n\nThe names in a session's `losses`, and the reasons of `fleetprof_errors_total`.\n\n| Name | Counts "

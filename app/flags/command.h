@@ -19,6 +19,8 @@ enum class Exit : uint8_t {
   kUsage = 2,
   // Stored, but the file was damaged; or answered, but incomplete.
   kPartial = 3,
+  // Of `compare --fail-above`.
+  kRegression = 4,
 };
 
 struct Flag {

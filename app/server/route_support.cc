@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proto/matchers.h"
+#include "proto/track_names.h"
 
 namespace fleetprof {
 namespace {
@@ -63,6 +64,16 @@ absl::StatusOr<Plan> FindStoredCapture(const QueryService& queries, Scope scope,
   if (plan.sessions.empty()) return named;
   plan.sessions.resize(1);
   return plan;
+}
+
+absl::StatusOr<Matchers> ReadTrackMatchers(const HttpRequest& request) {
+  Matchers matchers;
+  FP_RETURN_IF_ERROR(ParseMatchers(request.All("match"), matchers));
+  for (const std::string_view label :
+       {tracks::kPidLabel, tracks::kProcessLabel, tracks::kProgramLabel, tracks::kGpuLabel}) {
+    for (const std::string& pattern : request.All(label)) AddPattern(pattern, MatcherOf(label, matchers));
+  }
+  return matchers;
 }
 
 absl::StatusOr<bool> ReadSwitch(const HttpRequest& request, const std::string& name) {

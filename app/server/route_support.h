@@ -8,6 +8,7 @@
 #include "app/server/router.h"
 #include "base/json_writer.h"
 #include "ingest/log/log.h"
+#include "proto/matchers.h"
 #include "query/query_service.h"
 
 namespace fleetprof {
@@ -24,6 +25,8 @@ std::vector<std::string_view> WithScope(std::vector<std::string_view> parameters
 absl::StatusOr<Plan> FindStoredCapture(const QueryService& queries, Scope scope, const Caller& caller, bool any_id);
 
 // False if it is absent.
+// From match, pid, process, program and gpu.
+absl::StatusOr<Matchers> ReadTrackMatchers(const HttpRequest& request);
 absl::StatusOr<bool> ReadSwitch(const HttpRequest& request, const std::string& name);
 // From the parameter timeout.
 absl::StatusOr<Watchdog> ReadWatchdog(const HttpRequest& request, Nanos fallback = kMinute);

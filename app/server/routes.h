@@ -8,13 +8,15 @@
 #include "app/server/access/open_sessions.h"
 #include "app/server/router.h"
 #include "query/cluster/cluster.h"
+#include "query/fleet/engine_process.h"
 #include "query/query_service.h"
 
 namespace fleetprof {
 
 void AddSessionRoutes(Router& router, const QueryService& queries);
 void AddSeriesRoutes(Router& router, const QueryService& queries);
-void AddSqlRoutes(Router& router, const QueryService& queries);
+void AddCompareRoute(Router& router, const QueryService& queries);
+void AddSqlRoutes(Router& router, const QueryService& queries, EnginePool& engines);
 void AddProfileRoute(Router& router, const QueryService& queries);
 // For the export route too.
 absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http);

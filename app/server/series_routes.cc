@@ -27,11 +27,7 @@ absl::StatusOr<Question> ReadQuestion(const HttpRequest& http) {
   FP_ASSIGN_OR_RETURN(question.scope, ReadScope(http));
   query.range = RangeOf(question.scope.selector);
   if (const auto name = http.Find("name"); name && !name->empty()) query.names = {*name};
-  FP_RETURN_IF_ERROR(ParseMatchers(http.All("match"), query.labels));
-  for (const std::string_view label :
-       {tracks::kPidLabel, tracks::kProcessLabel, tracks::kProgramLabel, tracks::kGpuLabel}) {
-    for (const std::string& pattern : http.All(label)) AddPattern(pattern, MatcherOf(label, query.labels));
-  }
+  FP_ASSIGN_OR_RETURN(query.labels, ReadTrackMatchers(http));
   if (const auto text = http.Find("step")) {
     FP_ASSIGN_OR_RETURN(query.step, ParseDuration(*text));
   }
@@ -85,10 +81,8 @@ void WriteCounter(const Series& series, JsonWriter& json) {
 absl::StatusOr<HttpReply> ListCounters(const QueryService& queries, const HttpRequest& http) {
   FP_ASSIGN_OR_RETURN(const Question question, ReadQuestion(http));
   FP_ASSIGN_OR_RETURN(const uint32_t limit, http.Count("limit", 10'000, kMaxListed));
-  const auto read = [&](Reading& reading) {
-    return ReadCounterPage(reading, question.query, http.Find("after").value_or(""), limit);
-  };
-  FP_ASSIGN_OR_RETURN(const auto answer, queries.Ask(question.scope, kSeries, read));
+  FP_ASSIGN_OR_RETURN(const auto answer,
+                      ReadCounterPage(queries, question.scope, question.query, http.Find("after").value_or(""), limit));
   return AnswerReply(answer.coverage, [&](JsonWriter& json) {
     json.Key("counters").Array([&] {
       for (const Series& series : answer.data.series) json.Object([&] { WriteCounter(series, json); });

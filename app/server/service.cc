@@ -141,7 +141,8 @@ void Service::AddRoutes() {
   queries_ = std::make_unique<QueryService>(cluster_.places(), *sql_, spec_.metrics.gauge_lifetime, cache_bytes);
   AddSessionRoutes(router_, *queries_);
   AddSeriesRoutes(router_, *queries_);
-  AddSqlRoutes(router_, *queries_);
+  AddCompareRoute(router_, *queries_);
+  AddSqlRoutes(router_, *queries_, engines_);
   AddProfileRoute(router_, *queries_);
   AddExportRoute(router_, *queries_);
   if (log_) AddCaptureRoute(router_, *queries_, *producers_log_, rates_);

@@ -12,6 +12,7 @@
 #include "parse/worker/summariser.h"
 #include "parse/worker/worker.h"
 #include "query/cluster/kafka_cluster.h"
+#include "query/fleet/engine_process.h"
 #include "query/query_service.h"
 
 namespace fleetprof {
@@ -31,6 +32,10 @@ struct ServiceSpec {
   // whose sessions they lack.
   std::string advertised_url;
   MetricsOptions metrics;
+  // For all fleet queries together.
+  uint64_t sql_memory_bytes = uint64_t{2} << 30;
+  // False in a command that asks one question.
+  bool is_server = false;
   // Set for a server with a store. A command that only opens its directory for a while must not apply limits of its
   // own.
   std::optional<RetentionOptions> retention;
@@ -75,6 +80,7 @@ class Service {
   absl::Status Backup(const std::function<absl::Status(std::string_view)>& sink);
 
   ServiceSpec spec_;
+  EnginePool engines_{spec_.sql_memory_bytes, /*keeps_spare=*/spec_.is_server};
   DiskSpace disk_;
   IngestRates rates_{spec_.ingest_bytes_per_second};
   std::shared_ptr<Log> log_;

@@ -5,6 +5,8 @@
 #include "app/server/routes.h"
 #include "parse/trackers/losses.h"
 #include "query/export/result_writer.h"
+#include "query/fleet/fleet_sql.h"
+#include "query/fleet/tables.h"
 #include "query/sql/schema_docs.h"
 
 namespace fleetprof {
@@ -12,11 +14,11 @@ namespace {
 
 // The body's members, beside the request's parameters.
 absl::StatusOr<HttpRequest> ReadSqlBody(const HttpRequest& http) {
-  constexpr std::array<std::string_view, 10> kMembers = {"sql",  "reduce", "session", "device",   "label",
-                                                         "from", "to",     "all",     "max_rows", "timeout"};
+  constexpr std::array<std::string_view, 11> kMembers = {
+      "sql", "each_session", "reduce", "session", "device", "label", "from", "to", "all", "max_rows", "timeout"};
   const nlohmann::json body = nlohmann::json::parse(http.body, nullptr, /*allow_exceptions=*/false);
   if (!body.contains("sql") || !body["sql"].is_string())
-    return absl::InvalidArgumentError(R"(the body must be JSON such as {"session": "ID", "sql": "SELECT ..."})");
+    return absl::InvalidArgumentError(R"(the body must be JSON such as {"sql": "SELECT ..."})");
   HttpRequest merged{.parameters = http.parameters, .cancelled = http.cancelled};
   for (const auto& [name, value] : body.items()) {
     if (std::ranges::find(kMembers, name) == kMembers.end()) {
@@ -37,14 +39,10 @@ absl::StatusOr<SqlQuestion> ReadSqlQuestion(const HttpRequest& request) {
   SqlQuestion question{.sql = request.Find("sql").value_or(""), .reduce = request.Find("reduce").value_or("")};
   FP_ASSIGN_OR_RETURN(question.scope, ReadScope(request));
   FP_ASSIGN_OR_RETURN(question.max_rows, request.Count("max_rows", question.max_rows, UINT32_MAX));
-  const bool selects = std::ranges::any_of(std::array{"session", "device", "label", "from", "to"},
-                                           [&](const char* name) { return request.parameters.contains(name); });
-  if (selects || request.Find("all") == "true") return question;
-  return absl::InvalidArgumentError(
-      R"(choose sessions with "session", with "device", "label", "from" and "to", or with "all": true)");
+  return question;
 }
 
-absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, const HttpRequest& http) {
+absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, EnginePool& engines, const HttpRequest& http) {
   using enum ResultWriter::Format;
   const std::string name = http.Find("format").value_or("json");
   if (name != "json" && name != "jsonl" && name != "csv")
@@ -53,6 +51,8 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, const HttpReq
   FP_ASSIGN_OR_RETURN(const HttpRequest request, ReadSqlBody(http));
   FP_ASSIGN_OR_RETURN(const SqlQuestion question, ReadSqlQuestion(request));
   FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(request));
+  FP_ASSIGN_OR_RETURN(const bool is_for_each, ReadSwitch(request, "each_session"));
+  const bool is_of_fleet = !is_for_each && question.reduce.empty() && !request.Find("session");
 
   StreamedReply reply(http,
                       format == kCsv ? DownloadReply("result.csv", "text/csv; charset=utf-8", nullptr)
@@ -61,10 +61,12 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, const HttpReq
   ResultWriter writer(format, std::bind_front(&StreamedReply::Write, &reply));
   bool has_rows = false;
   const Nanos now = UnixNow();
-  const absl::StatusOr<Coverage> coverage = queries.Sql(question, watchdog, [&](const pb::SqlResult& rows) {
+  const RowSink write = [&](const pb::SqlResult& rows) {
     has_rows |= rows.rows() != 0;
     return writer.Add(rows);
-  });
+  };
+  const absl::StatusOr<Coverage> coverage =
+      is_of_fleet ? RunFleetSql(queries, engines, question, watchdog, write) : queries.Sql(question, watchdog, write);
   if (!coverage.ok() && (!has_rows || format == kCsv || absl::IsCancelled(coverage.status()))) return coverage.status();
   if (format == kCsv && !coverage->complete()) {
     return Error(Code::kUnavailable, "CSV cannot say that the answer is incomplete, so ask for JSON: {}",
@@ -80,7 +82,18 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, const HttpReq
 HttpReply DescribeSchema(const SqlEngine& engine) {
   JsonWriter json;
   json.Open('{');
-  json.Key("tables").Open('[');
+  json.Key("fleet_tables").Open('[');
+  for (const FleetTable& table : FleetTables()) {
+    json.Object([&] {
+      json.Key("name").Text(table.name).Key("doc").Text(table.doc).Key("columns").Array([&] {
+        for (const FleetColumn& column : table.columns)
+          json.Object([&] {
+            json.Key("name").Text(column.name).Key("type").Text(NameOf(column.type)).Key("doc").Text(column.doc);
+          });
+      });
+    });
+  }
+  json.Close(']').Key("tables").Open('[');
   for (const TableDoc& table : ListTables(engine)) {
     if (table.never_filled) continue;
     json.Object([&] {
@@ -99,8 +112,12 @@ HttpReply DescribeSchema(const SqlEngine& engine) {
 
 }  // namespace
 
-void AddSqlRoutes(Router& router, const QueryService& queries) {
-  router.Add({"POST", "/api/v1/sql", {"format", "wait"}, std::bind_front(RunSqlRoute, std::cref(queries)), Lane::kSql});
+void AddSqlRoutes(Router& router, const QueryService& queries, EnginePool& engines) {
+  router.Add({"POST",
+              "/api/v1/sql",
+              {"format", "wait"},
+              std::bind_front(RunSqlRoute, std::cref(queries), std::ref(engines)),
+              Lane::kSql});
   router.Add({"GET", "/api/v1/schema", {}, [&queries](const HttpRequest& /*request*/) {
                 return DescribeSchema(queries.sql());
               }});

@@ -52,8 +52,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
-            limits: {memory: 1Gi}
+            requests: {cpu: 500m, memory: 3Gi}
+            limits: {memory: 3Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -4,6 +4,8 @@
 
 #include "parse/trackers/args_tracker.h"
 
+#include "parse/trackers/thread_fields.h"
+
 namespace fleetprof {
 namespace {
 
@@ -63,6 +65,14 @@ SliceTracker::SliceTracker(PartWriter& part, ProcessTracker& processes, Stats& s
 
 void SliceTracker::Declare(Schema& schema) {
   schema.tables.insert(schema.tables.end(), {&CallstackTable(), &SliceDetailTable()});
+  const auto own = [](const char* column) { return FieldOf(CallstackTable(), column); };
+  static const FleetRows markers{"slice", CallstackTable(),
+                                 WithThreadFields(CallstackTable(), "callid",
+                                                  {{"dur", own("dur")},
+                                                   {"name", own("name")},
+                                                   {"depth", own("depth")},
+                                                   {"track", FieldIf(own("cookie"), own("name"))}})};
+  schema.fleet_rows.push_back(&markers);
 }
 
 SliceTracker::Stack& SliceTracker::StackOf(Itid itid) {

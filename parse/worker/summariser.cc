@@ -1,5 +1,7 @@
 #include "parse/worker/summariser.h"
 
+#include <sys/resource.h>
+
 #include <condition_variable>
 #include <mutex>
 
@@ -7,6 +9,8 @@ namespace fleetprof {
 
 Summariser::Summariser(Store& store, std::function<absl::Status()> check_room)
     : thread_([&store, has_room = std::move(check_room)](const std::stop_token& stop) {
+        // A worker that catches up needs its cores more. On Linux this is the thread's priority alone.
+        setpriority(PRIO_PROCESS, 0, 10);
         std::mutex mutex;
         std::condition_variable_any stopped;
         std::unique_lock lock(mutex);

@@ -118,11 +118,10 @@ void WriteSession(const PlannedSession& session, JsonWriter& json) {
 }
 
 void WriteDevice(const Fleet& fleet, const pb::DeviceInfo& device, JsonWriter& json) {
-  constexpr std::array<std::string_view, 3> kDeviceStates = {"live", "silent", "unknown"};
   json.Key("name").Text(device.session().device());
   WriteLabels(device.session().labels(), json);
   json.Key("last_seen").Seconds(device.last_receipt_ns()).Key("last_session").Text(SessionName(device.session()));
-  json.Key("state").Text(kDeviceStates[static_cast<size_t>(fleet.StateOf(device))]);
+  json.Key("state").Text(Fleet::kStateNames[static_cast<size_t>(fleet.StateOf(device))]);
   device.has_end_ns() ? json.Key("data_end").Seconds(device.end_ns()) : json.Key("data_end").Null();
   LabelViews labels;
   json.Key("current").Array([&] {

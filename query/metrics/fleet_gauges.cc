@@ -1,6 +1,9 @@
 #include "query/metrics/fleet_gauges.h"
 
+#include <absl/strings/ascii.h>
 #include <fnmatch.h>
+
+#include <deque>
 
 #include <algorithm>
 #include "query/metrics/track_metrics.h"
@@ -69,10 +72,26 @@ size_t AddProcesses(Processes& all, size_t cap, std::string_view kind, Families&
   return cap - std::min(cap, total);
 }
 
+// A label of the session as Prometheus can take it, and apart from those that it and we give.
+std::string LabelNameOf(std::string key) {
+  std::ranges::replace_if(key, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  const bool is_taken = key == "device" || key == "job" || key == "instance" || key.starts_with("__");
+  return is_taken || key.empty() || absl::ascii_isdigit(key[0]) ? "label_" + key : key;
+}
+
+void AddDeviceInfo(const pb::SessionHeader& session, Families& families) {
+  std::deque<std::string> names;
+  LabelViews labels = {{"device", session.device()}};
+  for (const pb::Label& label : session.labels())
+    labels.emplace_back(names.emplace_back(LabelNameOf(label.key())), label.value());
+  families.Gauge("fleetprof_device_info", "Always 1, with the labels of the device's last session.", 1, labels);
+}
+
 // Both return how many gauges were malformed.
 size_t AddDevice(const Fleet& fleet, const pb::DeviceInfo& device, AllProcesses& processes, Families& families) {
   const std::string& name = device.session().device();
   const LabelViews own = {{"device", name}};
+  AddDeviceInfo(device.session(), families);
   families.Gauge("fleetprof_device_last_seen_timestamp_seconds", "When the log last received a record of a device.",
                  InSeconds(device.last_receipt_ns()), own);
   if (const Fleet::State state = fleet.StateOf(device); state != Fleet::State::kUnknown) {

@@ -29,7 +29,8 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
   for (const auto& [cause, sessions] :
        {std::pair("operator", counters.deleted_sessions()), std::pair("retention", counters.expired_sessions())})
     count("fleetprof_deleted_sessions_total", "Sessions deleted, by cause.", sessions, {{"cause", cause}});
-  count("fleetprof_summarised_sessions_total", "Finished sessions that were added to summaries.", worker.summarised_parts);
+  count("fleetprof_summarised_sessions_total", "Finished sessions that were added to summaries.",
+        worker.summarised_parts);
   for (const auto& [plugin, segments] : counters.segments_by_plugin()) {
     count("fleetprof_segments_total", "Segments, by the plugin that decoded them.", segments, {{"plugin", plugin}});
   }

@@ -7,7 +7,7 @@
 namespace fleetprof {
 namespace {
 
-absl::StatusOr<pb::Fetched> FetchOne(BlockSource& source, pb::Want want) {
+absl::StatusOr<pb::Fetched> FetchOneFrom(BlockSource& source, pb::Want want) {
   pb::FetchRequest request;
   *request.add_wants() = std::move(want);
   FP_ASSIGN_OR_RETURN(pb::FetchReply reply, source.Fetch(request));
@@ -19,8 +19,8 @@ absl::StatusOr<pb::Fetched> FetchOne(BlockSource& source, pb::Want want) {
 // For one thread.
 class FetchedBlocks final : public BlockDecoder {
  public:
-  FetchedBlocks(BlockSource& source, pb::Fetched& opened, ColumnCache& cache)
-      : BlockDecoder(GlobalId(opened.head().run(), opened.head().generation()), cache), source_(source) {
+  FetchedBlocks(FetchOne fetch, pb::Fetched& opened, ColumnCache& cache)
+      : BlockDecoder(GlobalId(opened.head().run(), opened.head().generation()), cache), fetch_(std::move(fetch)) {
     want_.set_kind(pb::Want::COLUMN);
     want_.set_run(opened.head().run());
     want_.set_generation(opened.head().generation());
@@ -42,7 +42,7 @@ class FetchedBlocks final : public BlockDecoder {
       pb::Want want = want_;
       want.set_block(block);
       want.set_column(column);
-      FP_ASSIGN_OR_RETURN(pb::Fetched fetched, FetchOne(source_, std::move(want)));
+      FP_ASSIGN_OR_RETURN(pb::Fetched fetched, fetch_(want));
       if (spare_.size() > kMostSpareColumns) spare_.clear();
       Keep(fetched, spare_);
     }
@@ -51,7 +51,7 @@ class FetchedBlocks final : public BlockDecoder {
     return std::move(taken.mapped());
   }
 
-  BlockSource& source_;
+  const FetchOne fetch_;
   pb::Want want_;
   // Some of these are nowhere else.
   Columns head_;
@@ -66,12 +66,17 @@ uint64_t GlobalId(uint64_t run, uint64_t generation) {
 }
 
 absl::StatusOr<std::unique_ptr<PartReader>> BlockSource::Open(const pb::PartRef& part, ColumnCache& cache) {
+  return OpenByFetching(std::bind_front(FetchOneFrom, std::ref(*this)), part, cache);
+}
+
+absl::StatusOr<std::unique_ptr<PartReader>> OpenByFetching(FetchOne fetch, const pb::PartRef& part,
+                                                           ColumnCache& cache) {
   pb::Want want;
   *want.mutable_part() = part;
-  FP_ASSIGN_OR_RETURN(pb::Fetched opened, FetchOne(*this, std::move(want)));
+  FP_ASSIGN_OR_RETURN(pb::Fetched opened, fetch(want));
   if (!opened.has_head()) return nullptr;
   return std::make_unique<PartReader>(opened.head().part(), FromManifest(opened.head().manifest()),
-                                      std::make_shared<FetchedBlocks>(*this, opened, cache));
+                                      std::make_shared<FetchedBlocks>(std::move(fetch), opened, cache));
 }
 
 }  // namespace fleetprof

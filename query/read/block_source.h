@@ -39,6 +39,11 @@ inline absl::Status StatusOf(const pb::Fetched& fetched) {
   return {static_cast<Code>(fetched.code()), fetched.message()};
 }
 
+// Gives a want's answer, or fails with it. It is called for as long as the reader lives.
+using FetchOne = std::function<absl::StatusOr<pb::Fetched>(const pb::Want&)>;
+// As BlockSource::Open.
+absl::StatusOr<std::unique_ptr<PartReader>> OpenByFetching(FetchOne fetch, const pb::PartRef& part, ColumnCache& cache);
+
 // For the cache: names a generation among those of all stores.
 uint64_t GlobalId(uint64_t run, uint64_t generation);
 

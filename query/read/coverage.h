@@ -31,6 +31,15 @@ struct Coverage {
   std::vector<std::string> warnings;
 
   bool complete() const { return missing.empty(); }
+  // For an answer that is made of a later reading too.
+  void Add(const Coverage& later) {
+    for (const Missing& each : later.missing) {
+      if (std::ranges::count(missing, each.message, &Missing::message) == 0) missing.push_back(each);
+    }
+    for (const std::string& each : later.warnings) {
+      if (std::ranges::count(warnings, each) == 0) warnings.push_back(each);
+    }
+  }
   void NoteFailure(const std::string& source, const absl::Status& failure) {
     std::string message = fmt::format("{} failed: {}", source, MessageOf(failure));
     if (std::ranges::count(missing, message, &Missing::message) == 0)

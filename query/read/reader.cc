@@ -141,7 +141,9 @@ absl::StatusOr<std::vector<pb::Fetched>> Reading::Fetch(std::vector<Wanted> want
   std::vector<size_t> pending;
   for (size_t i = 0; i < wanted.size(); ++i) {
     pb::Want& want = wanted[i].want;
-    wanted[i].part != nullptr ? void(*want.mutable_part() = wanted[i].part->ref()) : want.set_run(wanted[i].day->run);
+    if (wanted[i].day != nullptr) want.set_run(wanted[i].day->run);
+    // A column is named by its store's run, so that no other holder gives another in its place.
+    if (wanted[i].part != nullptr && want.kind() != pb::Want::COLUMN) *want.mutable_part() = wanted[i].part->ref();
     const std::optional<ColumnCache::Key> key = CacheKeyOf(want);
     const ColumnPtr cached = key ? cache_.Find(*key) : nullptr;
     if (!cached || !all[i].ParseFromString(cached->bytes)) pending.push_back(i);
@@ -208,7 +210,7 @@ absl::StatusOr<Coverage> Reader::Read(Scope scope, Need need,
       DropCopies(plan);
       NoteSessionLosses(plan);
     }
-    NoteHeldBackEvents(plan, /*only_counters=*/need == Need::kSeries);
+    NoteHeldBackEvents(plan, /*only_counters=*/need != Need::kTables);
     if (selector.listing() == pb::Selector::SUMMARIES) ChooseSummaries(plan);
     Reading reading(std::move(plan), cache_);
     FP_RETURN_IF_ERROR(attempt(reading));

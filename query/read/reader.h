@@ -46,6 +46,7 @@ class Reading {
   // For a summary that was fetched, but makes no sense.
   void NoteBadSummary(const PlannedDay& day, const absl::Status& failure);
 
+  bool has_failed() const { return has_failed_; }
   // Something has been passed on that cannot be taken back, so there will be no other attempt.
   void Commit() { is_committed_ = true; }
   void Warn(std::string warning);
@@ -64,14 +65,15 @@ class Reading {
   std::atomic<bool> is_committed_ = false;
   std::mutex mutex_;
   std::map<const BlockSource*, absl::Status> gone_;
-  bool has_failed_ = false;
+  std::atomic<bool> has_failed_ = false;
   bool has_summary_failed_ = false;
 };
 
 // Thread-safe. Naming a session that does not exist gives kNotFound, or kUnavailable while it may yet turn up.
 class Reader {
  public:
-  enum class Need : uint8_t { kTables, kSeries };
+  // Only series can be made of summaries.
+  enum class Need : uint8_t { kTables, kSamples, kSeries };
 
   Reader(DataPlaces places, size_t cache_bytes) : places_(std::move(places)), cache_(cache_bytes) {}
 

@@ -34,15 +34,8 @@ absl::Status AddOfDevice(Reading& reading, const PlannedDevice& device, SeriesQu
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<CounterPage> ReadCounterPage(Reading& reading, SeriesQuery query, const std::string& after,
-                                            uint32_t limit) {
-  std::string cursor;
-  if (!absl::WebSafeBase64Unescape(after, &cursor))
-    return absl::InvalidArgumentError("after is not the next of a page");
-  std::string_view key = cursor;
-  const std::string_view first_device = TakeUntil(key, '\0');
+absl::StatusOr<CounterPage> FillPage(Reading& reading, SeriesQuery query, std::string_view first_device,
+                                     std::string_view key, uint32_t limit) {
   query.step = kWholeRange;
   CounterPage page;
   for (const PlannedDevice& device : ListPlannedDevices(reading)) {
@@ -57,6 +50,36 @@ absl::StatusOr<CounterPage> ReadCounterPage(Reading& reading, SeriesQuery query,
     break;
   }
   return page;
+}
+
+}  // namespace
+
+absl::StatusOr<Answer<CounterPage>> ReadCounterPage(const QueryService& queries, const Scope& scope,
+                                                    const SeriesQuery& query, const std::string& after,
+                                                    uint32_t limit) {
+  std::string cursor;
+  if (!absl::WebSafeBase64Unescape(after, &cursor))
+    return absl::InvalidArgumentError("after is not the next of a page");
+  std::string_view key = cursor;
+  const std::string_view first_device = TakeUntil(key, '\0');
+  const auto fill = [&](Reading& reading) { return FillPage(reading, query, first_device, key, limit); };
+  // One device often fills a page, and then the rest of the fleet need not be listed.
+  Scope narrowed = scope;
+  narrowed.selector.set_device(std::string(first_device));
+  if (first_device.empty()) {
+    pb::DevicesRequest first;
+    first.set_limit(1);
+    Scope any_labels = scope;
+    any_labels.selector.clear_label_matchers();
+    FP_ASSIGN_OR_RETURN(const Answer<Fleet> fleet, queries.Devices(any_labels, first));
+    if (!fleet.data.devices.empty()) narrowed.selector.set_device(fleet.data.devices[0].session().device());
+  }
+  if (!narrowed.selector.device().empty() && scope.selector.session_id().empty() &&
+      OnlyDeviceOf(scope.selector).empty()) {
+    FP_ASSIGN_OR_RETURN(Answer<CounterPage> of_one, queries.Ask(narrowed, Reader::Need::kSeries, fill));
+    if (!of_one.data.next.empty() && of_one.coverage.complete()) return of_one;
+  }
+  return queries.Ask(scope, Reader::Need::kSeries, fill);
 }
 
 }  // namespace fleetprof

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "query/query_service.h"
 #include "query/series/series_reader.h"
 
 namespace fleetprof {
@@ -13,7 +14,7 @@ struct CounterPage {
 
 // The query's series in order of device, name and labels. It reads only the devices and names that the page needs.
 // `after` is the `next` of the page before, or empty.
-absl::StatusOr<CounterPage> ReadCounterPage(Reading& reading, SeriesQuery query, const std::string& after,
-                                            uint32_t limit);
+absl::StatusOr<Answer<CounterPage>> ReadCounterPage(const QueryService& queries, const Scope& scope,
+                                                    const SeriesQuery& query, const std::string& after, uint32_t limit);
 
 }  // namespace fleetprof

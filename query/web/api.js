@@ -197,7 +197,7 @@ function keepIntegersExact(_key, value, context) {
 function sqlBody(statement, selectors) {
   const given = Object.entries(selectors).filter(([, value]) => String(value ?? '') !== '');
   const chosen = given.map(([name, value]) => [name, typeof value === 'number' ? String(value) : value]);
-  return {...statement, ...(chosen.length ? Object.fromEntries(chosen) : {all: true})};
+  return {...statement, ...Object.fromEntries(chosen)};
 }
 
 /**

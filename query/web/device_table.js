@@ -5,9 +5,7 @@ import {badge, labelChips} from './controls.js';
 import {h} from './dom.js';
 import {formatAge, formatTime, formatValue, labelPairs, UNKNOWN} from './format.js';
 import {pagedTable} from './table.js';
-import {
-  CPU_LOAD, describeSeries, GPU_CAPACITY, GPU_LOAD, GPU_MEMORY, GPU_PROCESS_MEMORY, GPU_RESERVED,
-} from './tracks.js';
+import * as tracks from './tracks.js';
 
 const PAGE_SIZE = 50;
 const NEARLY_FULL = 0.9;
@@ -82,8 +80,8 @@ function loadColumn(title, track) {
 
 /** @param {Device} device */
 function gpuMemoryCell(device) {
-  const used = sumOf(device, GPU_MEMORY);
-  const capacity = (sumOf(device, GPU_CAPACITY) ?? 0) - (sumOf(device, GPU_RESERVED) ?? 0);
+  const used = sumOf(device, tracks.GPU_MEMORY);
+  const capacity = (sumOf(device, tracks.GPU_CAPACITY) ?? 0) - (sumOf(device, tracks.GPU_RESERVED) ?? 0);
   return h('span', {title: capacity ? `of ${formatValue(capacity, 'bytes')}` : null},
       meter(formatValue(used, 'bytes'), used !== null && capacity ? used / capacity : null, NEARLY_FULL));
 }
@@ -92,11 +90,11 @@ function gpuMemoryCell(device) {
 function largestProcess(device) {
   /** @type {Map<string, {labels: Labels, bytes: number}>} */
   const byPid = new Map();
-  for (const {labels, value} of gaugesOf(device, GPU_PROCESS_MEMORY)) {
+  for (const {labels, value} of gaugesOf(device, tracks.GPU_PROCESS_MEMORY)) {
     byPid.set(labels.pid, {labels, bytes: value + (byPid.get(labels.pid)?.bytes ?? 0)});
   }
   const [largest] = [...byPid.values()].sort((a, b) => b.bytes - a.bytes);
-  return largest ? h('span', {class: 'clipped'}, describeSeries(largest.labels, UNKNOWN).title) : UNKNOWN;
+  return largest ? h('span', {class: 'clipped'}, tracks.describeSeries(largest.labels, UNKNOWN).title) : UNKNOWN;
 }
 
 /**
@@ -116,9 +114,14 @@ export function deviceTable(devices, range) {
         },
         {title: 'State', sortBy: (device) => device.state, cell: deviceBadge},
         {title: 'Labels', style: 'minor', cell: (device) => labelChips(device.labels, withLabel)},
-        loadColumn('CPU load', CPU_LOAD),
-        loadColumn('GPU load', GPU_LOAD),
-        {title: 'GPU memory', style: 'number', sortBy: (device) => sumOf(device, GPU_MEMORY), cell: gpuMemoryCell},
+        loadColumn('CPU load', tracks.CPU_LOAD),
+        loadColumn('GPU load', tracks.GPU_LOAD),
+        {
+          title: 'GPU memory',
+          style: 'number',
+          sortBy: (device) => sumOf(device, tracks.GPU_MEMORY),
+          cell: gpuMemoryCell
+        },
         {title: 'Largest process', style: 'minor', cell: largestProcess},
         {
           title: 'Last seen',

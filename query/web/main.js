@@ -2,6 +2,7 @@
 
 import {linkTo, parameter, viewName} from './address.js';
 import {advanceClock} from './clock.js';
+import {compareView} from './compare_view.js';
 import {button, linkButton} from './controls.js';
 import {deviceView} from './device_view.js';
 import {fill, h} from './dom.js';
@@ -17,9 +18,11 @@ import {emptyState} from './states.js';
 import {themeButton} from './theme.js';
 import {tokenButton} from './token.js';
 
-const VIEWS = new Map(
-    [['', fleetView], ['device', deviceView], ['session', sessionView], ['flame', flameView], ['sql', sqlView]]);
-const SECTIONS = [['', 'Fleet'], ['flame', 'Flame graphs'], ['sql', 'SQL']];
+const VIEWS = new Map([
+  ['', fleetView], ['device', deviceView], ['session', sessionView], ['flame', flameView], ['compare', compareView],
+  ['sql', sqlView]
+]);
+const SECTIONS = [['', 'Fleet'], ['flame', 'Flame graphs'], ['compare', 'Compare'], ['sql', 'SQL']];
 const LEAST_REFRESH_MS = 5000;
 // A view that is slow to load waits this many times as long, so that open pages cannot keep a server busy.
 const REST_FACTOR = 10;

@@ -100,8 +100,9 @@ export function rankingPanel(page, title, rank) {
                 h('span', {class: 'amount'},
                     h('strong', {}, (rank === 'growth' ? formatChange : formatValue)(entry.value, unit)),
                     h('span', {class: 'caption'}, [
-  rank === 'growth' && `${formatValue(entry.rate * 60, unit)}/min`, `last ${formatValue(entry.last, unit)}`
-].filter(Boolean).join(', ')))));
+                      rank === 'growth' && `${formatValue(entry.rate * 60, unit)}/min`,
+                      `last ${formatValue(entry.last, unit)}`
+                    ].filter(Boolean).join(', ')))));
       }));
     });
   }

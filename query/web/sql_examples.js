@@ -1,39 +1,58 @@
-// Queries to start from. `sql` runs on each session, and `reduce` on all of their rows.
+// Queries on the fleet tables to start from.
 
 export const EXAMPLES = [
   {
-    title: 'Peak GPU memory by process',
-    sql: `SELECT process, pid, max(bytes) AS peak
-FROM (SELECT process, pid, sum(bytes) AS bytes FROM gpu_memory GROUP BY time, pid)
-GROUP BY pid`,
-    reduce: `SELECT device, process, pid, max(peak) / 1048576 AS peak_mib
-FROM results GROUP BY device, process, pid ORDER BY peak_mib DESC LIMIT 20`,
+    title: 'Who leaks GPU memory',
+    sql: `SELECT device, process, pid, round(regr_slope(mb, time) * 3600) AS mb_per_hour
+FROM (SELECT device, process, pid, time, sum(bytes) / 1e6 AS mb FROM gpu_memory GROUP BY ALL)
+GROUP BY ALL
+HAVING max(time) - min(time) > 600 AND mb_per_hour > 0 AND regr_r2(mb, time) > 0.7
+ORDER BY mb_per_hour DESC LIMIT 20`,
   },
   {
-    title: 'Busiest GPUs',
-    sql: `SELECT sum(value) AS total, count(*) AS samples
-FROM counter WHERE name = 'gpu.utilisation'`,
-    reduce: `SELECT device, round(1.0 * sum(total) / sum(samples), 1) AS mean_percent
-FROM results GROUP BY device ORDER BY mean_percent DESC LIMIT 20`,
+    title: 'p95 of GPU memory by program and build',
+    sql: `SELECT program, labels['build'] AS build, round(quantile_cont(bytes, 0.95) / 1e6) AS p95_mb
+FROM gpu_memory GROUP BY ALL ORDER BY program, build`,
   },
   {
-    title: 'Slowest slices',
-    sql: `SELECT name, process, thread, duration
-FROM slice ORDER BY duration DESC LIMIT 20`,
-    reduce: 'SELECT * FROM results ORDER BY duration DESC LIMIT 20',
+    title: 'Log errors in the minute before a spike',
+    sql: `WITH spikes AS (
+  SELECT device, time AS spike FROM counter WHERE name = 'gpu.memory.used'
+  QUALIFY value > 1.5 * lag(value) OVER (PARTITION BY device, track_labels ORDER BY time))
+SELECT tag, message, count(DISTINCT (device, spike)) AS spikes
+FROM spikes JOIN log_line USING (device)
+WHERE level IN ('E', 'F') AND time BETWEEN spike - 60 AND spike
+GROUP BY ALL ORDER BY spikes DESC LIMIT 20`,
+  },
+  {
+    title: 'GPUs that hold memory and do no work',
+    sql: `WITH means AS (
+  SELECT device, name, track_labels AS gpu, sum(value * held) / sum(held) AS mean
+  FROM counter WHERE name IN ('gpu.memory.used', 'gpu.utilisation') GROUP BY ALL)
+SELECT device, used.gpu, round(used.mean / 1e6) AS mb, round(busy.mean, 1) AS percent
+FROM means used JOIN means busy USING (device)
+WHERE used.name = 'gpu.memory.used' AND busy.name = 'gpu.utilisation' AND coalesce(busy.gpu = used.gpu, true)
+  AND used.mean > 1e9 AND busy.mean < 5
+ORDER BY mb DESC LIMIT 20`,
+  },
+  {
+    title: 'GPU memory over time, by build',
+    sql: `SELECT time_bucket(INTERVAL 5 MINUTE, utc) AS utc, labels['build'] AS build, round(avg(value) / 1e6) AS mb
+FROM counter WHERE name = 'gpu.memory.used' GROUP BY ALL ORDER BY ALL`,
   },
   {
     title: 'Most common errors in logs',
-    sql: `SELECT tag, message, count(*) AS lines
-FROM log_line WHERE level IN ('E', 'F') GROUP BY tag, message`,
-    reduce: `SELECT tag, message, sum(lines) AS lines, count(DISTINCT device) AS devices
-FROM results GROUP BY tag, message ORDER BY lines DESC LIMIT 20`,
+    sql: `SELECT tag, message, count(*) AS lines, count(DISTINCT device) AS devices
+FROM log_line WHERE level IN ('E', 'F') GROUP BY ALL ORDER BY lines DESC LIMIT 20`,
+  },
+  {
+    title: 'Slowest slices',
+    sql: `SELECT device, process, thread, name, duration
+FROM slice ORDER BY duration DESC NULLS LAST LIMIT 20`,
   },
   {
     title: 'CPU time by thread',
-    sql: `SELECT name, sum(dur) AS ns
-FROM sched_slice JOIN thread USING (itid) WHERE itid != 0 GROUP BY name`,
-    reduce: `SELECT name, round(sum(ns) / 1e6, 1) AS cpu_ms
-FROM results GROUP BY name ORDER BY cpu_ms DESC LIMIT 20`,
+    sql: `SELECT device, thread, tid, round(sum(duration) * 1000, 1) AS cpu_ms
+FROM sched WHERE tid != 0 GROUP BY ALL ORDER BY cpu_ms DESC NULLS LAST LIMIT 20`,
   },
 ];

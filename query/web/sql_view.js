@@ -1,7 +1,8 @@
 // The SQL console. The address holds the query that was last run.
 
 import {go, linkTo, linkWith, parameter} from './address.js';
-import {ApiError, fetchSqlCsv, runSql} from './api.js';
+import {ApiError, fetchSqlCsv, get, runSql} from './api.js';
+import {Chart, Cursor} from './chart.js';
 import {advanceClock} from './clock.js';
 import {button, field} from './controls.js';
 import {fill, h} from './dom.js';
@@ -12,6 +13,8 @@ import {pageHead, pageTitle} from './layout.js';
 import {Panel} from './panel.js';
 import {schemaPanel} from './schema_panel.js';
 import {sessionChooser} from './session_chooser.js';
+import {linesOfResult} from './sql_chart.js';
+import {completion} from './sql_completion.js';
 import {EXAMPLES} from './sql_examples.js';
 import {emptyState, loadingState, messageOf, notice} from './states.js';
 import {pagedTable} from './table.js';
@@ -31,8 +34,12 @@ function cellOf(column, value) {
   return column === 'session_id' ? h('a', {href: linkTo('session', {id: text})}, text) : text;
 }
 
-/** @param {Rows} answer */
-function resultsOf({columns, rows, error}) {
+/**
+ * @param {Rows} answer
+ * @param {Chart} chart
+ */
+function resultsOf({columns, rows, error}, chart) {
+  const drawn = !error && linesOfResult({columns, rows});
   const isNumeric = (/** @type {number} */ index) => rows.every((row) => typeof row[index] !== 'string');
   const columnOf = (/** @type {string} */ title, /** @type {number} */ index) => ({
     title,
@@ -44,6 +51,9 @@ function resultsOf({columns, rows, error}) {
       rows.length > 0 && 'The rows below came before that, so they are not all.';
   return [
     error && notice('bad', h('strong', {}, messageOf(error.message)), ' ', advice),
+    drawn && chart.show(drawn.lines, '', drawn.range),
+    drawn && drawn.of > drawn.lines.length &&
+        h('p', {class: 'caption padded'}, `The chart has ${drawn.lines.length} of ${formatCount(drawn.of)} series.`),
     rows.length > 0 && pagedTable(columns.map(columnOf), rows, PAGE_SIZE),
     !error && !rows.length &&
         emptyState('No rows', 'Check the conditions, and that the chosen devices have data in this time range.'),
@@ -76,10 +86,21 @@ export function sqlView(page) {
   /** @type {Query} */
   let selectors = {};
   let shownStatement = '';
-  const statement = () => ({sql: parameter('sql'), reduce: parameter('reduce') || undefined});
+  /** @type {{plain: string[], quoted: string[]}} */
+  const names = {plain: [], quoted: []};
+  const isForEach = () => Boolean(parameter('each') || parameter('reduce'));
+  const isOfFleet = () => !isForEach() && !parameter('session');
+  const statement = () =>
+      ({sql: parameter('sql'), reduce: parameter('reduce') || undefined, each_session: isForEach()});
+  /** @type {HTMLInputElement} */
+  const forEach = h('input',
+      {type: 'checkbox', onchange: () => go({each: forEach.checked ? 1 : null, reduce: null, sql: sql.value.trim()})});
+  const reduceField = field('Then, if you like, a query over all their rows, in the table “results”', reduce);
+  const dialect = h('span', {class: 'caption'});
+  const chart = new Chart(new Cursor(), page.signal);
   const save = downloadButton([icon('download'), 'CSV'], () => fetchSqlCsv(statement(), selectors));
   const results = new Panel(page, 'Results', save);
-  const schema = schemaPanel(page, (text) => run({sql: text, reduce: ''}));
+  const schema = schemaPanel(page, (text) => run({sql: text, reduce: ''}), isOfFleet);
   const cancel = button('Cancel',
       () => idle(emptyState('The query was cancelled', 'Run it again, or choose a shorter time or fewer devices.')));
 
@@ -91,9 +112,10 @@ export function sqlView(page) {
     save.hidden = cancel.hidden = true;
   }
 
-  function run(texts = {sql: sql.value, reduce: reduce.value}) {
+  /** @param {Query} [besides] */
+  function run(texts = {sql: sql.value, reduce: reduce.value}, besides = {}) {
     [sql.value, reduce.value] = [texts.sql, texts.reduce];
-    const changes = {sql: texts.sql.trim(), reduce: texts.reduce.trim(), page: null};
+    const changes = {sql: texts.sql.trim(), reduce: texts.reduce.trim(), page: null, ...besides};
     if (!changes.sql) return sql.focus();
     idle(loadingState());
     advanceClock();
@@ -107,9 +129,19 @@ export function sqlView(page) {
       [sql.value, reduce.value] = [parameter('sql'), parameter('reduce')];
     shownStatement = JSON.stringify(statement());
     if (!parameter('sql')) idle(emptyState('Run a query', 'Write one above, or start from an example.'));
-    const [chosen] = await Promise.all([chooser.sync(), schema.load()]);
-    if (!chosen || !parameter('sql')) return;
+    forEach.checked = isForEach();
+    reduceField.hidden = !isForEach();
+    fill(dialect, `${isOfFleet() ? 'DuckDB' : 'SQLite'} · Ctrl + Enter`);
+    const [chosen, tables] = await Promise.all([chooser.sync(), schema.load()]);
+    const known = (isOfFleet() ? tables?.fleet_tables : tables?.tables) ?? [];
+    names.plain = [...known, ...known.flatMap(({columns}) => columns)].map(({name}) => name);
+    if (!chosen) return;
     selectors = {...chosen.sessions, ...rangeSelectors(chosen.range)};
+    names.quoted = chosen.devices.flatMap(({name, labels}) => [...Object.keys(labels), name]);
+    // Without them, only completion is poorer.
+    get('counters/names', selectors, page.signal)
+        .then((counters) => names.quoted.unshift(...counters.names.map(({name}) => name)), () => {});
+    if (!parameter('sql')) return;
     cancel.hidden = false;
     await results.load([statement(), selectors],
         (signal) => timedQuery({...statement(), max_rows: MOST_ROWS}, selectors, signal), (answer) => {
@@ -117,22 +149,22 @@ export function sqlView(page) {
               answer.columns.length > 0 &&
                   `${counted(answer.rows.length, 'row')} in ${formatDuration(answer.seconds)}`);
           save.hidden = answer.rows.length === 0;
-          return resultsOf(answer);
+          return resultsOf(answer, chart);
         });
     cancel.hidden = !results.element.hasAttribute('aria-busy');
   }
 
   const onkeydown = (/** @type {KeyboardEvent} */ event) =>
       event.key === 'Enter' && (event.ctrlKey || event.metaKey) && run();
-  const form =
-      h('div', {class: 'panel padded stack', onkeydown}, chooser.element, field('Query, run on each session', sql),
-          field('Then, if you like, a query over all their rows, in the table “results”', reduce),
-          h('div', {class: 'row'}, button('Run', () => run(), 'primary'), cancel,
-              h('span', {class: 'caption'}, 'Ctrl + Enter')));
+  const form = h('div', {class: 'panel padded stack', onkeydown}, chooser.element, field('Query', sql),
+      completion(sql, (isInQuotes) => (isInQuotes ? names.quoted : names.plain)), reduceField,
+      h('div', {class: 'row'}, button('Run', () => run(), 'primary'), cancel, dialect,
+          h('label', {class: 'check'}, forEach, 'On each session’s own tables')));
+  const runExample = (/** @type {string} */ text) => run({sql: text, reduce: ''}, {each: null, session: null});
   const examples = new Panel(page, 'Examples');
   examples.show(h('div', {class: 'choices'},
-      EXAMPLES.map(
-          (example) => h('button', {type: 'button', class: 'menu-item', onclick: () => run(example)}, example.title))));
+      EXAMPLES.map((example) => h('button',
+                       {type: 'button', class: 'menu-item', onclick: () => runExample(example.sql)}, example.title))));
   save.hidden = cancel.hidden = true;
   const element = h('div', {class: 'stack'}, pageHead(pageTitle('SQL')), page.notices,
       h('div', {class: 'console'}, h('div', {class: 'stack'}, form, results.element),

@@ -77,8 +77,28 @@ interface Rows {
   error?: {code: string; message: string};
 }
 
+interface Compared {
+  program: string | null;
+  unit: string;
+  baseline: number | null;
+  baseline_devices: number;
+  value: number | null;
+  devices: number;
+  change: number | null;
+  low: number | null;
+  high: number | null;
+  is_worse: boolean;
+}
+
+interface TableDoc {
+  name: string;
+  doc: string;
+  columns: {name: string; doc: string}[];
+}
+
 interface Schema {
-  tables: {name: string; doc: string; is_view: boolean; columns: {name: string; doc: string}[]}[];
+  fleet_tables: TableDoc[];
+  tables: TableDoc[];
   losses: Record<string, string>;
 }
 
@@ -87,6 +107,8 @@ interface Answers {
   'devices': {devices: Device[]; next: string | null};
   'sessions': {sessions: Session[]; next: string | null};
   'counters': {counters: {name: string; unit: string}[]; next: string | null};
+  'counters/names': {names: {name: string; unit: string}[]};
+  'compare': {name: string; comparison: Compared[]};
   'counters/series': {series: Series[]};
   'gpu/memory': {series: Series[]; totals: Series[]; other?: Series[]};
   'top': {unit: string; top: Ranked[]};

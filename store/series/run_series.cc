@@ -232,7 +232,8 @@ PackedTracks::PackedTracks(pb::TrackExtract extract) : extract_(std::move(extrac
 
 absl::StatusOr<RunSeries> PackedTracks::Unpack(int track) const {
   const pb::TrackExtract::Track& sent = extract_.tracks(track);
-  RunSeries series{{Grouping::kTrack, sent.labels(), sent.unit(), sent.is_real(), sent.is_application(), sent.details()}};
+  RunSeries series{
+      {Grouping::kTrack, sent.labels(), sent.unit(), sent.is_real(), sent.is_application(), sent.details()}};
   if (sent.group() >= groups_.size() ||
       !UnpackRuns(sent, extract_.groups(static_cast<int>(sent.group())), groups_[sent.group()], series.runs))
     return absl::DataLossError("a track's samples are damaged");

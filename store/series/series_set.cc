@@ -108,29 +108,36 @@ absl::Status SeriesSet::AddTracks(std::span<const RunSeries* const> tracks, Time
   for (const auto& [id, terms] : has_peaks ? GroupTerms(tracks, Grouping::kDevice) : TermsById())
     FP_RETURN_IF_ERROR(AddSteps(id, totals[id] = Summarise(AddUp(id, terms), range)));
   const bool has_tracks = std::ranges::count(shape_.groupings, Grouping::kTrack) != 0;
+  StepsByTrack known;
   for (const Grouping grouping : shape_.groupings) {
     if (grouping == Grouping::kDevice && has_peaks) continue;
     for (const auto& [id, terms] : GroupTerms(tracks, grouping)) {
       if (id.grouping != grouping && has_tracks) continue;
-      const std::vector<Step>* total = has_peaks ? &totals[TotalIdOf(id)] : nullptr;
-      if (id.grouping != Grouping::kTrack) {
-        FP_RETURN_IF_ERROR(Add(AddUp(id, terms), terms, range, total));
-      } else {
-        FP_RETURN_IF_ERROR(terms.size() == 1 ? Add(*terms[0], terms, range, total)
-                                             : Add(Interleave(terms), terms, range, total));
-      }
+      FP_RETURN_IF_ERROR(AddGroup(id, terms, range, has_peaks ? &totals[TotalIdOf(id)] : nullptr, known));
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status SeriesSet::Add(const RunSeries& series, const Terms& terms, TimeRange range,
-                            const std::vector<Step>* total) {
-  if (shape_.step != 0) {
-    const std::vector<Step> steps = Summarise(series, range);
-    return AddSteps(series.id, total == nullptr ? steps : WithPeaks(steps, series, terms, *total));
-  }
-  std::vector<Sample>& samples = series_[series.id].samples;
+absl::Status SeriesSet::AddGroup(const SeriesId& id, const Terms& terms, TimeRange range,
+                                 const std::vector<Step>* total, StepsByTrack& known) {
+  const bool is_track = id.grouping == Grouping::kTrack;
+  // Most processes have one GPU and most programs one process, so most sums are their only term.
+  const bool is_its_term =
+      terms.size() == 1 && (is_track || (!terms[0]->frames->has_ties && id.is_real == terms[0]->id.is_real));
+  if (is_its_term && known.contains(terms[0])) return AddSteps(id, known.at(terms[0]));
+  const RunSeries made = is_its_term ? RunSeries() : (is_track ? Interleave(terms) : AddUp(id, terms));
+  const RunSeries& series = is_its_term ? *terms[0] : made;
+  if (shape_.step == 0) return AddSamples(id, series, range);
+  std::vector<Step> steps = Summarise(series, range);
+  if (total != nullptr) steps = WithPeaks(steps, series, terms, *total);
+  FP_RETURN_IF_ERROR(AddSteps(id, steps));
+  if (is_its_term && shape_.groupings.size() > 1) known[terms[0]] = std::move(steps);
+  return absl::OkStatus();
+}
+
+absl::Status SeriesSet::AddSamples(const SeriesId& id, const RunSeries& series, TimeRange range) {
+  std::vector<Sample>& samples = series_[id].samples;
   const size_t before = samples.size();
   series.ForEachSample([&](Nanos time, int64_t value) {
     if (range.Holds(time) && points_ + samples.size() - before <= max_points_) samples.push_back({time, value});

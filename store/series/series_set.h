@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <map>
 #include <set>
 #include <span>
@@ -44,7 +46,11 @@ class SeriesSet {
  private:
   using Terms = std::vector<const RunSeries*>;
 
-  absl::Status Add(const RunSeries& series, const Terms& terms, TimeRange range, const std::vector<Step>* total);
+  using StepsByTrack = absl::flat_hash_map<const RunSeries*, std::vector<Step>>;
+
+  absl::Status AddGroup(const SeriesId& id, const Terms& terms, TimeRange range, const std::vector<Step>* total,
+                        StepsByTrack& known);
+  absl::Status AddSamples(const SeriesId& id, const RunSeries& series, TimeRange range);
   std::vector<Step> Summarise(const RunSeries& series, TimeRange range);
   absl::Status Count(size_t points);
 

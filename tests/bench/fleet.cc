@@ -2,9 +2,14 @@
 //
 //   fleet-bench history DIR DEVICES SECONDS SESSION_SECONDS LIST_EVERY
 //     Stores the time up to now. Processes are listed, and GPU load is sent, every LIST_EVERY seconds; never for 0.
+//     Prints the seconds that this took, with summaries made beside it as in a worker, and then those of the rest of
+//     them.
 //   fleet-bench live BROKERS DEVICES SECONDS
 //     Sends a record a second for each. Ten times a second it prints a session, its samples so far, and the Unix time
 //     at which Kafka acknowledged the last.
+//   fleet-bench dump DIR FRAMES TRACKS
+//     Writes a store's samples as two tables of text, from which DuckDB makes Parquet files.
+#include <fmt/os.h>
 #include <protozero/pbf_writer.hpp>
 
 #include <atomic>
@@ -16,6 +21,8 @@
 #include "ingest/log/record_packer.h"
 #include "parse/worker/importer.h"
 #include "parse/worker/summariser.h"
+#include "store/series/extract.h"
+#include "store/series/run_series.h"
 
 namespace fleetprof {
 namespace {
@@ -50,6 +57,7 @@ class SimulatedDevice {
     header.set_id(fmt::format("{}-{}", name_, start / kSecond));
     header.set_instance("simulated");
     header.set_device(name_);
+    AddLabel(*header.mutable_labels(), "build", name_.back() % 2 == 0 ? "41" : "42");
     header.mutable_clocks()->set_boottime(start - kBooted);
     header.mutable_clocks()->set_realtime(start);
     return header;
@@ -174,14 +182,42 @@ void StoreHistory(const std::filesystem::path& directory, int devices, int secon
       }
     }
   };
+  const Nanos began = SteadyNow();
   {
-    // As in a worker, so that the time is that of ingest with summaries.
     const Summariser summariser(*store, [] { return absl::OkStatus(); });
     // More than cores, since each waits for its syncs.
     std::array<std::jthread, 6> threads;
     for (std::jthread& thread : threads) thread = std::jthread(store_devices);
   }
+  const Nanos stored = SteadyNow();
   Require(store->Summarise());
+  fmt::print("{} {}\n", FormatSeconds(stored - began), FormatSeconds(SteadyNow() - stored));
+}
+
+// A line for each time column, and one for each track, with a value or nothing for each of those times.
+void Dump(const std::filesystem::path& directory, const std::string& frames_path, const std::string& tracks_path) {
+  const std::unique_ptr<Store> store = Require(Store::Open(directory / "store", {.read_only = true}));
+  fmt::ostream frames_file = fmt::output_file(frames_path);
+  fmt::ostream tracks_file = fmt::output_file(tracks_path);
+  const pb::PartList parts = Require(store->ListParts({}));
+  size_t first_group = 0;
+  for (const pb::PartList::Entry& entry : parts.entries()) {
+    const pb::SessionHeader& session = entry.part().session();
+    const PackedTracks tracks(Require(ExtractTracks(*Require(store->ReadPart(PartKey(entry.part()))), AllTracks())));
+    for (int group = 0; group < tracks.extract().groups_size(); ++group)
+      frames_file.print("{}\t{}\n", first_group + group, fmt::join(tracks.frames(group)->times, " "));
+    for (int i = 0; i < tracks.extract().tracks_size(); ++i) {
+      const RunSeries track = Require(tracks.Unpack(i));
+      std::vector<std::string> values(track.frames->times.size());
+      for (const Run& run : track.runs)
+        std::fill_n(values.begin() + run.first_frame, run.count, fmt::to_string(ToDouble(run.value, track.id.is_real)));
+      tracks_file.print("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", first_group + tracks.extract().tracks(i).group(),
+                        session.device(), session.id(), session.labels(0).value(), tracks.extract().tracks(i).name(),
+                        track.id.unit, track.id.Find("pid").value_or(""), track.id.program(),
+                        track.id.Find("gpu").value_or(""), fmt::join(values, " "));
+    }
+    first_group += tracks.extract().groups_size();
+  }
 }
 
 class LiveDevice {
@@ -245,6 +281,8 @@ int main(int argc, char** argv) {
   const auto number = [&](size_t i) { return static_cast<int>(fleetprof::ParseInt(words[i]).value_or(0)); };
   if (words.size() == 6 && words[0] == "history" && number(4) > 0) {
     fleetprof::StoreHistory(words[1], number(2), number(3), number(4), number(5));
+  } else if (words.size() == 4 && words[0] == "dump") {
+    fleetprof::Dump(words[1], words[2], words[3]);
   } else if (words.size() == 4 && words[0] == "live" && number(2) > 0) {
     fleetprof::SendLive(words[1], number(2), number(3));
   } else {

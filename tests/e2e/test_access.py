@@ -24,7 +24,7 @@ guarded_for_module = pytest.fixture(manage_guarded, name="guarded_for_module", s
 EVERYONE = {None, "wrong", "a", "ingest", "read", "admin"}
 PRODUCERS = {"a", "ingest", "admin"}
 READERS = {"read", "admin"}
-READ_BY_GET = """devices sessions sessions/{id} counters counters/names counters/series gpu/memory top processes
+READ_BY_GET = """devices sessions sessions/{id} counters counters/names counters/series gpu/memory top processes compare
     profile export schema rejected rejected/{partition}/{offset} status""".split()
 READ_FROM_WORKERS = "progress parts fetch devices rejected status".split()
 # Who may use each route. Any other that a server has is for admins alone.
@@ -437,7 +437,8 @@ def test_sql_cannot_write_attach_or_read_files(served, tokens, tmp_path):
     ]
 
     def status_of(**question):
-        return served.ask("/api/v1/sql?wait=30", tokens["admin"], json.dumps({"all": True, **question}).encode()).status
+        body = json.dumps({"each_session": True, **question}).encode()
+        return served.ask("/api/v1/sql?wait=30", tokens["admin"], body).status
 
     assert status_of(sql="SELECT 1", reduce="SELECT * FROM results") == 200
     assert [

@@ -33,7 +33,7 @@ def test_a_silent_session_is_sealed_and_can_go_on(start, tmp_path):
     assert "may be cut short" in run("sql", "SELECT 1", "--session", "s", *server.where).stderr
     server.append(first, record("s", 1, [gpu_load(2, 20)], close=True))
     assert server.sql("s", "SELECT value FROM gpu_utilisation") == [(10,), (20,)]
-    assert "it has 2 parts" in run("sql", "SELECT 1", "--session", "s", *server.where).stderr
+    assert server.sql("s", "SELECT count(*), sum(value) FROM gpu_utilisation") == [(2, 30)]
 
 
 def test_counters_and_their_aggregates(server):

@@ -45,7 +45,8 @@ def test_a_devices_text_is_no_formula_and_steers_no_terminal(server):
         assert not any(map(steers_a_terminal, said.values())), said
         cells = {cell for row in csv.reader(io.StringIO(said["csv"], newline="")) for cell in row}
         assert "'@device" in cells and {cell for cell in cells if cell.startswith(tuple("=+-@"))} <= {"-1"}
-    quoting = ["sql", "SELECT json_extract('{}', process) FROM gpu_memory WHERE pid = 2", "--all", *server.where]
+    faulty = "SELECT json_extract('{}', process) FROM gpu_memory WHERE pid = 2"
+    quoting = ["sql", faulty, "--each-session", *server.where]
     for said in (run(*quoting, code=1).stderr, run("\x1b[2J", code=2).stderr, run("top", "--\x1b[2J", code=2).stderr):
         assert "\\x1b" in said and not steers_a_terminal(said)
 

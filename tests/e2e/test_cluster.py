@@ -86,6 +86,9 @@ def test_a_frozen_worker_is_named_and_does_not_hang_a_query(make_cluster):
     threading.Timer(0.5, worker.process.send_signal, [signal.SIGSTOP]).start()
     try:
         code, body = fetch(f"{cluster.query.url}/api/v1/sql", json.dumps({"session": "s0", "sql": endless}).encode())
+        # It had fetched what it needs.
+        assert (code, json.loads(body)["rows"]) == (200, [[30_000_000]])
+        code, body = fetch(f"{cluster.query.url}/api/v1/sql", json.dumps({"session": "s0", "sql": "SELECT 1"}).encode())
         assert code == 503 and b"has no worker" in body
         answer = cluster.query.get("/api/v1/sessions", wait=0)
         assert not answer["complete"] and worker.url in answer["warnings"][0]

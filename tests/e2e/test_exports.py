@@ -1,16 +1,19 @@
 """Exports, read by the tools that they are for. The conformance tests also query the SQLite export."""
 
+import contextlib
 import csv
+import itertools
 import json
 import re
 import sqlite3
 import subprocess
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cluster import numbered
 from harness import ROOT, blob, capture, eventually, gpu_load, number, record, reference, run, segment, unavailable
-from leaky_fleet import cpu_load
+from leaky_fleet import cpu_load, log_lines
 from smartperf import Comparison
 from stacks import pprof_functions, pprof_top
 
@@ -172,12 +175,35 @@ def test_an_export_says_what_it_lacks(server, tmp_path):
     assert sqlite3.connect(tmp_path / "out").execute("SELECT value FROM gpu_utilisation").fetchall() == [(10,), (30,)]
 
 
+def test_an_open_session_is_exported_as_of_one_instant(server, tmp_path):
+    is_exporting = True
+
+    def send():
+        for n in itertools.takewhile(lambda _: is_exporting, itertools.count()):
+            server.append(record("s", n, [gpu_load(n + 1, 1), log_lines(n + 1, ("I", "tag", "text"))]))
+
+    counts = set()
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(send)
+        try:
+            eventually(server.sessions_so_far)
+            while len(counts) < 3 and not sending.done():
+                export(server, "s", "sqlite", tmp_path / "out", "--catch-up", "30s")
+                with contextlib.closing(sqlite3.connect(tmp_path / "out")) as exported:
+                    counts |= set(exported.execute("SELECT count(*), (SELECT count(*) FROM log) FROM gpu_utilisation"))
+        finally:
+            is_exporting = False
+        sending.result()
+    assert [loads - lines for loads, lines in counts] == [0] * 3
+
+
 def test_a_session_of_two_parts(start, tmp_path):
     server = start("serve", "--data", tmp_path / "data", "--seal-after", "200ms")
     server.append(*numbered("s", [0]))
     eventually(lambda: server.get("/api/v1/sessions/s")["state"] == "sealed")
     server.append(*numbered("s", [1], close=True))
-    assert "choose a part from 1 to 2" in export(server, "s", "sqlite", tmp_path / "out", code=1).stderr
+    export(server, "s", "sqlite", tmp_path / "whole")
+    assert sqlite3.connect(tmp_path / "whole").execute("SELECT value FROM gpu_utilisation").fetchall() == [(0,), (1,)]
     export(server, "s", "sqlite", tmp_path / "out", "--part", 2)
     assert sqlite3.connect(tmp_path / "out").execute("SELECT value FROM gpu_utilisation").fetchall() == [(1,)]
     table = json.loads(export(server, "s", "json", "-", "--table", "gpu_utilisation").stdout)

@@ -71,7 +71,7 @@ FIGURES = {
 
 
 def ask(server, status=200, parameters="", **body):
-    code, answer = fetch(f"{server.url}/api/v1/sql{parameters}", json.dumps(body).encode())
+    code, answer = fetch(f"{server.url}/api/v1/sql{parameters}", json.dumps({"each_session": True, **body}).encode())
     assert code == status, answer[-300:]
     return answer if "csv" in parameters else json.loads(answer)
 
@@ -229,7 +229,7 @@ def test_reduce(fleet):
     )
     assert "read-only" in run("sql", query, "--all", "--reduce", "DELETE FROM results", *where, code=1).stderr
     assert "name is empty" in run("sql", query, "--device", "", *where, code=1).stderr
-    assert "choose sessions" in run("sql", query, *where, code=2).stderr
+    assert "choose sessions" in run("sql", query, "--all", "--device", "gpu-001", *where, code=2).stderr
     twice = ask(
         fleet.server, sql="SELECT 1 AS device", device="gpu-001", reduce="SELECT DISTINCT * FROM results LIMIT 1"
     )
@@ -321,7 +321,7 @@ def test_ingest_goes_on_beside_runaway_queries_and_closing_cancels_them(fleet):
 def test_readers_that_pause_hold_up_nothing_else_and_are_cut_off_at_their_timeout(fleet):
     def pause(timeout):
         connection = http.client.HTTPConnection(urllib.parse.urlsplit(fleet.server.url).netloc, timeout=120)
-        body = {"all": True, "sql": ENDLESS + "SELECT hex(zeroblob(50000)) FROM n", "timeout": timeout}
+        body = {"each_session": True, "sql": ENDLESS + "SELECT hex(zeroblob(50000)) FROM n", "timeout": timeout}
         connection.request("POST", "/api/v1/sql", json.dumps(body))
         return connection, connection.getresponse()
 

@@ -36,7 +36,7 @@ def send(way, tmp_path):
 
 def all_loads(place, *selectors):
     query = "SELECT value FROM gpu_utilisation"
-    answer = json.loads(run("sql", query, *(selectors or ["--all"]), "--format", "json", *place.where).stdout)
+    answer = json.loads(run("sql", query, *selectors, "--each-session", "--format", "json", *place.where).stdout)
     return sorted(row[-1] for row in answer["rows"])
 
 

@@ -126,7 +126,7 @@ def test_choices_limits_and_required_parameters_are_the_servers(server, generate
         parameters = parameters_of(operation, "query")
         body = {"/api/v1/sql": {"session": "s", "sql": "SELECT 1"}, "/api/v1/read": EMPTY_READ}.get(path)
         base = {name: needed[name] for name, each in parameters.items() if each.get("required")} | {"wait": 30}
-        base = {name: value for name, value in base.items() if name in parameters}
+        base = {name: value for name, value in (base | {"baseline": "build=1"}).items() if name in parameters}
         for name, parameter in parameters.items():
             schema = parameter["schema"]
             cases = {value: 200 for value in schema.get("enum", ["true", "false"] * (schema["type"] == "boolean"))}
@@ -167,7 +167,8 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     assert ask("/api/v1/sessions/{id}", id="s")["missing"]
     assert ask("/api/v1/receipt", session="s@1")["gaps"] and ask("/api/v1/token")["roles"]
     ask("/api/v1/receipt", 400, session="s")
-    assert ask("/api/v1/counters", limit=1)["next"]
+    assert ask("/api/v1/counters", limit=1)["next"] and ask("/api/v1/counters/names")["names"]
+    assert ask("/api/v1/compare", baseline="build=1")["comparison"]
     assert ask("/api/v1/counters/series", name="gpu.utilisation")["series"]
     assert ask("/api/v1/counters/series", name="gpu.memory.process", top=1, step="1s", agg="min,rate")["other"]
     assert all(map(ask("/api/v1/gpu/memory", top=1).get, ("series", "other", "totals")))

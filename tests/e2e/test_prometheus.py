@@ -335,6 +335,26 @@ def test_in_history_a_process_counts_only_while_snapshots_list_it(server, start_
     assert {(each["metric"]["pid"], at) for each in ranged for at, _ in each["values"]} == expected
 
 
+def test_in_history_every_series_of_a_process_ends_with_it_and_short_ones_say_so(server, start_prometheus):
+    begin = int(time.time()) - 3600
+
+    def listing(n):
+        # Each lives for one snapshot.
+        processes = blob(1, number(1, 100 + n) + blob(2, "job") + number(4, 1000))
+        return segment("memory-plugin", processes, begin + 10 * n - BOOTED)
+
+    server.append(record("s", 0, map(listing, range(20)), close=True))
+    server.append(record("gapped", 2, [listing(15)], close=True, device="short"))
+    catch_up(server)
+    found = start_prometheus(server).query(f"fleetprof_process_resident_memory_bytes{{{HISTORY}}}", time=begin + 155)
+    assert sorted(
+        (each["metric"]["device"], each["metric"]["pid"], each["metric"].get("incomplete")) for each in found
+    ) == [
+        ("phone", "115", None),
+        ("short", "115", "true"),
+    ]
+
+
 def test_an_incomplete_read_fails_unless_partial_is_set(make_cluster, start_prometheus):
     cluster = make_cluster(1)
     Sender(cluster.query, "s", "phone").send(time.time())

@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from agents import points
 from harness import (
     BOOTED,
     LONG_GAUGES,
@@ -22,6 +23,7 @@ from harness import (
     segments_of,
 )
 from leaky_fleet import log_lines
+from smartperf import Comparison
 from stacks import folded
 
 
@@ -111,10 +113,10 @@ def test_times_hold_for_every_table_that_has_one(server):
     server.append(record("s", 0, [each for second in range(1, 11) for each in sample(second)], close=True))
     tables = ["log", "memory_process_gpu", "gpu_utilisation", "gpu_memory", "log_line"]
     query = "SELECT " + ", ".join(f"(SELECT count(*) FROM {table})" for table in tables)
-    for choice in ["--session", "s"], ["--all"]:
+    for choice in ["--session", "s"], ["--each-session"], ["--each-session", "--all"]:
         times = ["--from", BOOTED + 3, "--to", BOOTED + 6]
         answer = json.loads(run("sql", query, *choice, *times, "--format", "json", *server.where).stdout)
-        assert answer["rows"][0][-len(tables):] == [4] * len(tables)
+        assert answer["rows"][0][-5:] == [4] * len(tables)
 
 
 def test_a_scrape_has_the_newest_sample_and_no_replayed_capture(start, tmp_path):
@@ -150,6 +152,26 @@ def test_smartperfs_joins_are_not_ambiguous(route):
     assert route.place.sql("joins", query) == route.place.sql("joins", query.replace("pid,", "P.pid,", 1))
 
 
+def test_no_table_adds_a_column_under_a_name_that_could_be_ambiguous(by_import):
+    both = Comparison(by_import, "scheduler.htrace", "scheduler")
+    ours = {name for (name,) in by_import.place.sql(both.session, "SELECT name FROM sqlite_master")}
+    added = set()
+    for table in ours & {name for (name,) in both.export.execute("SELECT name FROM sqlite_master")}:
+        query = f"SELECT lower(name) FROM pragma_table_xinfo('{table}')"
+        columns = set(by_import.place.sql(both.session, query)) - set(both.export.execute(query))
+        added |= {(table, name) for (name,) in columns if not name.startswith("_")}
+    # The manual promises this one.
+    assert added <= {("smaps", "ipid")} and len(ours) > 50
+
+
+def test_a_real_agents_sessions_are_summarised(server, machine, start_agent):
+    machine.process(7, "job")
+    agent = start_agent(*server.where, *machine.flags)
+    eventually(lambda: len(points(server, "mem.rss")) >= 2)
+    agent.stop()
+    eventually(lambda: server.metrics()["fleetprof_summarised_sessions_total"] == 1)
+
+
 def test_choosing(server):
     for device, build, size in ("gpu-1", "41", 30), ("gpu-2", "42", 10), ("phone", "43", 20):
         sample = gpu_memory(1, {"g": (size, [(7, size), (8, 1)])}, {7: f"train-{build}", 8: "shell"})
@@ -163,7 +185,11 @@ def test_choosing(server):
     assert top("--device", "!=gpu-1", "--process", "!=shell", "--lowest")[0] == [10, 20]
     assert top("--label", "build=41", "--label", "build=43", "--process", "train*")[0] == [30, 20]
     assert top("--label", "build!=4[12]")[0] == [20, 1]
-    for flags, near in (["--device", "gpu1"], "gpu-1"), (["--label", "biuld=41"], "build"), (["--process", "shel"], "shell"):
+    for flags, near in (
+        (["--device", "gpu1"], "gpu-1"),
+        (["--label", "biuld=41"], "build"),
+        (["--process", "shel"], "shell"),
+    ):
         found, said = top(*flags)
         assert found == [] and near in said and "--from" not in said
     assert "gpu.memory.process" in top("--name", "gpu.memory.proces")[1]

@@ -17,7 +17,8 @@ QUERIES = [
     "JOIN thread USING (itid)",
     "SELECT s.ts, s.dur, cpu, tid, end_state FROM sched_slice s JOIN thread USING (itid)",
     "SELECT ts, tid, state, keyName, strValue FROM thread_state LEFT JOIN args_view ON argset = arg_setid",
-    "SELECT ts, i.name, a.tid, b.tid FROM instant i JOIN thread a ON a.id = ref LEFT JOIN thread b ON b.id = wakeup_from",
+    "SELECT ts, i.name, a.tid, b.tid FROM instant i JOIN thread a ON a.id = ref "
+    "LEFT JOIN thread b ON b.id = wakeup_from",
     "SELECT c.ts, c.name, p.name, tid, c.trace_level, keyName, strValue FROM callstack c LEFT JOIN callstack p "
     "ON p.id = c.parent_id JOIN thread t ON t.id = c.callid LEFT JOIN args_view ON argset = c.argsetid",
     "SELECT ts, name, keyName, strValue FROM irq JOIN args_view ON argset = argsetid",

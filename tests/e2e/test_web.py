@@ -376,6 +376,15 @@ def test_the_sql_console(fleet, browser):
     browser.click(".schema summary", "log_line")
     browser.see("message", ".schema dt")
 
+    browser.type("label:nth-of-type(1) textarea", "SELECT time, val", Keys.TAB, " / 2 ** 20 AS mib FROM cou", Keys.TAB)
+    browser.type("label:nth-of-type(1) textarea", " WHERE name = 'gpu.memory.u")
+    browser.click(".completions button", "gpu.memory.used")
+    browser.type("label:nth-of-type(1) textarea", "' ORDER BY time", Keys.CONTROL, Keys.ENTER)
+    last = 300 + sum(sizes[-1] or 0 for _, sizes in fleet.processes[leak.device].values())
+    browser.expect(f"{RESULTS} .legend td", lambda texts: texts[:2] == ["mib", f"{last / 1000:.3g}k"])
+
+    browser.open(address(fleet.server, "sql", device=leak.device))
+    browser.click("label.check", "On each session")
     browser.type("label:nth-of-type(1) textarea", f"SELECT bytes FROM gpu_memory WHERE pid = {leak.pid}")
     browser.type("label:nth-of-type(2) textarea", "SELECT max(bytes) >> 20, 9007199254740993, NULL FROM results")
     browser.type("textarea", Keys.CONTROL, Keys.ENTER)
@@ -404,8 +413,21 @@ def test_the_sql_console(fleet, browser):
     browser.see("The query was cancelled", RESULTS)
 
     browser.open(address(fleet.server, "sql", device=leak.device, sql="SELECT nonsense FROM gpu_memory"))
-    browser.see("such column: nonsense", f"{RESULTS} [role=alert]")
+    browser.see('column "nonsense" not found', f"{RESULTS} [role=alert]")
     assert_only_refusals(browser, "400")
+
+
+def test_comparing_builds(fleet, browser):
+    browser.open(address(fleet.server, "compare"))
+    browser.see("Choose a baseline", panel("Changes"))
+    browser.type('[aria-label="Baseline"]', "build=41", Keys.ENTER)
+    expected = fleet.server.get("/api/v1/compare", baseline="build=41", **{"from": "-1h"})["comparison"]
+    programs = {row["program"] for row in expected}
+    browser.expect(f"{panel('Changes')} td:first-child", lambda texts: set(texts) == programs)
+    browser.see("No clear change", panel("Changes"))
+    browser.see("Too few devices", panel("Changes"))
+    browser.choose("By", "Device")
+    browser.expect(f"{panel('Changes')} td:first-child", ["The whole device"])
 
 
 def test_missing_things_say_what_to_do(server, browser):

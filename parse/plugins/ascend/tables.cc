@@ -1,5 +1,7 @@
 #include "parse/plugins/ascend/tables.h"
 
+#include "store/read/fleet_rows.h"
+
 namespace fleetprof::ascend {
 namespace {
 
@@ -101,30 +103,54 @@ const Table& StepPointTable() {
   return table;
 }
 
+const FleetRows& RunRows() {
+  const Field stream = [](ScanColumns& columns) -> FieldGetter {
+    return [&devices = columns.Open(TaskRunTable(), "device_id"), &streams = columns.Open(TaskRunTable(), "stream_id"),
+            text = std::string()](RowId row) mutable {
+      return FieldValue(text = fmt::format("Ascend {} stream {}", devices.Number(row), streams.Number(row)));
+    };
+  };
+  static const FleetRows rows{
+      "slice",
+      TaskRunTable(),
+      {{"dur", FieldOf(TaskRunTable(), "dur")}, {"name", FieldOf(TaskRunTable(), "full_op_name")}, {"track", stream}}};
+  return rows;
+}
+
 Schema Tables() {
   return {
       .tables = {&LineTable(), &TaskTable(), &OpTable(), &TensorTable(), &PointTable(), &NameTable(), &KeyTable(),
                  &TaskRunTable(), &StepTable(), &StepPointTable()},
-      .views = {
-          {"ascend_op_run", "The finished runs of operators: the rows of ascend_task_run that have a name and a dur.",
-           "SELECT * FROM ascend_task_run WHERE full_op_name NOTNULL AND dur NOTNULL"},
-          {"ascend_framework",
-           "MindSpore's framework_raw file, and device_id: operators with their tasks, then other tasks.",
-           "SELECT task_id, stream_id, block_dim, full_op_name, op_name, op_type, subgraph, op_info, device_id FROM ("
-           "SELECT task_id, stream_id, block_dim, o.full_op_name, op_name, op_type, subgraph, op_info, o.device_id, "
-           "0 AS part, o.id AS place FROM ascend_op o LEFT JOIN __ascend_name n ON n.id = o._name_row AND n.op = o.id "
-           "LEFT JOIN ascend_task t ON t.id = n.task UNION ALL "
-           "SELECT task_id, stream_id, block_dim, t.full_op_name, NULL, NULL, NULL, NULL, t.device_id, 1, first_task "
-           "FROM __ascend_name n JOIN ascend_task t ON t.id = n.task WHERE n.op ISNULL) ORDER BY device_id, part, "
-           "place"},
-          {"ascend_op_summary",
-           "MindSpore's aicore detail file, where execution_time is an operator's mean in ms; then its runs, type and "
-           "device.",
-           "SELECT r.full_op_name, execution_time, runs, op_type, r.device_id FROM (SELECT device_id, full_op_name, "
-           "avg(dur) / 1e6 AS execution_time, count(*) AS runs, min(id) AS place FROM ascend_op_run GROUP BY 1, 2) r "
-           "LEFT JOIN __ascend_name n USING (device_id, full_op_name) LEFT JOIN ascend_op o ON o.id = n.op "
-           "ORDER BY r.device_id, place"},
-      }};
+      .views =
+          {
+              {"ascend_op_run",
+               "The finished runs of operators: the rows of ascend_task_run that have a name and a dur.",
+               "SELECT * FROM ascend_task_run WHERE full_op_name NOTNULL AND dur NOTNULL"},
+              {"ascend_framework",
+               "MindSpore's framework_raw file, and device_id: operators with their tasks, then other tasks.",
+               "SELECT task_id, stream_id, block_dim, full_op_name, op_name, op_type, subgraph, op_info, device_id "
+               "FROM ("
+               "SELECT task_id, stream_id, block_dim, o.full_op_name, op_name, op_type, subgraph, op_info, "
+               "o.device_id, "
+               "0 AS part, o.id AS place FROM ascend_op o LEFT JOIN __ascend_name n ON n.id = o._name_row AND n.op = "
+               "o.id "
+               "LEFT JOIN ascend_task t ON t.id = n.task UNION ALL "
+               "SELECT task_id, stream_id, block_dim, t.full_op_name, NULL, NULL, NULL, NULL, t.device_id, 1, "
+               "first_task "
+               "FROM __ascend_name n JOIN ascend_task t ON t.id = n.task WHERE n.op ISNULL) ORDER BY device_id, part, "
+               "place"},
+              {"ascend_op_summary",
+               "MindSpore's aicore detail file, where execution_time is an operator's mean in ms; then its runs, type "
+               "and "
+               "device.",
+               "SELECT r.full_op_name, execution_time, runs, op_type, r.device_id FROM (SELECT device_id, "
+               "full_op_name, "
+               "avg(dur) / 1e6 AS execution_time, count(*) AS runs, min(id) AS place FROM ascend_op_run GROUP BY 1, 2) "
+               "r "
+               "LEFT JOIN __ascend_name n USING (device_id, full_op_name) LEFT JOIN ascend_op o ON o.id = n.op "
+               "ORDER BY r.device_id, place"},
+          },
+      .fleet_rows = {&RunRows()}};
 }
 
 }  // namespace fleetprof::ascend

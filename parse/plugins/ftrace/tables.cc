@@ -3,6 +3,7 @@
 #include "parse/trackers/process_tracker.h"
 
 #include "parse/trackers/args_tracker.h"
+#include "parse/trackers/thread_fields.h"
 
 namespace fleetprof::ftrace {
 
@@ -74,20 +75,30 @@ const Table& SymbolTable() {
 }
 
 Schema Tables() {
+  const auto own = [](const char* column) { return FieldOf(SchedSliceTable(), column); };
+  static const FleetRows stays{
+      "sched", SchedSliceTable(),
+      WithThreadFields(
+          SchedSliceTable(), "itid",
+          {{"dur", own("dur")}, {"cpu", own("cpu")}, {"end_state", own("end_state")}, {"priority", own("priority")}})};
   return {
       .tables = {&SchedSliceTable(), &ThreadStateTable(), &RawTable(), &IrqTable(), &FenceTable(), &SymbolTable()},
-      .views = {
-          {"sched_slice", "What each CPU ran, the idle task included. dur and end_state are NULL on a CPU's last row.",
-           "SELECT id, ts, dur, ts + dur AS ts_end, cpu, itid, ipid, end_state, priority, NULL AS arg_setid FROM "
-           "_sched_slice"},
-          {"instant", "Wakeups: the thread `ref` was woken by the thread `wakeup_from`.",
-           "SELECT ts, name, iif(name = 'sched_waking', _other_itid, itid) AS ref, iif(name = 'sched_waking', itid, "
-           "_other_itid) AS wakeup_from, "
-           "'itid' AS ref_type, 0.0 AS value FROM raw WHERE _other_itid IS NOT NULL"},
-          {"irq", "Interrupts. cat is irq, softirq or ipi; callid is the CPU; flag is 1 on an irq that ended.",
-           "SELECT id, ts, dur, callid, cat, name, 0 AS depth, NULL AS cookie, NULL AS parent_id, argsetid, "
-           "iif(cat = 'irq' AND dur IS NOT NULL, '1', NULL) AS flag FROM _irq"},
-      }};
+      .views =
+          {
+              {"sched_slice",
+               "What each CPU ran, the idle task included. dur and end_state are NULL on a CPU's last row.",
+               "SELECT id, ts, dur, ts + dur AS ts_end, cpu, itid, ipid, end_state, priority, NULL AS arg_setid FROM "
+               "_sched_slice"},
+              {"instant", "Wakeups: the thread `ref` was woken by the thread `wakeup_from`.",
+               "SELECT ts, name, iif(name = 'sched_waking', _other_itid, itid) AS ref, iif(name = 'sched_waking', "
+               "itid, "
+               "_other_itid) AS wakeup_from, "
+               "'itid' AS ref_type, 0.0 AS value FROM raw WHERE _other_itid IS NOT NULL"},
+              {"irq", "Interrupts. cat is irq, softirq or ipi; callid is the CPU; flag is 1 on an irq that ended.",
+               "SELECT id, ts, dur, callid, cat, name, 0 AS depth, NULL AS cookie, NULL AS parent_id, argsetid, "
+               "iif(cat = 'irq' AND dur IS NOT NULL, '1', NULL) AS flag FROM _irq"},
+          },
+      .fleet_rows = {&stays}};
 }
 
 }  // namespace fleetprof::ftrace

@@ -2,6 +2,7 @@
 #include "parse/plugins/plugin.h"
 #include "parse/plugins/wire_shapes.h"
 #include "proto/profile_names.h"
+#include "store/read/fleet_rows.h"
 
 namespace fleetprof {
 namespace {
@@ -143,12 +144,21 @@ class HilogWriter final : public ApplierOf<HilogMessage> {
 }  // namespace
 
 Plugin HilogPlugin() {
+  const auto own = [](const char* column) { return FieldOf(LogTable(), column); };
+  static const FleetRows lines{"log_line",
+                               LogTable(),
+                               {{"level", own("level")},
+                                {"tag", own("tag")},
+                                {"pid", own("pid")},
+                                {"tid", own("tid")},
+                                {"message", own("context")}}};
   return MakePlugin<HilogWriter>(
       {"hilog-plugin", "/data/local/tmp/libhilogplugin.z.so", kLogPlugin},
       {.tables = {&LogTable()},
        .views = {{"log",
                   "Log lines. level is D, I, W, E or F; context is the text; origints is the device's wall time, ns.",
-                  "SELECT seq, ts, pid, tid, level, tag, context, ts + clock_offset AS origints FROM _log"}}});
+                  "SELECT seq, ts, pid, tid, level, tag, context, ts + clock_offset AS origints FROM _log"}},
+       .fleet_rows = {&lines}});
 }
 
 }  // namespace fleetprof

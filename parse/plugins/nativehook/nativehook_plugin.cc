@@ -128,7 +128,8 @@ Plugin NativehookPlugin() {
   return MakePlugin<nativehook::HookWriter>(
       {"nativehook", "nativehook_config", "hookdaemon"},
       {.tables = {&nativehook::HookTable(), &nativehook::FrameTable(), &nativehook::StatisticTable()},
-       .stacks = {nativehook::StackQueries()}});
+       .stacks = {nativehook::StackQueries()},
+       .fleet_rows = {&nativehook::AllocationRows()}});
 }
 
 }  // namespace fleetprof

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "store/read/fleet_rows.h"
 #include "store/schema/core_tables.h"
 
 #include "parse/trackers/process_tracker.h"
@@ -110,6 +111,33 @@ StackSource StackQueries() {
       "SELECT callchain_id, coalesce(nullif(s.data, ''), printf('0x%x', ip)), f.data FROM native_hook_frame "
       "LEFT JOIN data_dict s ON s.id = symbol_id LEFT JOIN data_dict f ON f.id = file_id "
       "ORDER BY callchain_id, depth"};
+}
+
+const FleetRows& AllocationRows() {
+  const Field function = [](ScanColumns& columns) -> FieldGetter {
+    return [symbol_of = FieldOf(FrameTable(), "symbol_id.data")(columns), &ips = columns.Open(FrameTable(), "ip"),
+            address = std::string()](RowId row) mutable {
+      const FieldValue symbol = symbol_of(row);
+      if (!IsNull(symbol) && !std::get<std::string_view>(symbol).empty()) return symbol;
+      return FieldValue(address = fmt::format("0x{:x}", static_cast<uint64_t>(ips.Number(row))));
+    };
+  };
+  const Field is_allocation = [](ScanColumns& columns) -> FieldGetter {
+    return [&types = columns.Open(HookTable(), "event_type")](RowId row) {
+      const std::string_view type = types.Bytes(row).value_or("");
+      return type.find("Free") != std::string_view::npos || type == "MunmapEvent" ? FieldValue() : row;
+    };
+  };
+  static const FleetRows rows{"stack_sample",
+                              HookTable(),
+                              {{"type", FixedField("native_allocated")},
+                               {"value", FieldOf(HookTable(), "heap_size")},
+                               {"unit", FixedField("bytes")},
+                               {"pid", FieldOf(HookTable(), "ipid.pid")},
+                               {"process", FieldOf(HookTable(), "ipid.name")},
+                               {"stack", StackField(HookTable(), FrameTable(), function)}},
+                              is_allocation};
+  return rows;
 }
 
 }  // namespace fleetprof::nativehook

@@ -8,5 +8,6 @@ const Table& HookTable();
 const Table& FrameTable();
 const Table& StatisticTable();
 StackSource StackQueries();
+const FleetRows& AllocationRows();
 
 }  // namespace fleetprof::nativehook

@@ -1,5 +1,6 @@
 #include "parse/plugins/profile/tables.h"
 
+#include "store/read/fleet_rows.h"
 #include "store/schema/core_tables.h"
 
 namespace fleetprof::profile {
@@ -78,6 +79,16 @@ const Table& ReportTable() {
 }
 
 Schema Tables() {
+  const auto own = [](const char* column) { return FieldOf(ValueTable(), column); };
+  static const FleetRows samples{
+      "stack_sample",
+      ValueTable(),
+      {{"type", own("type")},
+       {"value", own("value")},
+       {"unit", own("unit")},
+       {"pid", own("pid")},
+       {"process", own("process")},
+       {"stack", StackField(ValueTable(), CallchainTable(), FieldOf(CallchainTable(), "frame_name"))}}};
   return {
       .tables = {&SampleTable(), &ValueTable(), &CallchainTable(), &FilesTable(), &PerfThreadTable(), &ReportTable()},
       .views = {{"perf_value",
@@ -89,10 +100,11 @@ Schema Tables() {
                  "and address, as libfoo.so+0x1a2b, or else [unknown].",
                  "SELECT callchain_id, depth, _frame_name AS name, _frame_file AS file, _frame_build_id AS build_id "
                  "FROM perf_callchain"}},
-      .stacks = {
-          {"SELECT DISTINCT type, unit FROM perf_value WHERE ts " + std::string(kInRange),
-           "SELECT type, pid, process, callchain_id AS stack, value FROM perf_value WHERE ts " + std::string(kInRange),
-           "SELECT callchain_id, name, file FROM perf_frame"}}};
+      .stacks = {{"SELECT DISTINCT type, unit FROM perf_value WHERE ts " + std::string(kInRange),
+                  "SELECT type, pid, process, callchain_id AS stack, value FROM perf_value WHERE ts " +
+                      std::string(kInRange),
+                  "SELECT callchain_id, name, file FROM perf_frame"}},
+      .fleet_rows = {&samples}};
 }
 
 }  // namespace fleetprof::profile
