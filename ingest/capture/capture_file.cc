@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ingest/capture/section_header.h"
 #include "ingest/capture/unpack.h"
+#include "ingest/capture/wrapped_trace.h"
 
 namespace fleetprof {
 namespace {
@@ -35,6 +36,7 @@ std::string ExplainForeign(std::string_view start) {
 absl::StatusOr<std::unique_ptr<SegmentReader>> ChooseReader(Lookahead& input, bool growing) {
   if (input.Peek(SectionHeader::kMagic.size()) == SectionHeader::kMagic)
     return SectionHeader::Parse(input.Peek(SectionHeader::kSize)) ? MakeHtraceReader(input, growing) : nullptr;
+  if (auto wrapped = MakeSystemTraceReader(input); !wrapped.ok() || *wrapped) return wrapped;
   if (std::unique_ptr<SegmentReader> text = MakeTextReader(input, growing)) return text;
   absl::StatusOr<std::unique_ptr<SegmentReader>> folded = MakeFoldedReader(input, growing);
   return folded.ok() && *folded == nullptr ? MakePprofReader(input) : std::move(folded);

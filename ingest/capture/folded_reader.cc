@@ -1,5 +1,6 @@
 // Folded stacks, as flame graph tools write them: a line "outer;inner COUNT" for each stack.
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "ingest/capture/lines.h"
@@ -22,6 +23,8 @@ struct FoldedLine {
 
   // Nothing unless the line ends in something like a number.
   static std::optional<FoldedLine> Parse(std::string_view line) {
+    // Spaces before a lone number stand after an empty stack.
+    line = line.substr(0, line.find_last_not_of(" \t\r\n") + 1);
     const size_t space = line.find_last_of(" \t");
     if (space == std::string_view::npos) return std::nullopt;
     std::string_view number = line.substr(space + 1);
@@ -30,6 +33,57 @@ struct FoldedLine {
     if (number.ends_with(".0") || number.ends_with(".00")) number = number.substr(0, number.rfind('.'));
     return FoldedLine{Trim(line.substr(0, space)), number.starts_with('-') ? std::nullopt : ParseInt(number)};
   }
+};
+
+// Outermost first. Names have semicolons too: in brackets, as in `[u8; 32]`, and after a Java class.
+void SplitStack(std::string_view stack, std::vector<std::string_view>& names) {
+  names.clear();
+  std::vector<size_t> separators;
+  // Each open bracket, with the separators before it.
+  std::vector<std::pair<char, size_t>> open;
+  for (size_t i = 0; i < stack.size(); ++i) {
+    if (stack[i] == '(' || stack[i] == '[') open.emplace_back(stack[i] == '(' ? ')' : ']', separators.size());
+    if (!open.empty() && stack[i] == open.back().first) {
+      separators.resize(open.back().second);
+      open.pop_back();
+    }
+    if (stack[i] != ';') continue;
+    const size_t start = separators.empty() ? 0 : separators.back() + 1;
+    const bool ends_return_type =
+        stack.substr(i + 1).starts_with(';') && stack.substr(start, i - start).find(")L") != std::string_view::npos;
+    if (!ends_return_type && !stack.substr(i + 1).starts_with("::")) separators.push_back(i);
+  }
+  size_t start = 0;
+  for (const size_t end : separators) {
+    names.push_back(Trim(stack.substr(start, end - start)));
+    start = end + 1;
+  }
+  // Some writers put one after every frame.
+  if (!Trim(stack.substr(start)).empty()) names.push_back(Trim(stack.substr(start)));
+}
+
+// A table with semicolons has as many in each line, and a header or a column of numbers.
+class TableSigns {
+ public:
+  void Add(std::string_view line, bool has_count) {
+    widths_.insert(std::ranges::count(line, ';'));
+    if (lines_++ == 0) has_header_ = !has_count;
+    bool has_number = false;
+    // The first may be a pid, and the last has the count.
+    for (TakeUntil(line, ';'); line.find(';') != std::string_view::npos;) {
+      const std::string_view field = Trim(TakeUntil(line, ';'));
+      has_number |= !field.empty() && field.find_first_not_of("0123456789.,-:/ ") == std::string_view::npos;
+    }
+    with_numbers_ += has_number ? 1 : 0;
+  }
+
+  bool AreThere() const { return lines_ > 1 && widths_.size() == 1 && (has_header_ || with_numbers_ == lines_); }
+
+ private:
+  std::set<ptrdiff_t> widths_;
+  size_t lines_ = 0;
+  size_t with_numbers_ = 0;
+  bool has_header_ = false;
 };
 
 bool IsFoldedComment(std::string_view line) { return line.empty() || line == "#" || line.starts_with("# "); }
@@ -66,15 +120,13 @@ class FoldedReader final : public SegmentReader {
     const std::string_view text = Trim(whole);
     if (IsFoldedComment(text)) return {};
     if (!whole.ends_with(line_end_) && !input_.status().ok()) return "the last line is cut";
-    const std::optional<FoldedLine> line = FoldedLine::Parse(text);
+    const std::optional<FoldedLine> line = FoldedLine::Parse(whole);
     if (!line) return "a line is not a stack, a space and a count";
     if (!line->count) return "a count is not a whole number of plain digits, from 0 to 2^63 - 1";
     frames_.clear();
-    for (std::string_view rest = line->stack; !rest.empty() && frames_.size() <= kMaxStackFrames;) {
-      const size_t separator = rest.rfind(';');
-      frames_.push_back(encoder_.Frame({.function = Trim(rest.substr(separator + 1))}));
-      rest = rest.substr(0, separator == std::string_view::npos ? 0 : separator);
-    }
+    SplitStack(line->stack, names_);
+    for (auto name = names_.rbegin(); name != names_.rend() && frames_.size() <= kMaxStackFrames; ++name)
+      frames_.push_back(encoder_.Frame({.function = *name}));
     encoder_.Add({.frames = frames_, .values = {&*line->count, 1}});
     return {};
   }
@@ -84,6 +136,7 @@ class FoldedReader final : public SegmentReader {
   const bool growing_;
   bool in_long_line_ = false;
   ProfileEncoder encoder_{pb::ProfileData::NONE};
+  std::vector<std::string_view> names_;
   std::vector<uint32_t> frames_;
   std::string segment_;
 };
@@ -96,19 +149,21 @@ absl::StatusOr<std::unique_ptr<SegmentReader>> MakeFoldedReader(Lookahead& input
   size_t others = 0;
   size_t with_callers = 0;
   size_t with_two_counts = 0;
+  TableSigns table;
   for (size_t at = layout.start; at < kFoldedSniffBytes;) {
     const std::string_view whole = PeekLine(input, at, layout.line_end, kMaxFoldedLineBytes);
     if (whole.find('\0') != std::string_view::npos) return nullptr;
     if (whole.empty()) break;
     at += whole.size();
     if (IsFoldedComment(Trim(whole))) continue;
-    const std::optional<FoldedLine> line = FoldedLine::Parse(Trim(whole));
+    const std::optional<FoldedLine> line = FoldedLine::Parse(whole);
+    table.Add(whole, line.has_value());
     ++(line ? stacks : others);
     if (line && line->stack.find(';') != std::string_view::npos) ++with_callers;
     if (line && FoldedLine::Parse(line->stack)) ++with_two_counts;
   }
   // Names and numbers alone could be any file.
-  if (with_callers == 0 || stacks < others) return nullptr;
+  if (with_callers == 0 || stacks < others || table.AreThere()) return nullptr;
   if (stacks > 1 && with_two_counts == stacks)
     return absl::InvalidArgumentError("its stacks have two counts each, as in a diff; give the two profiles instead");
   input.Take(layout.start);

@@ -133,7 +133,8 @@ void PprofFile::AddLocation(std::string_view location, std::vector<ProfileFrame>
     }
     const std::array<int64_t, 7> line = NumbersOf(wire.Bytes());
     ProfileFrame& frame = frames.emplace_back(binary);
-    if (line[1] == 0) continue;
+    // The id is reserved for none, but some writers number their functions from it.
+    if (line[1] == 0 && !functions_.contains(0)) continue;
     const std::array<int64_t, 7> function = NumbersOf(Defined(functions_, line[1]));
     // Its name for people, or else the linker's.
     frame.function = Text(function[2]).empty() ? Text(function[3]) : Text(function[2]);

@@ -28,7 +28,7 @@ class SegmentReader {
 std::unique_ptr<SegmentReader> MakeHtraceReader(Lookahead& input, bool growing);
 
 // Null, with nothing consumed, if `input` does not start like a text trace.
-std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing);
+std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing, bool may_be_a_page = true);
 
 // The same for profiles. These fail if it is of their kind, but cannot be used.
 absl::StatusOr<std::unique_ptr<SegmentReader>> MakePprofReader(Lookahead& input);

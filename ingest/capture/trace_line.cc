@@ -11,11 +11,12 @@ std::optional<int32_t> ParseId(std::string_view text) {
   return static_cast<int32_t>(*id);
 }
 
-// In integers, since a double cannot hold the nanoseconds of a long uptime.
+// In integers, since a double cannot hold the nanoseconds of a long uptime. Clocks that count, such as
+// x86-tsc, print no point, and their ticks are taken for nanoseconds.
 std::optional<Nanos> ParseSeconds(std::string_view text) {
   const size_t dot = text.find('.');
-  if (dot == std::string_view::npos || text.find_first_not_of("0123456789.") != std::string_view::npos)
-    return std::nullopt;
+  if (text.find_first_not_of("0123456789.") != std::string_view::npos) return std::nullopt;
+  if (dot == std::string_view::npos) return ParseInt(text);
   const std::string_view digits = text.substr(dot + 1, 9);
   const std::optional<int64_t> seconds = ParseInt(text.substr(0, dot));
   std::optional<int64_t> fraction = ParseInt(digits);

@@ -1,4 +1,4 @@
-// A line of a text trace, as hitrace, systrace and Linux's tracefs print it:
+// A line of a text trace, as hitrace, systrace, trace-cmd and Linux's tracefs print it:
 //   TASK-TID [(TGID)] [CPU] [FLAGS] SECONDS.FRACTION: EVENT: BODY
 #pragma once
 

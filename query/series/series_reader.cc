@@ -51,6 +51,7 @@ class Assembler {
       for (auto& [id, points] : set.Finish()) {
         if (!shape_.Wants(id)) continue;
         Series next{std::move(points), device_.name, name, id};
+        if (!found_.series.empty() && found_.series.back().name == name) MakeRealFor(id, found_.series.back());
         const bool is_renamed =
             !found_.series.empty() && found_.series.back().name == name && found_.series.back().id.IsSameSeries(id);
         is_renamed ? Join(next, found_.series.back()) : found_.series.push_back(std::move(next));
@@ -158,6 +159,18 @@ class Assembler {
       const std::optional<SeriesId> own = track.In(id.grouping);
       return own && own->IsSameSeries(id);
     });
+  }
+
+  // A counter whose values were whole at first is still one series.
+  static void MakeRealFor(const SeriesId& later, Series& series) {
+    SeriesId real = series.id;
+    if (std::exchange(real.is_real, true) || later.grouping != Grouping::kTrack || !real.IsSameSeries(later)) return;
+    series.id = std::move(real);
+    const auto convert = [](int64_t& value) { value = RealCell(static_cast<double>(value)); };
+    for (Sample& sample : series.samples) convert(sample.value);
+    for (Step& step : series.steps) {
+      for (int64_t* value : {&step.first, &step.last, &step.min, &step.max, &step.at_peak}) convert(*value);
+    }
   }
 
   static void Join(const Series& other, Series& series) {

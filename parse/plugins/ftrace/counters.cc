@@ -34,9 +34,19 @@ void Counters::Write(Nanos ts, const Event& event, const Arguments& arguments) {
   }
 }
 
-void Counters::SetProcessCounter(Nanos ts, Ipid ipid, std::string_view name, int64_t value) {
+void Counters::SetProcessCounter(Nanos ts, Ipid ipid, std::string_view name, int64_t value,
+                                 std::optional<double> real) {
   session_.processes.NoteMeasure(ipid);
-  Set(ts, families::kProcess, ipid, name, "", value);
+  auto track = real_tracks_.empty() ? real_tracks_.end() : real_tracks_.find({ipid, std::string(name)});
+  if (track == real_tracks_.end()) {
+    if (!real) return Set(ts, families::kProcess, ipid, name, "", value);
+    key_bytes_ += name.size() + (2 * kTrackEntryBytes);
+    const TrackSlot slot =
+        session_.part.DefineTrack(group_, {name, "", families::kProcess, ipid, {}, /*is_real=*/true});
+    track = real_tracks_.emplace(std::pair(ipid, name), slot).first;
+  }
+  group_.BeginFrame(ts);
+  group_.Add(track->second, RealCell(real.value_or(static_cast<double>(value))));
 }
 
 void Counters::SetIdleState(Nanos ts, int64_t cpu, uint32_t state) {

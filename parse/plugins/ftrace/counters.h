@@ -16,8 +16,8 @@ class Counters {
 
   // Idle states, frequencies, clocks and GPU memory.
   void Write(Nanos ts, const Event& event, const Arguments& arguments);
-  // For a C marker.
-  void SetProcessCounter(Nanos ts, Ipid ipid, std::string_view name, int64_t value);
+  // For a C marker. A track has one type, so at its first fraction a counter goes on as another, of reals.
+  void SetProcessCounter(Nanos ts, Ipid ipid, std::string_view name, int64_t value, std::optional<double> real);
 
   size_t memory_bytes() const { return key_bytes_; }
 
@@ -37,6 +37,7 @@ class Counters {
   Session& session_;
   TrackGroup& group_;
   TextMap<LazyTrack> tracks_;
+  std::map<std::pair<Ipid, std::string>, TrackSlot> real_tracks_;
   std::string key_;
   // Idle changes are among the most common events.
   SmallKeyMap<LazyTrack> idle_tracks_;

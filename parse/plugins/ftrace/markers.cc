@@ -1,5 +1,8 @@
 #include "parse/plugins/ftrace/markers.h"
 
+#include <charconv>
+#include <cmath>
+
 #include "base/text.h"
 #include "parse/plugins/ftrace/text_body.h"
 
@@ -29,22 +32,31 @@ std::optional<int64_t> TakePid(std::string_view& text) {
   return pid;
 }
 
+bool ReadNumber(std::string_view text, Marker& marker) {
+  if (const std::optional<int64_t> value = ParseNumber(text)) {
+    marker.value = *value;
+    return true;
+  }
+  double real = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), real);
+  if (marker.phase != 'C' || error != std::errc() || end != text.end() || !std::isfinite(real)) return false;
+  marker.real = real;
+  return true;
+}
+
 // Splits "name|number|rest", or else "name number".
 bool ReadNameAndNumber(std::string_view text, Marker& marker) {
   for (size_t bar = text.find('|'); bar != kAbsent; bar = text.find('|', bar + 1)) {
     std::string_view rest = text.substr(bar + 1);
-    if (const std::optional<int64_t> value = ParseNumber(Trim(TakeUntil(rest, '|')))) {
+    if (ReadNumber(Trim(TakeUntil(rest, '|')), marker)) {
       marker.name = text.substr(0, bar);
-      marker.value = *value;
       marker.rest = rest;
       return true;
     }
   }
   const size_t space = text.rfind(' ');
-  const std::optional<int64_t> value = space == kAbsent ? std::nullopt : ParseNumber(text.substr(space + 1));
   marker.name = text.substr(0, space);
-  marker.value = value.value_or(0);
-  return value.has_value();
+  return space != kAbsent && ReadNumber(text.substr(space + 1), marker);
 }
 
 // From "H:[chain,span,parent]#C##name".
@@ -119,7 +131,7 @@ bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
   if (marker.phase == 'S' || marker.phase == 'G') return BeginAsync(ts, processes.Thread(event.tid), ipid, marker);
   if (marker.phase == 'H') return slices_.EndAsync({ipid, marker.value, marker.category}, ts);
   if (marker.phase == 'F') return slices_.EndAsync({ipid, marker.value, WithoutChain(marker.name)}, ts);
-  counters_.SetProcessCounter(ts, ipid, WithoutChain(marker.name), marker.value);
+  counters_.SetProcessCounter(ts, ipid, WithoutChain(marker.name), marker.value, marker.real);
   return true;
 }
 

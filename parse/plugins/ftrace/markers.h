@@ -15,6 +15,8 @@ struct Marker {
   int32_t pid = 0;
   std::string_view name;
   int64_t value = 0;
+  // In its place, for a counter whose value has a fraction.
+  std::optional<double> real;
   // What follows the number, without its bar.
   std::string_view rest;
   std::string_view category;

@@ -33,11 +33,15 @@ Kind KindOfName(std::string_view name) {
 // The bits that a binary event has for those letters.
 int64_t ParseState(std::string_view text) {
   constexpr std::string_view kLetters = "SDTtXZPI";
+  constexpr int64_t kPreempted = 2048;
+  // From `trace-cmd report -R`. Each kernel has another bit for preemption, always above those.
+  if (const std::optional<int64_t> bits = ParseNumber(text))
+    return *bits != 0 && (*bits & 0xFF) == 0 ? kPreempted : *bits & 0xFF;
   int64_t state = 0;
   for (char letter : text) {
     if (letter == 'K' || letter == 'x') letter = letter == 'K' ? 'I' : 'X';
     if (const size_t bit = kLetters.find(letter); bit != kNone) state |= int64_t{1} << bit;
-    if (letter == '+') state |= 2048;
+    if (letter == '+') state |= kPreempted;
   }
   return state;
 }
@@ -45,7 +49,7 @@ int64_t ParseState(std::string_view text) {
 std::optional<int64_t> ParseValue(std::string_view key, std::string_view value) {
   value = TakeUntil(value, ' ');
   if (key == "prev_state") return ParseState(value);
-  if (key == "ret") return value == "handled" ? 1 : 0;
+  if (key == "ret") return value == "handled" || value == "1" ? 1 : 0;
   return ParseNumber(value);
 }
 
@@ -59,10 +63,68 @@ std::optional<std::string_view> FindValue(TextBody body, std::string_view spelli
   return std::nullopt;
 }
 
-// "CPU:2 [LOST 120 EVENTS]" in a pipe, and "# entries-in-buffer/entries-written: 6138/7000" in a header.
+// Takes "NAME:TID [PRIORITY]", as trace-cmd names a thread, and gives what follows it.
+struct ShortTask {
+  std::string_view name;
+  int64_t tid;
+  int64_t priority;
+  std::string_view rest;
+
+  static std::optional<ShortTask> Parse(std::string_view text) {
+    const size_t open = text.rfind(" [");
+    const size_t close = text.find(']', open);
+    const size_t colon = text.rfind(':', open);
+    if (close == kNone || colon == kNone) return std::nullopt;
+    const std::optional<int64_t> tid = ParseInt(text.substr(colon + 1, open - colon - 1));
+    const std::optional<int64_t> priority = ParseInt(text.substr(open + 2, close - open - 2));
+    if (!tid || !priority) return std::nullopt;
+    return ShortTask{text.substr(0, colon), *tid, *priority, Trim(text.substr(close + 1))};
+  }
+};
+
+// "PREV STATE ==> NEXT" for a switch, and "TASK ... CPU:N" for a wakeup.
+std::optional<Arguments> ReadShortArguments(Kind kind, std::string_view body) {
+  if (kind == Kind::kSwitch) {
+    const size_t arrow = body.find(" ==> ");
+    const std::optional<ShortTask> before = ShortTask::Parse(body.substr(0, arrow));
+    const std::optional<ShortTask> after = ShortTask::Parse(arrow == kNone ? "" : body.substr(arrow + 5));
+    if (!before || !after) return std::nullopt;
+    // Its table of letters is older than the kernel's idle state.
+    return Arguments{{before->tid, ParseState(before->rest == "W" ? "I" : before->rest), after->tid, after->priority},
+                     {before->name, after->name}};
+  }
+  const bool is_wakeup = kind == Kind::kWakeup || kind == Kind::kWakeupNew || kind == Kind::kWaking;
+  const std::optional<ShortTask> woken = is_wakeup ? ShortTask::Parse(body) : std::nullopt;
+  const size_t cpu = woken ? woken->rest.rfind("CPU:") : kNone;
+  const std::optional<int64_t> target = cpu == kNone ? std::nullopt : ParseInt(woken->rest.substr(cpu + 4));
+  return woken && target ? std::optional(Arguments{{woken->tid, *target}}) : std::nullopt;
+}
+
+// trace-cmd has the event `print`, and then the function that wrote it, or with -R its address.
+std::string_view TextOfMarker(const TextBody& body) {
+  std::string_view text = body.whole();
+  if (body.event() != "print") return text;
+  if (const size_t field = text.find(" buf="); text.starts_with("ip=") && field != kNone) return text.substr(field + 5);
+  const size_t colon = text.find(": ");
+  return colon != kNone && text.find('|') > colon ? text.substr(colon + 2) : text;
+}
+
+// What tools print besides the events.
+bool IsRemark(std::string_view line) {
+  return line.empty() || line.starts_with('#') || line == "TRACE:" || line.starts_with("capturing trace...") ||
+         line.starts_with("cpus=") || line.starts_with("version = ") ||
+         (line.starts_with("CPU ") && line.ends_with(" is empty"));
+}
+
+// "CPU:2 [LOST 120 EVENTS]" in a pipe, "CPU:2 [120 EVENTS DROPPED]" from trace-cmd, and "#
+// entries-in-buffer/entries-written: 6138/7000" in a header.
 std::optional<uint64_t> LostEventsOf(std::string_view line) {
   if (const size_t lost = line.find("[LOST "); line.starts_with("CPU:") && lost != kNone) {
     line.remove_prefix(lost + 6);
+    return std::max<int64_t>(ParseInt(TakeUntil(line, ' ')).value_or(1), 1);
+  }
+  if (line.starts_with("CPU:") && line.ends_with("EVENTS DROPPED]")) {
+    TakeUntil(line, '[');
     return std::max<int64_t>(ParseInt(TakeUntil(line, ' ')).value_or(1), 1);
   }
   if (!line.starts_with("# entries-in-buffer/entries-written:")) return std::nullopt;
@@ -103,6 +165,7 @@ std::optional<Arguments> ReadTextArguments(const Event& event) {
   const KindInfo& info = InfoOf(event.kind);
   const TextBody body(event.body);
   Arguments arguments;
+  if (event.kind == Kind::kMarker) return Arguments{.texts = {TextOfMarker(body)}};
   if (info.keys.empty()) {
     const size_t function = event.kind == Kind::kWorkStart ? body.whole().find("function ") : kNone;
     arguments.texts[0] = function == kNone ? body.whole() : body.whole().substr(function + 9);
@@ -117,7 +180,7 @@ std::optional<Arguments> ReadTextArguments(const Event& event) {
     std::optional<std::string_view> value = key == "-" ? "0" : FindValue(body, key);
     // Beside keys the bare words are one name; without keys they are the arguments.
     if (key == "*") value = keys.starts_with('*') ? TakeUntil(words, ' ') : words;
-    if (!value) return std::nullopt;
+    if (!value) return ReadShortArguments(event.kind, body.whole());
     if (type == 't') arguments.texts[texts++] = *value;
     if (type != 'n') continue;
     const std::optional<int64_t> number = ParseValue(key, *value);
@@ -134,7 +197,7 @@ void Message::ReadText() {
     ends_recording = line == kEndOfRecordingLine;
     if (const std::optional<uint64_t> lost = LostEventsOf(line)) {
       lost_events += *lost;
-    } else if (line.empty() || line.starts_with('#') || line == "TRACE:" || line.starts_with("capturing trace...")) {
+    } else if (IsRemark(line)) {
       continue;
     } else if (const std::optional<TraceLine> parsed = ParseTraceLine(line)) {
       batch.events.push_back({parsed->time,
