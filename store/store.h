@@ -72,8 +72,9 @@ class Store {
   pb::FetchReply Fetch(const pb::FetchRequest& request);
 
   // Summarises the finished parts that are in no summary yet, and erases summaries that were replaced a while ago. For
-  // one thread at a time. No answer waits for it.
-  absl::Status Summarise(const std::stop_token& stop = {});
+  // one thread at a time. No answer waits for it. Unless it `is_thorough`, a few parts wait for more of their kind
+  // before a summary of many is rewritten for them.
+  absl::Status Summarise(const std::stop_token& stop = {}, bool is_thorough = true);
 
   // In this run.
   uint64_t summarised_parts() const { return summarised_parts_; }
@@ -125,7 +126,7 @@ class Store {
   absl::Status FetchInto(const pb::Want& want, pb::Fetched& fetched);
   absl::Status FetchOfSummary(const pb::Want& want, pb::Fetched& fetched);
   // The parts start in one hour of one day's summary, and are in order.
-  absl::Status AddToHour(std::vector<pb::CatalogEntry> entries);
+  absl::Status AddToHour(std::vector<pb::CatalogEntry> entries, bool is_thorough);
   absl::StatusOr<std::vector<BuiltSummary>> SummariseEach(std::vector<pb::CatalogEntry>& entries);
   // Gives the day's summary the hours that it lacks, or all but the last.
   absl::Status RollUp(const std::string& day_key, bool with_last_hour);

@@ -15,6 +15,8 @@ constexpr size_t kPartsInAPass = 1000;
 constexpr Nanos kGraceOfAReplacedSummary = kMinute;
 // With more, putting a late part in its place is not worth reading the others again.
 constexpr uint32_t kMostPartsToReorder = 16;
+// What an agent's sessions come to in an hour. Beyond it, a rewrite for each would cost the square of their number.
+constexpr uint32_t kPartsAddedOneByOne = 4;
 
 pb::Summary* FindHour(pb::DaySummary& day, Nanos time) {
   const auto found = std::ranges::find(*day.mutable_hours(), FloorTo(time, kHour),
@@ -59,7 +61,7 @@ void EraseSummary(const Database& database, uint64_t generation, WriteBatch& bat
 
 absl::StatusOr<BuiltSummary> LoadSummary(const Database& database, uint64_t generation) {
   BuiltSummary summary;
-  const std::unique_ptr<const Database> frozen = database.Freeze();
+  const std::unique_ptr<const Database> frozen = database.Freeze(/*fills_cache=*/false);
   FP_ASSIGN_OR_RETURN(summary.contents, Catalog(*frozen).ContentsOf(generation));
   const std::string prefix = keys::SummaryPage(generation, "");
   FP_RETURN_IF_ERROR(frozen->Scan(prefix, "", [&](std::string_view key, std::string_view page) {
@@ -86,9 +88,10 @@ class BlocksReadOnce final : public BlockDecoder {
 };
 
 absl::StatusOr<BuiltSummary> SummariseStored(const Database& database, const PartReader& pinned) {
+  const std::unique_ptr<const Database> frozen = database.Freeze(/*fills_cache=*/false);
   ColumnCache cache(size_t{8} << 20);
   PartReader part(pinned.info(), pinned.layout(),
-                  std::make_shared<BlocksReadOnce>(database, pinned.blocks().id(), cache));
+                  std::make_shared<BlocksReadOnce>(*frozen, pinned.blocks().id(), cache));
   return SummarisePart(part);
 }
 
@@ -132,7 +135,7 @@ absl::Status Store::DropSummaryOf(std::span<pb::CatalogEntry> entries, WriteBatc
   return absl::OkStatus();
 }
 
-absl::Status Store::Summarise(const std::stop_token& stop) {
+absl::Status Store::Summarise(const std::stop_token& stop, bool is_thorough) {
   FP_RETURN_IF_ERROR(EraseReplacedSummaries(SteadyNow() - kGraceOfAReplacedSummary));
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> is_indexed, database_->Get(keys::kIsIndexed));
   if (!is_indexed || !may_have_unexamined_.exchange(false)) return absl::OkStatus();
@@ -155,7 +158,7 @@ absl::Status Store::Summarise(const std::stop_token& stop) {
     for (auto hour = hours.begin(); hour != hours.end() && !stop.stop_requested(); ++hour) {
       const pb::PartInfo first = hour->second.front().part();
       const pb::SessionHeader& session = first.session();
-      FP_RETURN_IF_ERROR(AddToHour(std::move(hour->second)));
+      FP_RETURN_IF_ERROR(AddToHour(std::move(hour->second), is_thorough));
       if (std::next(hour) != hours.end() && std::next(hour)->first.first == hour->first.first) continue;
       FP_RETURN_IF_ERROR(RollUp(hour->first.first, /*with_last_hour=*/false));
       FP_RETURN_IF_ERROR(
@@ -190,7 +193,7 @@ absl::StatusOr<std::vector<BuiltSummary>> Store::SummariseEach(std::vector<pb::C
   return summaries;
 }
 
-absl::Status Store::AddToHour(std::vector<pb::CatalogEntry> entries) {
+absl::Status Store::AddToHour(std::vector<pb::CatalogEntry> entries, bool is_thorough) {
   const pb::PartInfo first = entries.front().part();
   const std::string key = keys::DayOf(first);
   FP_ASSIGN_OR_RETURN(const pb::DaySummary before, catalog_.Day(key));
@@ -198,6 +201,10 @@ absl::Status Store::AddToHour(std::vector<pb::CatalogEntry> entries) {
   day.set_device(first.session().device());
   *day.mutable_labels() = first.session().labels();
   pb::Summary* hour = FindHour(day, first.start_ns());
+  if (!is_thorough && hour != nullptr && hour->parts() >= kPartsAddedOneByOne && entries.size() < hour->parts()) {
+    may_have_unexamined_ = true;
+    return absl::OkStatus();
+  }
   if (hour != nullptr && hour->is_in_day()) DropDay(day);
   if (hour == nullptr) hour = day.add_hours();
 

@@ -92,8 +92,9 @@ Database::~Database() {
   for (rocksdb::ColumnFamilyHandle* family : families_) db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
 }
 
-std::unique_ptr<const Database> Database::Freeze() const {
+std::unique_ptr<const Database> Database::Freeze(bool fills_cache) const {
   std::unique_ptr<Database> frozen(new Database(*this));
+  frozen->fills_cache_ = fills_cache;
   frozen->snapshot_ = db_->GetSnapshot();
   FP_CHECK(frozen->snapshot_ != nullptr);
   return frozen;
@@ -107,6 +108,7 @@ absl::StatusOr<std::optional<std::string>> Database::Get(std::string_view key) c
   std::string value;
   rocksdb::ReadOptions options;
   options.snapshot = snapshot_;
+  options.fill_cache = fills_cache_;
   const rocksdb::Status status = db_->Get(options, FamilyOf(key), key, &value);
   if (status.IsNotFound()) return std::nullopt;
   if (status.IsCorruption() && !read_only_) watch_->Note(status);
@@ -151,6 +153,7 @@ absl::Status Database::Walk(std::string_view prefix, std::string_view from, cons
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &bound;
   options.snapshot = snapshot_;
+  options.fill_cache = fills_cache_;
   const std::unique_ptr<rocksdb::Iterator> it(db_->NewIterator(options, FamilyOf(prefix)));
   std::string skip_to;
   for (it->Seek(std::max(prefix, from)); it->Valid(); skip_to.clear()) {

@@ -50,8 +50,8 @@ class Database {
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& directory, bool read_only);
   ~Database();
 
-  // For reading it as it is now, whatever is written afterwards.
-  std::unique_ptr<const Database> Freeze() const;
+  // For reading it as it is now, whatever is written afterwards. What is read only once is best not cached.
+  std::unique_ptr<const Database> Freeze(bool fills_cache = true) const;
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const;
   // Survives the death of the process. Writes keep their order, so none survives without those before it.
@@ -95,6 +95,7 @@ class Database {
   std::shared_ptr<rocksdb::DB> db_;
   // Set if it is frozen.
   const rocksdb::Snapshot* snapshot_ = nullptr;
+  bool fills_cache_ = true;
   // The catalog's, and then that of the bulk data.
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
   std::shared_ptr<DamageWatch> watch_;

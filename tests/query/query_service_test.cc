@@ -75,6 +75,21 @@ TEST_F(QueryServiceTest, ASummaryIsFetchedOnce) {
   EXPECT_EQ(fleet_[0].wants[pb::Want::TRACKS], 0);
 }
 
+TEST_F(QueryServiceTest, ASummaryOfManySessionsIsNotRewrittenForEachNewOne) {
+  Store& store = fleet_[0].store();
+  std::vector<uint64_t> summarised;
+  for (int value = 1; value <= 10; ++value) {
+    fleet_[0].Write(Holding("s" + std::to_string(value), value));
+    ASSERT_OK(store.Summarise({}, /*is_thorough=*/false));
+    summarised.push_back(store.summarised_parts());
+    EXPECT_EQ(Sum().data, value * (value + 1) / 2);
+  }
+  EXPECT_THAT(summarised, ElementsAre(1, 2, 3, 4, 4, 4, 4, 8, 8, 8));
+  ASSERT_OK(store.Summarise());
+  EXPECT_EQ(store.summarised_parts(), 10);
+  EXPECT_EQ(Sum().data, 55);
+}
+
 TEST_F(QueryServiceTest, EventsThatWaitToBePutInOrderAreMissing) {
   fleet_[0].Write({.id = "s", .state = pb::PartInfo::OPEN, .held_back_events = 12});
   EXPECT_THAT(MessagesOf(fleet_.Sql("SELECT 1").coverage), ElementsAre(HasSubstr("12 events of session s@1 wait")));
