@@ -197,8 +197,9 @@ class Ranker {
                     present.Has(whole) ? last : NAN, seconds > 0 ? growth / seconds : 0},
                    {whole.first_time, whole.last_time}};
       entry.merit = MeritOf(entry.figures[static_cast<size_t>(question_.by)]);
+      // Its score is of whole steps, and may owe something to a rise before the range.
       if (const auto score = scores.find(id.PageKey(list[i].name)); judges_leaks())
-        entry.merit = score == scores.end() ? 0 : score->second;
+        entry.merit = std::min(growth, score == scores.end() ? 0 : score->second);
       if (entry.merit != -HUGE_VAL) entries.emplace_back(id, std::move(entry));
     }
     if (!question_.group.empty()) return entries;

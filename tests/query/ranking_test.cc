@@ -31,8 +31,9 @@ class RankingTest : public testing::TestWithParam<bool> {
     }
   }
 
-  std::vector<Ranked> Top(Figure by, bool lowest_first = false) const {
-    const RankingQuestion question{{.names = {kFakeCounter}}, by, lowest_first, "", 10};
+  std::vector<Ranked> Top(Figure by, bool lowest_first = false, std::optional<Nanos> from = {}) const {
+    RankingQuestion question{{.names = {kFakeCounter}}, by, lowest_first, "", 10};
+    if (from) question.series.range.from = *from;
     return Unwrap(fleet_.service().Ask({}, Reader::Need::kSeries, [&](Reading& it) { return Rank(it, question); }))
         .data;
   }
@@ -66,6 +67,13 @@ TEST_P(RankingTest, ARunningLeakComesBeforeAStartUpASpikeASawtoothAndOneAllocati
   ASSERT_EQ(Pids(top).front(), '5');
   const auto start_up = top.begin() + static_cast<int>(Pids(top).find('1'));
   EXPECT_EQ(Of(*start_up, Figure::kGrowth), 8000 * kMb) << "its score is not what is shown";
+}
+
+TEST_P(RankingTest, ARiseJustBeforeTheRangeCountsForNothing) {
+  Store({[](double minute) { return 800 * std::min(minute, 3.0); },
+         [](double minute) { return minute < 32 ? 100 : 200; }});
+  EXPECT_EQ(Pids(Top(Figure::kGrowth)), "12");
+  EXPECT_EQ(Pids(Top(Figure::kGrowth, /*lowest_first=*/false, kFakeEpoch + (4 * kMinute))), "21");
 }
 
 TEST_P(RankingTest, ALeakUnderASawtoothIsFound) {
