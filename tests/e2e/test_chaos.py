@@ -16,7 +16,8 @@ from cluster import Cluster, numbered_segments
 from conftest import create_topics, kafka_script
 from harness import Place, blob, capture, eventually, fetch, number, record, run
 
-pytestmark = pytest.mark.concurrent
+# On busy cores there are fewer complete answers, while an incomplete one takes its second all the same.
+pytestmark = [pytest.mark.concurrent, pytest.mark.alone]
 
 FAULTS = int(os.environ.get("FLEETPROF_TEST_FAULTS", 10))
 SEED = int(os.environ.get("FLEETPROF_TEST_SEED", 1))

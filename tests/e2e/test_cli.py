@@ -40,7 +40,7 @@ def steers_a_terminal(text):
 def test_a_devices_text_is_no_formula_and_steers_no_terminal(server):
     names = {1: "=cmd|' /C calc'!A0", 2: b"\x1b]0;title\x07\xc2\x9b2J\xff\rover"}
     server.append(record("+s", 0, [gpu_memory(1, {"g": (3, [(1, 1), (2, 2)])}, names)], close=True, device="@device"))
-    for command in (["sql", "SELECT process, -1 FROM gpu_memory", "--all"], ["top", "--all"], ["sessions"]):
+    for command in (["sql", "SELECT device, process, -1 FROM gpu_memory", "--all"], ["top", "--all"], ["sessions"]):
         said = {each: run(*command, "--format", each, *server.where).stdout for each in ("csv", "json", "table")}
         assert not any(map(steers_a_terminal, said.values())), said
         cells = {cell for row in csv.reader(io.StringIO(said["csv"], newline="")) for cell in row}

@@ -239,7 +239,7 @@ def test_a_damaged_shard_fails_only_the_queries_that_read_it_until_it_is_repaire
 
     assert "remove" in run("check", "--repair", *place.where, code=3).stdout
     assert "no damage" in run("check", *place.where).stdout
-    assert damaged in run("sql", "SELECT 1", "--all", *place.where, code=3).stderr
+    assert damaged in run("sql", "SELECT count(*) FROM log_line", "--all", *place.where, code=3).stderr
     run("import", tmp_path / f"{damaged}.htrace", *place.where)
     assert all(holds_noise(place, session) for session in SESSIONS)
 
@@ -288,7 +288,7 @@ def test_imported_sessions_that_are_lost_with_their_store_are_named(imported, st
     run("delete", "--session", "s3", "--data", imported)
     (imported / "store").rename(tmp_path / "damaged")
     server = start("serve", "--data", imported)
-    said = run("sql", "SELECT 1", "--all", *server.where, code=3).stderr
+    said = run("sql", "SELECT count(*) FROM log_line", "--all", *server.where, code=3).stderr
     assert [each for each in SESSIONS if f"imported session {each}@" in said] == SESSIONS[:3]
     run("import", tmp_path / "s0.htrace", "--data", imported)
     assert len(run("delete", "--missing", *server.where).stdout.splitlines()) == 2

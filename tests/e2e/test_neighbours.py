@@ -147,6 +147,7 @@ def one_process_devices(count, sequence):
     return [record(f"s{n}", sequence, [sample], device=f"d{n}") for n in range(count)]
 
 
+@pytest.mark.alone
 def test_20000_small_devices_fit_the_default_memory(start, tmp_path):
     server = start("serve", "--data", tmp_path / "d", *LONG_GAUGES, "--max-series", 20_000)
     with capped(server, mib=900, seconds=150):

@@ -191,6 +191,8 @@ def test_the_manual_names_every_alert_and_gauge():
 
 
 @pytest.mark.concurrent
+# What other tests write would fire the alert on a disk that fills.
+@pytest.mark.alone
 def test_every_dashboard_query_has_data_and_every_alert_runs(deployment, machine, start_agent, start_prometheus):
     service, workers = deployment
     prometheus = start_prometheus(service, workers)
@@ -417,7 +419,7 @@ def test_a_process_that_is_absent_from_a_snapshot_is_gone_at_the_next_scrape(ser
 
 def test_a_silent_devices_gauges_expire_also_across_a_restart(start, tmp_path):
     server = start("serve", "--data", tmp_path / "data", "--gauge-lifetime", "3s")
-    sessions, kept = iter(range(10**6)), {"device_up", "device_last_seen_timestamp_seconds"}
+    sessions, kept = iter(range(10**6)), {"device_up", "device_info", "device_last_seen_timestamp_seconds"}
 
     def both_show():
         for device in ("open", "closed"):

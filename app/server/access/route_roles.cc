@@ -33,6 +33,7 @@ constexpr auto kRouteNeeds = std::to_array<RouteNeed>({
     {"GET", "/api/v1/counters/series", Need::kRead},
     {"GET", "/api/v1/gpu/memory", Need::kRead},
     {"GET", "/api/v1/top", Need::kRead},
+    {"GET", "/api/v1/compare", Need::kRead},
     {"GET", "/api/v1/processes", Need::kRead},
     {"GET", "/api/v1/profile", Need::kRead},
     {"GET", "/api/v1/export", Need::kRead},
