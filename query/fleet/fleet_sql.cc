@@ -124,7 +124,7 @@ absl::StatusOr<Coverage> RunFleetSql(const QueryService& queries, EnginePool& en
   pb::EngineInput input;
   input.set_from_ns(RangeOf(question.scope.selector).from);
   input.set_to_ns(RangeOf(question.scope.selector).to);
-  FP_ASSIGN_OR_RETURN(const Coverage of_devices,
+  FP_ASSIGN_OR_RETURN(Coverage of_devices,
                       needs.devices() ? AddDevices(queries, question.scope, input) : Coverage{UnixNow()});
   const RowSink limited = WithRowLimit(question.max_rows, sink);
   if (!needs.has_sessions()) {

@@ -138,9 +138,10 @@ absl::StatusOr<pb::Stacks> MergeParts(const SqlEngine& engine, Reading& reading,
   for (const auto& [unit, own] : by_unit) {
     const int64_t factor = converts ? nanos_of(unit) : static_cast<int64_t>(unit == by_unit.begin()->first);
     if (factor != 0) FP_RETURN_IF_ERROR(tree.Merge(own, factor));
-    if (factor == 0)
+    if (factor == 0) {
       reading.Warn(fmt::format("stacks of {} in {} are left out, since they cannot be added to those in {}",
                                question.type, unit, *tree.UnitOf(question.type)));
+    }
   }
   return tree.Finish();
 }
