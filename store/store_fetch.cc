@@ -23,7 +23,8 @@ void AddSmallColumns(const Database& database, uint64_t generation, const std::s
   const size_t name_start = keys::Columns(generation).size();
   size_t bytes = 0;
   const auto add = [&](std::string_view key, std::string_view value) {
-    if ((bytes += value.size()) > kSmallBytes) return false;
+    bytes += value.size();
+    if (bytes > kSmallBytes) return false;
     AddColumn(FromBigEndian(key.substr(name_start, 4)), FromBigEndian(key.substr(name_start + 4)), std::string(value),
               fetched);
     return true;
@@ -73,7 +74,8 @@ pb::FetchReply Store::Fetch(const pb::FetchRequest& request) {
       fetched.set_code(outcome.raw_code());
       fetched.set_message(MessageOf(outcome));
     }
-    if ((bytes += fetched.ByteSizeLong()) >= kFullReplyBytes) break;
+    bytes += fetched.ByteSizeLong();
+    if (bytes >= kFullReplyBytes) break;
   }
   return reply;
 }

@@ -21,9 +21,10 @@ class SessionExport {
     FP_ASSIGN_OR_RETURN(const auto answer, queries_.Ask(scope, Reader::Need::kTables,
                                                         std::bind_front(&SessionExport::Make, this, format)));
     const std::unique_ptr<TemporaryFile>& file = answer.data;
-    if (!file)
+    if (!file) {
       return absl::UnavailableError(answer.coverage.complete() ? "it has just been deleted"
                                                                : answer.coverage.missing.back().message);
+    }
     file->DropName();
 
     const std::map<std::string, std::pair<const char*, const char*>> kinds = {

@@ -86,10 +86,11 @@ HttpReply DescribeSchema(const SqlEngine& engine) {
   for (const FleetTable& table : FleetTables()) {
     json.Object([&] {
       json.Key("name").Text(table.name).Key("doc").Text(table.doc).Key("columns").Array([&] {
-        for (const FleetColumn& column : table.columns)
+        for (const FleetColumn& column : table.columns) {
           json.Object([&] {
             json.Key("name").Text(column.name).Key("type").Text(NameOf(column.type)).Key("doc").Text(column.doc);
           });
+        }
       });
     });
   }

@@ -15,7 +15,7 @@ namespace {
 
 absl::Status Answer(const duck::EngineOptions& options, duck::Engine& engine, const EngineChannel& control) {
   const absl::Status opened = engine.Open();
-  const absl::Status gone = absl::CancelledError("the query service has gone");
+  absl::Status gone = absl::CancelledError("the query service has gone");
   pb::EngineQuery query;
   if (!control.Receive(query)) return gone;
   FP_RETURN_IF_ERROR(opened);

@@ -25,9 +25,10 @@ absl::Status CheckNames(const nlohmann::json& node) {
         refused = name;
     }
   }
-  if (!refused.empty())
+  if (!refused.empty()) {
     return Error(Code::kInvalidArgument,
                  "SQL: {} is not available; a query reaches no file, network, extension or setting", refused);
+  }
   if (!node.is_structured()) return absl::OkStatus();
   for (const nlohmann::json& child : node) FP_RETURN_IF_ERROR(CheckNames(child));
   return absl::OkStatus();

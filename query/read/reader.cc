@@ -150,9 +150,10 @@ absl::StatusOr<std::vector<pb::Fetched>> Reading::Fetch(std::vector<Wanted> want
   }
   for (size_t attempt = 0; !pending.empty(); ++attempt) {
     std::map<BlockSource*, std::vector<size_t>> by_source;
-    for (const size_t i : std::exchange(pending, {}))
-      by_source[(wanted[i].part != nullptr ? wanted[i].part->holders[attempt] : wanted[i].day->source).get()].push_back(
-          i);
+    for (const size_t i : std::exchange(pending, {})) {
+      const auto& source = wanted[i].part != nullptr ? wanted[i].part->holders[attempt] : wanted[i].day->source;
+      by_source[source.get()].push_back(i);
+    }
     const std::vector<std::pair<BlockSource*, std::vector<size_t>>> shares(by_source.begin(), by_source.end());
     auto replies = InParallel(shares.size(), [&](size_t share) {
       std::vector<pb::Want*> wants;
@@ -162,7 +163,7 @@ absl::StatusOr<std::vector<pb::Fetched>> Reading::Fetch(std::vector<Wanted> want
     for (size_t share = 0; share < shares.size(); ++share) {
       for (size_t place = 0; place < replies[share].size(); ++place) {
         const size_t i = shares[share].second[place];
-        const absl::Status outcome = StatusOf(replies[share][place]);
+        absl::Status outcome = StatusOf(replies[share][place]);
         if (outcome.ok()) {
           all[i] = std::move(replies[share][place]);
           if (const auto key = CacheKeyOf(wanted[i].want))

@@ -15,9 +15,10 @@ absl::StatusOr<Aggregates> ParseAggregates(std::string_view names) {
   do {
     const std::string_view name = TakeUntil(names, ',');
     const auto* found = std::ranges::find(kNames, name);
-    if (found == kNames.end() || aggregates.size() == kNames.size())
+    if (found == kNames.end() || aggregates.size() == kNames.size()) {
       return Error(Code::kInvalidArgument, "agg is '{}'; use min, max, mean, sum, last, count, peak, rate or slope",
                    name);
+    }
     aggregates.push_back(static_cast<Aggregate>(found - kNames.begin()));
   } while (!names.empty());
   return aggregates;

@@ -53,9 +53,10 @@ void AddDay(const PlannedDay& day, TimeRange range, const SeriesQuery& query, st
   const bool uses_day = summary.has_day() && std::ranges::count_if(summary.hours(), &pb::Summary::is_in_day) > 2;
   const TimeRange inner = uses_day ? WholeSteps(range, summary.day(), kCoarseStep, query) : kNoTime;
   if (!inner.empty()) pieces.push_back({Piece::Kind::kStepsOfDay, inner, nullptr, &day, &summary.day()});
-  for (const pb::Summary& hour : summary.hours())
+  for (const pb::Summary& hour : summary.hours()) {
     ForEachEdge(range, hour.is_in_day() ? inner : kNoTime,
                 [&](TimeRange edge) { AddHour(day, hour, edge, query, pieces); });
+  }
 }
 
 std::vector<Piece> PiecesIn(const PlannedDevice& device, TimeRange range, const SeriesQuery& query) {

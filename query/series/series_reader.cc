@@ -69,9 +69,10 @@ class Assembler {
     for (pb::Fetched::Page& page : *fetched.mutable_pages()) {
       const absl::StatusOr<PageHead> head = ReadPageHead(page.value());
       if (!head.ok()) reading_.NoteBadSummary(*piece.day, head.status());
-      if (head.ok() && !head->span.Within(piece.range).empty())
+      if (head.ok() && !head->span.Within(piece.range).empty()) {
         holdings_[page.name()].push_back(
             {&piece, head->span.Within(piece.range), head->is_tangled, std::move(*page.mutable_value())});
+      }
     }
     for (pb::TrackExtract& extract : *fetched.mutable_extracts()) {
       FP_ASSIGN_OR_RETURN(auto by_name, UnpackExtract(std::move(extract)));

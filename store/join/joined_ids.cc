@@ -133,7 +133,7 @@ absl::StatusOr<ColumnPtr> JoinedIds::Read(size_t part, const Table& table, size_
   }
   FP_ASSIGN_OR_RETURN(const ColumnPtr kinds,
                       column.condition ? own.Read(shard, table.SlotOf(column.condition->first)) : ColumnPtr());
-  const auto renumbered = std::make_shared<ColumnData>(*stored);
+  auto renumbered = std::make_shared<ColumnData>(*stored);
   for (size_t row = 0; row < renumbered->cells.size(); ++row) {
     Cell& cell = renumbered->cells[row];
     // Below 0 lie NULL, and SmartPerf's -1 for none.

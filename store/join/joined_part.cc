@@ -75,7 +75,7 @@ class JoinedBlocks final : private OwnCache, public BlockReader {
   absl::StatusOr<ColumnPtr> ReadPages(size_t part, const TrackChunk& chunk, size_t column) {
     FP_CHECK(column == kPageTrack || column == kPageRuns);
     FP_ASSIGN_OR_RETURN(const JoinedIds::Merged* tracks, ids_.Merge(TrackTable()));
-    const auto page = std::make_shared<ColumnData>(ColumnData{.has_bytes = column == kPageRuns});
+    auto page = std::make_shared<ColumnData>(ColumnData{.has_bytes = column == kPageRuns});
     std::vector<std::pair<RowId, Cell>> rows;
     for (const BlockRef& block : chunk.pages) {
       FP_ASSIGN_OR_RETURN(const ColumnPtr ids, parts_[part]->blocks().Read(block, kPageTrack));

@@ -89,6 +89,33 @@ absl::StatusOr<pb::TrackKind> InferKind(const PartReader& part, const GroupLayou
   return samples < 0.9 * spanned || (has_several_tracks && samples == frames) ? pb::CHANGES : pb::SNAPSHOTS;
 }
 
+// Reads the runs of one track after another. It holds their page, since the cache's lock would be taken twice for each.
+class ChunkCursor {
+ public:
+  ChunkCursor(const BlockReader& blocks, const TrackChunk& chunk) : blocks_(blocks), pages_(chunk.pages) {}
+
+  // None if it has no samples here. They are valid until the next call.
+  absl::StatusOr<std::optional<std::string_view>> RunsOf(RowId track) {
+    const auto page = std::ranges::lower_bound(pages_, track, {}, &BlockRef::key_max);
+    if (page == pages_.end() || page->key_min > track) return std::nullopt;
+    if (&*page != held_) {
+      FP_ASSIGN_OR_RETURN(ids_, blocks_.Read(*page, kPageTrack));
+      FP_ASSIGN_OR_RETURN(runs_, blocks_.Read(*page, kPageRuns));
+      held_ = &*page;
+    }
+    const auto found = std::ranges::lower_bound(ids_->cells, track);
+    if (found == ids_->cells.end() || *found != track) return std::nullopt;
+    return runs_->BytesOf(runs_->cells[found - ids_->cells.begin()]);
+  }
+
+ private:
+  const BlockReader& blocks_;
+  const std::vector<BlockRef>& pages_;
+  const BlockRef* held_ = nullptr;
+  ColumnPtr ids_;
+  ColumnPtr runs_;
+};
+
 class Extractor {
  public:
   Extractor(PartReader& part, const pb::TrackFilter& filter)
@@ -120,7 +147,7 @@ class Extractor {
   };
   struct Group {
     int number = 0;
-    std::vector<size_t> chunks;
+    std::vector<ChunkCursor> chunks;
     std::vector<ColumnPtr> times;
     std::set<std::string, std::less<>> names;
   };
@@ -177,7 +204,7 @@ class Extractor {
     return candidates;
   }
 
-  absl::StatusOr<const Group*> GroupOf(const Candidate& candidate) {
+  absl::StatusOr<Group*> GroupOf(const Candidate& candidate) {
     const auto [found, is_new] = groups_.try_emplace(candidate.group);
     Group& group = found->second;
     if (is_new) FP_RETURN_IF_ERROR(AddGroup(part_.layout().groups[candidate.group], group));
@@ -203,7 +230,7 @@ class Extractor {
       end = std::max(end, until);
       FP_ASSIGN_OR_RETURN(const ColumnPtr times, part_.blocks().Read(frames, 0));
       FP_RETURN_IF_ERROR(Count(times->cells.size() * sizeof(Nanos)));
-      group.chunks.push_back(i);
+      group.chunks.emplace_back(part_.blocks(), layout.chunks[i]);
       group.times.push_back(times);
       sent.add_frames_by_chunk(times->cells.size());
       sent.mutable_time_steps()->Reserve(sent.time_steps_size() + static_cast<int>(times->cells.size()));
@@ -216,18 +243,15 @@ class Extractor {
 
   // Returns whether it has samples; with a limit, in the range.
   absl::StatusOr<bool> AddTrack(Candidate& candidate) {
-    FP_ASSIGN_OR_RETURN(const Group* group, GroupOf(candidate));
-    const TrackReader reader(part_, candidate.group, candidate.track);
+    FP_ASSIGN_OR_RETURN(Group* const group, GroupOf(candidate));
     pb::TrackExtract::Track& track = *extract_.add_tracks();
     bool has_samples = false;
     for (size_t i = 0; i < group->chunks.size(); ++i) {
+      FP_ASSIGN_OR_RETURN(const std::optional<std::string_view> runs, group->chunks[i].RunsOf(candidate.track));
       std::string& kept = *track.add_runs_by_chunk();
-      FP_RETURN_IF_ERROR(reader.WithRuns(group->chunks[i], [&](std::string_view runs) {
-        kept = runs;
-        has_samples = has_samples || filter_.limit() == 0 || HasSampleInRange(runs, group->times[i]->cells);
-        return true;
-      }));
-      FP_RETURN_IF_ERROR(Count(kept.size() + sizeof(kept)));
+      kept = runs.value_or("");
+      has_samples = has_samples || (runs && (filter_.limit() == 0 || HasSampleInRange(kept, group->times[i]->cells)));
+      FP_RETURN_IF_ERROR(Count(kept.size() + sizeof(std::string)));
     }
     if (!has_samples) {
       extract_.mutable_tracks()->RemoveLast();
@@ -255,7 +279,8 @@ class Extractor {
   Nanos ToUnix(Nanos ts) const { return SaturatingAdd(ts, part_.info().unix_offset_ns()); }
 
   absl::Status Count(size_t bytes) {
-    if ((bytes_ += bytes) <= kMaxExtractBytes) return absl::OkStatus();
+    bytes_ += bytes;
+    if (bytes_ <= kMaxExtractBytes) return absl::OkStatus();
     return Error(Code::kResourceExhausted, "session {} has too many such samples; ask for a shorter time, or one name",
                  SessionName(part_.info().session()));
   }

@@ -86,9 +86,10 @@ SeriesId TotalIdOf(const SeriesId& id) {
 
 bool MergeStep(const Step& step, bool is_real, std::vector<Step>& steps) {
   auto place = steps.end();
-  if (!steps.empty() && steps.back().start >= step.start)
+  if (!steps.empty() && steps.back().start >= step.start) {
     place = steps.back().start == step.start ? std::prev(place)
                                              : std::ranges::lower_bound(steps, step.start, {}, &Step::start);
+  }
   const bool is_new = place == steps.end() || place->start != step.start;
   is_new ? void(steps.insert(place, step)) : place->Merge(step, is_real);
   return is_new;

@@ -38,6 +38,7 @@ absl::StatusOr<BuiltSummary> SummarisePart(PartReader& part) {
     if (tracks.span.from < listed.start_ns() || tracks.span.to > listed.end_ns())
       return absl::OutOfRangeError("the part has samples outside its times");
     std::vector<const RunSeries*> all;
+    all.reserve(tracks.series.size());
     for (const RunSeries& series : tracks.series) all.push_back(&series);
     SeriesSet set(SummaryShape(kFineStep), kMaxStepsOfAPart);
     FP_RETURN_IF_ERROR(set.AddTracks(all, {}));

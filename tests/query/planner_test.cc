@@ -63,7 +63,7 @@ TEST_F(PlannerTest, ThePartsOfASessionAreJoinedInOrderAndTheirGapIsNamed) {
 
 TEST_F(PlannerTest, SummarisedSessionsAreListedAsTheirDevicesDays) {
   for (int i = 0; i < 200; ++i)
-    fleet_[0].Write({.id = std::to_string(i), .samples = {{kFakeEpoch + (i * 15 * kMinute), 1, 0, i}}});
+    fleet_[0].Write({.id = std::to_string(i), .samples = {{kFakeEpoch + (15 * kMinute * i), 1, 0, i}}});
   ASSERT_OK(fleet_[0].store().Summarise());
   fleet_[0].Write({.id = "late", .samples = {{kFakeEpoch + kSecond, 1, 0, 1}}});
   const Plan plan = PlanFor("listing: SUMMARIES");

@@ -111,7 +111,7 @@ TEST_F(SpoolTest, RecordsThatHardlyDifferTakeLittleRoomAndDamageToOneIsBounded) 
   ASSERT_TRUE(record.ParseFromString(NumberedRecord("s", 0, 20'000).bytes));
   for (int sequence = 0; sequence < kRecords; ++sequence) {
     record.set_sequence(sequence);
-    record.mutable_segments(0)->mutable_data()->at(sequence * 100) ^= 1;
+    record.mutable_segments(0)->mutable_data()->at(size_t{100} * sequence) ^= 1;
     spool->Append({"s", written.emplace_back(record.SerializeAsString())});
   }
   std::string whole = Unwrap(ReadFile(first_file()));
