@@ -9,10 +9,11 @@
 //     at which Kafka acknowledged the last.
 //   fleet-bench dump DIR FRAMES TRACKS
 //     Writes a store's samples as two tables of text, from which DuckDB makes Parquet files.
-#include <fmt/os.h>
+#include <fmt/format.h>
 #include <protozero/pbf_writer.hpp>
 
 #include <atomic>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -197,27 +198,29 @@ void StoreHistory(const std::filesystem::path& directory, int devices, int secon
 // A line for each time column, and one for each track, with a value or nothing for each of those times.
 void Dump(const std::filesystem::path& directory, const std::string& frames_path, const std::string& tracks_path) {
   const std::unique_ptr<Store> store = Require(Store::Open(directory / "store", {.read_only = true}));
-  fmt::ostream frames_file = fmt::output_file(frames_path);
-  fmt::ostream tracks_file = fmt::output_file(tracks_path);
+  std::ofstream frames_file(frames_path);
+  std::ofstream tracks_file(tracks_path);
   const pb::PartList parts = Require(store->ListParts({}));
   size_t first_group = 0;
   for (const pb::PartList::Entry& entry : parts.entries()) {
     const pb::SessionHeader& session = entry.part().session();
     const PackedTracks tracks(Require(ExtractTracks(*Require(store->ReadPart(PartKey(entry.part()))), AllTracks())));
     for (int group = 0; group < tracks.extract().groups_size(); ++group)
-      frames_file.print("{}\t{}\n", first_group + group, fmt::join(tracks.frames(group)->times, " "));
+      frames_file << fmt::format("{}\t{}\n", first_group + group, fmt::join(tracks.frames(group)->times, " "));
     for (int i = 0; i < tracks.extract().tracks_size(); ++i) {
       const RunSeries track = Require(tracks.Unpack(i));
       std::vector<std::string> values(track.frames->times.size());
       for (const Run& run : track.runs)
         std::fill_n(values.begin() + run.first_frame, run.count, fmt::to_string(ToDouble(run.value, track.id.is_real)));
-      tracks_file.print("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", first_group + tracks.extract().tracks(i).group(),
-                        session.device(), session.id(), session.labels(0).value(), tracks.extract().tracks(i).name(),
-                        track.id.unit, track.id.Find("pid").value_or(""), track.id.program(),
-                        track.id.Find("gpu").value_or(""), fmt::join(values, " "));
+      tracks_file << fmt::format("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n",
+                                 first_group + tracks.extract().tracks(i).group(), session.device(), session.id(),
+                                 session.labels(0).value(), tracks.extract().tracks(i).name(), track.id.unit,
+                                 track.id.Find("pid").value_or(""), track.id.program(),
+                                 track.id.Find("gpu").value_or(""), fmt::join(values, " "));
     }
     first_group += tracks.extract().groups_size();
   }
+  FP_CHECK(frames_file.flush() && tracks_file.flush());
 }
 
 class LiveDevice {
