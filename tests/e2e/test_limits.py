@@ -292,7 +292,9 @@ def test_2000_agents_beside_slow_and_stalled_clients_leave_queries_answering_and
     assert (
         server.metric("connections", read) > 2200 and server.metric('in_flight_bytes{kind="request"}', read) <= 32 * MIB
     )
-    assert server.refusals("memory", read) > 100 and server.refusals("slow_reader", read) > 100
+    assert server.refusals("memory", read) > 100
+    # Each must first get a thread, and stall it for a while.
+    eventually(lambda: server.refusals("slow_reader", read) > 100)
     counters = server.get("/api/v1/counters?name=gpu.utilisation&limit=10000&wait=60", read)["counters"]
     assert [each["count"] for each in counters if each["device"] != "phone"] == [6] * 2000
     skip_the_rest_if_sanitized("memory")
