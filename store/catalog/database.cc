@@ -49,7 +49,8 @@ rocksdb::Options MakeOptions() {
   // A large column gets a block to itself, so that it is neither read nor lost with its neighbours.
   table.block_size_deviation = 99;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20);
+  // Small too: decoded columns have their own cache, and the kernel keeps the files.
+  table.block_cache = rocksdb::NewLRUCache(size_t{2} << 20);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }

@@ -11,6 +11,7 @@ import urllib.parse
 from collections import Counter
 from pathlib import Path
 
+import harness
 import pytest
 import yaml
 from agents import STANDINS, plugin
@@ -366,7 +367,9 @@ def test_an_incomplete_read_fails_unless_partial_is_set(make_cluster, start_prom
     assert start_prometheus(cluster.query, read_parameters="?partial=true").query(query) == []
 
 
-def test_100000_short_lived_processes_under_a_cap_of_1000(start, tmp_path):
+def test_100000_short_lived_processes_under_a_cap_of_1000(start, tmp_path, monkeypatch):
+    # Otherwise a few MB that were freed in the last second come and go in its RSS.
+    monkeypatch.setitem(harness.ENVIRONMENT, "MALLOC_CONF", "dirty_decay_ms:0")
     server = start("serve", "--data", tmp_path / "data", "--max-series", 1000)
     devices, rounds, at_once = [f"gpu-{index}" for index in range(50)], 20, 50
     pids, resident = iter(range(1, 100_001)), []
