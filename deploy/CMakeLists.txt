@@ -27,6 +27,7 @@ endforeach()
 
 install(FILES ${FLEETPROF_DUCKDB}/LICENSE RENAME copyright.duckdb OPTIONAL
   DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/fleetprof-server COMPONENT server)
+install(FILES ../NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/fleetprof-server COMPONENT server)
 install(PROGRAMS make-tokens DESTINATION ${shared} COMPONENT server)
 install(DIRECTORY grafana prometheus DESTINATION ${shared} COMPONENT server PATTERN *_test.yml EXCLUDE)
 install(DIRECTORY ../docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/fleetprof-server COMPONENT server)

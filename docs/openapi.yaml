@@ -597,9 +597,13 @@ paths:
   /api/v1/export:
     get:
       operationId: exportSession
-      summary: A session as a file
+      summary: A session as a file; or for perfetto, the sessions of one device
       parameters:
-        - {name: session, in: query, required: true, description: '`ID` or `ID@INSTANCE`.', schema: {type: string}}
+        - {$ref: '#/components/parameters/session'}
+        - {$ref: '#/components/parameters/device'}
+        - {$ref: '#/components/parameters/label'}
+        - {$ref: '#/components/parameters/from'}
+        - {$ref: '#/components/parameters/to'}
         - name: format
           in: query
           required: true
@@ -1255,7 +1259,7 @@ components:
       properties:
         type: {type: [string, 'null']}
         unit: {type: string}
-        total: {type: integer}
+        total: {type: number, description: 'Whole, but for the type `weight`.'}
         types:
           type: array
           items:
@@ -1279,7 +1283,7 @@ components:
             required: [frames, value]
             properties:
               frames: {type: array, items: {type: integer}, description: 'Indexes into frames, outermost first.'}
-              value: {type: integer}
+              value: {type: number}
         complete: {$ref: '#/components/schemas/Complete'}
         as_of: {$ref: '#/components/schemas/Time'}
         missing: {$ref: '#/components/schemas/Missing'}

@@ -16,10 +16,13 @@ fleetprof_library(fleetprof_delivery SOURCES ${delivery}
   USES fleetprof_record_packer fleetprof_http_log fleetprof_kafka_log fleetprof_machine)
 
 find_library(FLEETPROF_LIBIBERTY iberty REQUIRED)
+file(GLOB symbols CONFIGURE_DEPENDS symbols/*.cc)
+fleetprof_library(fleetprof_symbols SOURCES ${symbols} USES fleetprof_machine PkgConfig::libelf ${FLEETPROF_LIBIBERTY})
+
 file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)
 fleetprof_library(fleetprof_agent SOURCES ${agent}
   USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages fleetprof_profile_encoder
-       PkgConfig::libelf ${FLEETPROF_LIBIBERTY} ${CMAKE_DL_LIBS})
+       fleetprof_symbols ${CMAKE_DL_LIBS})
 
 # The agent needs nothing below.
 if(FLEETPROF_PORTABLE)
@@ -34,10 +37,11 @@ fleetprof_library(fleetprof_part_scanner SOURCES log/part_scanner.cc USES fleetp
 # The decoder reads such lines too.
 fleetprof_library(fleetprof_trace_line SOURCES capture/trace_line.cc USES fleetprof_base)
 
-file(GLOB capture CONFIGURE_DEPENDS capture/*.cc)
+file(GLOB_RECURSE capture CONFIGURE_DEPENDS capture/*.cc)
 list(FILTER capture EXCLUDE REGEX trace_line)
 fleetprof_library(fleetprof_capture SOURCES ${capture}
-  USES fleetprof_trace_line fleetprof_record_packer fleetprof_profile_encoder PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
+  USES fleetprof_trace_line fleetprof_record_packer fleetprof_profile_encoder fleetprof_timeline_messages
+       fleetprof_symbols PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
 
 file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
 fleetprof_library(fleetprof_replay SOURCES ${replay} USES fleetprof_part_scanner fleetprof_delivery)

@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-fleetprof_library(fleetprof_parse SOURCES ${sources} USES fleetprof_store fleetprof_part_scanner fleetprof_trace_line fleetprof_profile_messages)
+fleetprof_library(fleetprof_parse SOURCES ${sources} USES fleetprof_store fleetprof_part_scanner fleetprof_trace_line fleetprof_profile_messages
+  fleetprof_timeline_messages)
 # Plugins of one file share a unit.
 file(GLOB plugins CONFIGURE_DEPENDS plugins/*/*_plugin.cc)
 foreach(plugin ${plugins})

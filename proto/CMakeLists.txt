@@ -28,6 +28,8 @@ fleetprof_messages(fleetprof_app_messages app.proto)
 
 fleetprof_messages(fleetprof_profile_messages profile.proto log.proto)
 
+fleetprof_messages(fleetprof_timeline_messages timeline.proto foreign/perfetto.proto foreign/pprof.proto)
+
 file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hiprofiler/*.proto)
 fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
 

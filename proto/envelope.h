@@ -16,6 +16,10 @@ inline constexpr std::string_view kTextTracePlugin = "fleetprof.text-trace";
 // The plugin name of a pb::ClockSnapshot that holds from there on, where captures were concatenated.
 inline constexpr std::string_view kClocksPlugin = "fleetprof.clocks";
 
+// The plugin name of the pb::ContentMarks of a file whose events were put in order, so that its segments do not begin
+// as those of a cut copy do.
+inline constexpr std::string_view kContentPlugin = "fleetprof.content";
+
 // Points into the segment.
 struct Envelope {
   std::string_view plugin;

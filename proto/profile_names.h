@@ -10,6 +10,13 @@ namespace fleetprof {
 inline constexpr std::string_view kProfilePlugin = "fleetprof.profile";
 inline constexpr std::string_view kLogPlugin = "fleetprof.log";
 
+// Values are whole numbers, so weights with fractions are kept in this unit.
+inline constexpr std::string_view kMillionths = "millionths";
+inline constexpr int64_t kMillion = 1'000'000;
+
+// The setting that names the type to show unless another is asked for.
+inline constexpr std::string_view kDefaultTypeSetting = "default_sample_type";
+
 // A message that exceeds one of these is malformed.
 inline constexpr size_t kMaxStackFrames = 1024;
 inline constexpr size_t kMaxProfileValueTypes = 64;

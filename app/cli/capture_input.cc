@@ -43,7 +43,7 @@ bool WarnOfStored(const pb::SessionHeader& header, const pb::PartInfo& stored) {
 Flags CaptureFlags() {
   return {
       {"PATH", "",
-       "Captures, text traces, pprof files or folded stacks, packed or not; folders of them, or MindSpore jobs; or - "
+       "Captures, traces, profiles or nvidia-smi logs, packed or not; folders of them, or MindSpore jobs; or - "
        "for standard input.",
        "", Flag::Kind::kOperands},
       {"session", "ID", "The session's id; several files then form one session. Default: each file's name"},
@@ -76,7 +76,8 @@ absl::StatusOr<Exit> ForEachCapture(const Arguments& arguments, const CaptureSin
   bool any_failed = false;
   bool any_damaged = false;
   for (const CapturePaths& paths : captures) {
-    const absl::StatusOr<Capture> capture = Capture::Open(paths, type_base, on_accepted);
+    absl::StatusOr<Capture> capture = Capture::Open(paths, type_base, on_accepted);
+    if (capture.ok()) capture->ReadLocalSymbols();
     if (paths.found_in_folder && absl::IsInvalidArgument(capture.status())) {
       PrintWarning("skipped " + MessageOf(capture.status()));
     } else if (!capture.ok()) {

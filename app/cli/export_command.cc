@@ -9,7 +9,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 absl::StatusOr<Exit> RunExport(const Arguments& arguments) {
-  for (const char* name : {"session", "format"}) FP_RETURN_IF_ERROR(arguments.Required(name).status());
+  FP_RETURN_IF_ERROR(arguments.Required("format").status());
+  if (!arguments.Has("session") && !arguments.Has("device"))
+    return UsageError("give --session, or for perfetto --device");
   FP_ASSIGN_OR_RETURN(const std::string output, arguments.Required("output"));
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::Connect(arguments));
   const std::string target = "/api/v1/export" + ParametersOf(arguments, {"format", "table", "type", "part", "timeout"});
@@ -24,7 +26,7 @@ absl::StatusOr<Exit> RunExport(const Arguments& arguments) {
 }  // namespace
 
 Command ExportCommand() {
-  return {"export", "Write a session as a file for other tools.",
+  return {"export", "Write a session, or a device's timeline, as a file for other tools.",
           Join({{{"session", "ID", "The session, as ID or ID@INSTANCE."},
                  {"format", "FORMAT", "sqlite, perfetto, pprof, csv or json."},
                  {"output", "FILE", "Where to write it; - is standard output."},
@@ -32,6 +34,7 @@ Command ExportCommand() {
                  {"type", "TYPE", "For pprof, as in `fleetprof profile`."},
                  {"part", "N", "Of a session that went on after it was sealed, from 1."},
                  {"timeout", "TIME", "Ends an export that takes longer.", "10m"}},
+                SelectorFlags(),
                 ApiClient::WhereFlags(),
                 {CatchUpFlag()}}),
           RunExport};

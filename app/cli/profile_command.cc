@@ -76,7 +76,7 @@ Command ProfileCommand() {
   return {"profile", "Merge the stacks of the chosen sessions, and print the top functions or the stacks.",
           Join({ChoiceFlags(),
                 {{"type", "TYPE",
-                  "samples, cpu, slices, native_live, native_allocated, or a pprof file's. Default: the first that has "
+                  "samples, cpu, slices, native_live, native_allocated, or a file's own. Default: the first that has "
                   "stacks"},
                  {"pid", "PID", "Only this process."},
                  {"process", "NAME", "Only processes of this name."},

@@ -32,7 +32,8 @@ absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequ
   const std::string name = scope.selector.session_id().empty() ? "profile" : scope.selector.session_id();
   HttpReply reply = format == "pprof" ? DownloadReply(name + ".pb.gz", "application/gzip", &answer.coverage)
                                       : DownloadReply(name + ".folded", "text/plain; charset=utf-8", &answer.coverage);
-  FP_ASSIGN_OR_RETURN(reply.body, format == "pprof" ? EncodePprof(stacks, request.type) : FoldStacks(stacks));
+  FP_ASSIGN_OR_RETURN(reply.body,
+                      format == "pprof" ? EncodePprof(stacks, request.type) : FoldStacks(stacks, request.type));
   return reply;
 }
 

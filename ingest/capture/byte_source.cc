@@ -22,6 +22,7 @@ void Lookahead::Fill(size_t size) {
     const absl::StatusOr<size_t> read = source_->Read({buffer_.get() + end_, kReadBytes});
     status_ = read.status();
     ended_ = read.value_or(0) == 0;
+    if (observe_) observe_({buffer_.get() + end_, read.value_or(0)});
     end_ += read.value_or(0);
   }
 }

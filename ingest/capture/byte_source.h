@@ -19,6 +19,21 @@ class ByteSource {
   virtual absl::StatusOr<size_t> Read(std::span<char> buffer) = 0;
 };
 
+class BytesInMemory final : public ByteSource {
+ public:
+  explicit BytesInMemory(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  absl::StatusOr<size_t> Read(std::span<char> buffer) override {
+    const size_t size = bytes_.copy(buffer.data(), buffer.size(), next_);
+    next_ += size;
+    return size;
+  }
+
+ private:
+  const std::string bytes_;
+  size_t next_ = 0;
+};
+
 // Lets a reader look ahead in a source, so that its results never depend on the sizes of the reads.
 class Lookahead {
  public:
@@ -44,6 +59,15 @@ class Lookahead {
     return Buffered();
   }
 
+  // False if the source ends first.
+  bool Skip(uint64_t size) {
+    while (size != 0 && !PeekSome().empty()) size -= Take(std::min<uint64_t>(size, end_ - begin_)).size();
+    return size == 0;
+  }
+
+  // From now on, `observe` is shown each byte that is read. It may be null.
+  void Observe(std::function<void(std::string_view)> observe) { observe_ = std::move(observe); }
+
   uint64_t position() const { return position_; }
   // Why the source ended early, if it did.
   const absl::Status& status() const { return status_; }
@@ -59,6 +83,7 @@ class Lookahead {
   uint64_t position_ = 0;
   bool ended_ = false;
   absl::Status status_;
+  std::function<void(std::string_view)> observe_;
 };
 
 }  // namespace fleetprof

@@ -19,8 +19,9 @@ absl::Status NoSegments() { return absl::InvalidArgumentError("the file has a he
 
 void Note(const SegmentView& segment, CaptureReport& report) {
   if (segment.damage.empty()) {
-    ++report.segments;
     const std::string_view plugin = ParseEnvelope(segment.data).value_or(Envelope()).plugin;
+    if (plugin == kContentPlugin) return;
+    ++report.segments;
     auto& counts = report.segments_by_plugin;
     if (const auto found = counts.find(plugin); found != counts.end()) {
       ++found->second;
@@ -68,7 +69,7 @@ absl::Status PackFile(CaptureFile& file, RecordPacker& packer, pb::ClockSnapshot
     FP_ASSIGN_OR_RETURN(std::optional<SegmentView> segment, file.Next());
     if (!segment) break;
     segment->offset += report.bytes;
-    if (file.clocks().boottime() != 0 && !AreInStep(clocks, file.clocks())) {
+    if (file.clocks().boottime() != 0 && (clocks.boottime() == 0 || !AreInStep(clocks, file.clocks()))) {
       clocks = file.clocks();
       std::string wrapped;
       WrapPayload(kClocksPlugin, clocks.SerializeAsString(), wrapped);
@@ -151,7 +152,7 @@ absl::StatusOr<CaptureReport> Capture::Pack(pb::SessionHeader header, const Reco
   CaptureReport report;
   std::optional<RecordPacker> packer;
   for (const InputFile& input : files_) {
-    FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file, CaptureFile::Open(input.Read()));
+    FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file, CaptureFile::Open(input.Read(), options_));
     if (!packer) {
       *header.mutable_clocks() = file->clocks();
       packer.emplace(header, emit);
@@ -186,7 +187,8 @@ absl::StatusOr<CaptureReport> FollowCapture(const std::filesystem::path& path, p
     return flushed.ok() && options.on_wait();
   };
   FP_ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> source, FollowFile(path, {options.idle_timeout, on_wait}));
-  FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file, CaptureFile::Open(std::move(source), /*growing=*/true));
+  FP_ASSIGN_OR_RETURN(const std::unique_ptr<CaptureFile> file,
+                      CaptureFile::Open(std::move(source), {.growing = true, .reads_local_symbols = true}));
   *header.mutable_clocks() = file->clocks();
   AddOriginTo(file->origin(), header);
   CaptureReport report;

@@ -41,6 +41,9 @@ class Capture {
   // Gives a valid header the device and labels that the file itself names, where it has none of its own.
   void AddOrigin(pb::SessionHeader& header) const;
 
+  // See ReadOptions.
+  void ReadLocalSymbols() { options_.reads_local_symbols = true; }
+
   // Emits the session's records, the closing one included. `header` gains the capture's clock snapshot. `progress` is
   // told the bytes read so far.
   absl::StatusOr<CaptureReport> Pack(pb::SessionHeader header, const RecordPacker::Emit& emit,
@@ -50,6 +53,7 @@ class Capture {
   // Returns the hash of the job's segments.
   absl::StatusOr<uint64_t> ReadJob(const std::function<absl::Status(const SegmentView&)>& visit) const;
 
+  ReadOptions options_;
   std::vector<InputFile> files_;
   // There may be thousands, so they are not kept open.
   std::vector<AscendSlice> slices_;

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/text.h"
-#include "ingest/capture/section_header.h"
+#include "ingest/capture/formats/formats.h"
 #include "ingest/capture/unpack.h"
-#include "ingest/capture/wrapped_trace.h"
+#include "proto/envelope.h"
 
 namespace fleetprof {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 std::string ExplainForeign(std::string_view start) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKnown = {{
       {"SQLite format 3", "a SQLite database; give the capture that it was made from"},
-      {"PERFILE2", "a perf.data file; fold its stacks first"},
+      {"\x17\x08\x44tracing", "trace-cmd's own file; give the text of `trace-cmd report`"},
       {"\x49\xDF", "a raw hitrace file; record with hitrace --text, or with hiprofiler_cmd"},
       {"\177ELF", "a program"},
       {"\3757zXZ", "packed with xz; unpack it first"},
@@ -21,9 +21,6 @@ std::string ExplainForeign(std::string_view start) {
       {"{", "JSON"},
   }};
   if (start.empty()) return "the file is empty";
-  if (start.starts_with(SectionHeader::kMagic)) {
-    return fmt::format("the capture ends at byte {}, inside its {}-byte header", start.size(), SectionHeader::kSize);
-  }
   for (const auto& [magic, what] : kKnown) {
     if (start.starts_with(magic))
       return fmt::format("not an .htrace capture, a text trace or a profile: it is {}", what);
@@ -32,30 +29,54 @@ std::string ExplainForeign(std::string_view start) {
                      Printable(start.substr(0, 16)));
 }
 
-// Null if none knows the content.
-absl::StatusOr<std::unique_ptr<SegmentReader>> ChooseReader(Lookahead& input, bool growing) {
-  if (input.Peek(SectionHeader::kMagic.size()) == SectionHeader::kMagic)
-    return SectionHeader::Parse(input.Peek(SectionHeader::kSize)) ? MakeHtraceReader(input, growing) : nullptr;
-  if (auto wrapped = MakeSystemTraceReader(input); !wrapped.ok() || *wrapped) return wrapped;
-  if (std::unique_ptr<SegmentReader> text = MakeTextReader(input, growing)) return text;
-  absl::StatusOr<std::unique_ptr<SegmentReader>> folded = MakeFoldedReader(input, growing);
-  return folded.ok() && *folded == nullptr ? MakePprofReader(input) : std::move(folded);
-}
+struct Format {
+  MaybeReader (*make)(Lookahead&, const ReadOptions&);
+  bool keeps_order;
+};
+#define FP_LIST_FORMAT(Make, keeps_order) Format{Make, keeps_order},
+constexpr std::array kFormats = {FP_FOR_EACH_FORMAT(FP_LIST_FORMAT)};
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<CaptureFile>> CaptureFile::Open(std::unique_ptr<ByteSource> source, bool growing) {
+absl::StatusOr<std::unique_ptr<CaptureFile>> CaptureFile::Open(std::unique_ptr<ByteSource> source,
+                                                               const ReadOptions& options) {
   FP_ASSIGN_OR_RETURN(std::unique_ptr<Lookahead> input, Unpack(std::move(source)));
-  FP_ASSIGN_OR_RETURN(std::unique_ptr<SegmentReader> reader, ChooseReader(*input, growing));
-  if (reader) return std::unique_ptr<CaptureFile>(new CaptureFile(std::move(input), std::move(reader)));
-  FP_RETURN_IF_ERROR(input->status());
-  return absl::InvalidArgumentError(ExplainForeign(input->Buffered()));
+  std::unique_ptr<CaptureFile> file(new CaptureFile(std::move(input)));
+  FP_RETURN_IF_ERROR(file->ChooseReader(options));
+  return file;
+}
+
+absl::Status CaptureFile::ChooseReader(const ReadOptions& options) {
+  marker_->Add(input_->Buffered());
+  input_->Observe([this](std::string_view bytes) {
+    if (marker_) marker_->Add(bytes);
+  });
+  for (const Format& format : kFormats) {
+    MaybeReader made = format.make(*input_, options);
+    // A cut archive is the cause of what a format then lacks.
+    if (!made.ok())
+      return input_->status().ok()
+                 ? made.status()
+                 : absl::Status(absl::IsDataLoss(input_->status()) ? made.status().code() : input_->status().code(),
+                                fmt::format("{}; {}", MessageOf(input_->status()), MessageOf(made.status())));
+    reader_ = *std::move(made);
+    if (reader_ && format.keeps_order) marker_.reset();
+    if (reader_) return absl::OkStatus();
+  }
+  FP_RETURN_IF_ERROR(input_->status());
+  return absl::InvalidArgumentError(ExplainForeign(input_->Buffered()));
 }
 
 absl::StatusOr<std::optional<SegmentView>> CaptureFile::Next() {
   const std::optional<SegmentView> segment = reader_->Next();
   const absl::Status& input = input_->status();
   if (!input.ok() && !absl::IsDataLoss(input)) return input;
+  FP_RETURN_IF_ERROR(reader_->status());
+  if (!segment && marker_) {
+    marker_.reset();
+    WrapPayload(kContentPlugin, marks_.SerializeAsString(), marks_segment_);
+    return SegmentView{.data = marks_segment_, .offset = position()};
+  }
   if (segment || input.ok() || !early_end_.empty()) return segment;
   early_end_ = MessageOf(input);
   return SegmentView{.offset = position(), .damage = early_end_};

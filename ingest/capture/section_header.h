@@ -14,7 +14,7 @@ namespace fleetprof {
 // The bytes must be there. Captures are little-endian, as are all machines that we build for.
 template <typename Number>
 Number LoadNumber(std::string_view bytes, size_t at) {
-  Number number = 0;
+  Number number{};
   std::memcpy(&number, bytes.data() + at, sizeof(number));
   return number;
 }

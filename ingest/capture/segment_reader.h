@@ -19,19 +19,19 @@ class SegmentReader {
   virtual const pb::ClockSnapshot& clocks() const { return pb::ClockSnapshot::default_instance(); }
   // The device and labels that the file itself names.
   virtual pb::SessionHeader origin() const { return {}; }
+  // A failure of its own, such as a full disk, after which its segments are not to be used.
+  virtual absl::Status status() const { return {}; }
 };
 
-// In all, `input` must outlive the reader, and `growing` means that a look ahead may block for long, so that a reader
-// should hand on what it has first.
+struct ReadOptions {
+  // A look ahead may block for long, so a reader should hand on what it has first.
+  bool growing = false;
+  // Whether the programs that a file names may be read for their symbols. Never for a file that someone else sent.
+  bool reads_local_symbols = false;
+};
 
-// `input` must start with a whole section header.
-std::unique_ptr<SegmentReader> MakeHtraceReader(Lookahead& input, bool growing);
-
-// Null, with nothing consumed, if `input` does not start like a text trace.
-std::unique_ptr<SegmentReader> MakeTextReader(Lookahead& input, bool growing, bool may_be_a_page = true);
-
-// The same for profiles. These fail if it is of their kind, but cannot be used.
-absl::StatusOr<std::unique_ptr<SegmentReader>> MakePprofReader(Lookahead& input);
-absl::StatusOr<std::unique_ptr<SegmentReader>> MakeFoldedReader(Lookahead& input, bool growing);
+// Null, with nothing consumed, if the input is of another format. A failure if it is of this one, but cannot be used.
+// The input must outlive the reader.
+using MaybeReader = absl::StatusOr<std::unique_ptr<SegmentReader>>;
 
 }  // namespace fleetprof

@@ -31,7 +31,7 @@ class Unpacker : public ByteSource {
     if (ended_ || !failure_.ok()) failure_ = input_->status().ok() ? failure_ : input_->status();
     if (size == 0) FP_RETURN_IF_ERROR(failure_);
     unpacked_ += size;
-    if (unpacked_ > kRatioAllowanceBytes + (kMaxRatio * file_.position())) {
+    if (IsPackedTooWell(unpacked_, file_.position())) {
       return Error(Code::kResourceExhausted, "it unpacks to over {} times its size, which no capture does", kMaxRatio);
     }
     return size;
@@ -238,6 +238,10 @@ std::unique_ptr<ByteSource> MakeUnpacker(std::unique_ptr<Lookahead>& input, cons
 }
 
 }  // namespace
+
+bool IsPackedTooWell(uint64_t unpacked_bytes, uint64_t file_bytes) {
+  return unpacked_bytes > kRatioAllowanceBytes + (kMaxRatio * file_bytes);
+}
 
 absl::StatusOr<std::unique_ptr<Lookahead>> Unpack(std::unique_ptr<ByteSource> source) {
   auto input = std::make_unique<Lookahead>(std::move(source));

@@ -39,6 +39,21 @@ void ProfileEncoder::AddValueType(std::string_view type, std::string_view unit, 
   added.set_event(std::string(Capped(event)));
 }
 
+std::optional<uint32_t> ProfileEncoder::TypeNamed(std::string_view type, std::string_view unit,
+                                                  std::string_view event) {
+  const auto& types = header_.value_types();
+  const size_t place = std::ranges::find(types, Capped(type), &pb::ProfileData::ValueType::type) - types.begin();
+  if (place == kMaxProfileValueTypes) return std::nullopt;
+  if (std::cmp_equal(place, types.size())) AddValueType(type, unit, event);
+  return place;
+}
+
+void ProfileEncoder::AddSetting(std::string_view key, std::string_view value) {
+  pb::ProfileData::Setting& setting = *samples_.add_settings();
+  setting.set_key(std::string(key));
+  setting.set_value(std::string(Capped(value)));
+}
+
 std::pair<uint32_t, bool> ProfileEncoder::Intern() {
   const XXH128_hash_t hash = XXH3_128bits(key_.data(), key_.size());
   const auto [entry, is_new] = ids_.try_emplace({hash.high64, hash.low64}, ids_.size() + 1);
@@ -90,7 +105,7 @@ uint32_t ProfileEncoder::Thread(int32_t pid, int32_t tid, std::string_view name,
 }
 
 void ProfileEncoder::Add(const ProfileSample& sample) {
-  FP_CHECK(std::ssize(sample.values) == header_.value_types_size());
+  FP_CHECK(std::ssize(sample.values) == (sample.only_type ? 1 : header_.value_types_size()));
   const std::span<const uint32_t> frames = sample.frames.first(std::min(sample.frames.size(), kMaxStackFrames));
   if (frames.size() < sample.frames.size()) samples_.set_cut_stacks(samples_.cut_stacks() + 1);
   key_.assign(1, 's');
@@ -107,7 +122,9 @@ void ProfileEncoder::Add(const ProfileSample& sample) {
   if (sample.cpu) sent.set_cpu(*sample.cpu);
   sent.set_time(WrappingSub(sample.time, std::exchange(last_time_, sample.time)));
   sent.mutable_values()->Add(sample.values.begin(), sample.values.end());
-  message_bytes_ += 16 + sample.values.size_bytes();
+  if (sample.only_type) sent.set_only_type(*sample.only_type);
+  if (!sample.labels.empty()) sent.set_labels(std::string(sample.labels));
+  message_bytes_ += 16 + sample.values.size_bytes() + sample.labels.size();
 }
 
 bool ProfileEncoder::is_large() const { return message_bytes_ >= kLargeMessageBytes; }

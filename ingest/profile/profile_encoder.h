@@ -31,6 +31,8 @@ struct ProfileSample {
   Nanos time = 0;
   uint32_t thread = 0;
   std::optional<uint32_t> cpu;
+  std::optional<uint32_t> only_type;
+  std::string_view labels;
 };
 
 // Writes ProfileData messages in which each file, frame, stack and thread is defined once. It copies what it is given,
@@ -44,6 +46,11 @@ class ProfileEncoder {
   explicit ProfileEncoder(pb::ProfileData::Clock clock, Spell spell = nullptr);
 
   void AddValueType(std::string_view type, std::string_view unit, std::string_view event);
+  // The place of the type of that name, which is added if it is new. Nothing if there are too many.
+  std::optional<uint32_t> TypeNamed(std::string_view type, std::string_view unit, std::string_view event);
+  bool has_types() const { return !header_.value_types().empty(); }
+  void AddSetting(std::string_view key, std::string_view value);
+  void SetEndTime(Nanos time) { samples_.set_end_time(time); }
 
   // The ids hold until Restart.
   uint32_t Frame(const ProfileFrame& frame);

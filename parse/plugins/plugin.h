@@ -26,6 +26,8 @@ struct Session {
   Stats stats;
   ClockTracker clocks;
   ProcessTracker processes;
+  // For ArgsTracker.
+  Cell argsets = 0;
 };
 
 // The result of the first step. A plugin's Message derives from it.

@@ -23,6 +23,7 @@
   X(ProcessListPlugin)        \
   X(ProcessPlugin)            \
   X(ProfilePlugin)            \
+  X(TimelinePlugin)           \
   X(XpowerPlugin)
 
 #define FP_DECLARE_PLUGIN(Make) Plugin Make();

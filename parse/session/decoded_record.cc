@@ -22,9 +22,10 @@ void ReadPayload(const Plugin& plugin, const Envelope& envelope, DecodedSegment&
   segment.loss = loss;
 }
 
-std::unique_ptr<pb::ClockSnapshot> ReadSnapshot(std::string_view payload) {
-  auto clocks = std::make_unique<pb::ClockSnapshot>();
-  return clocks->ParseFromArray(payload.data(), static_cast<int>(payload.size())) ? std::move(clocks) : nullptr;
+template <typename Message>
+std::unique_ptr<Message> ReadWhole(std::string_view payload) {
+  auto message = std::make_unique<Message>();
+  return message->ParseFromArray(payload.data(), static_cast<int>(payload.size())) ? std::move(message) : nullptr;
 }
 
 }  // namespace
@@ -38,8 +39,12 @@ DecodedSegment DecodeSegment(const SegmentView& source, const SharedBytes& owner
     return {.source = source, .reason = MessageOf(envelope.status()), .loss = &losses::kMalformedSegments};
 
   DecodedSegment segment{.source = source, .plugin_name = envelope->plugin};
-  if (envelope->plugin == kClocksPlugin) segment.clocks = ReadSnapshot(envelope->payload);
-  if (segment.clocks) return segment;
+  if (envelope->plugin == kClocksPlugin) segment.clocks = ReadWhole<pb::ClockSnapshot>(envelope->payload);
+  // It goes into the catalog. No file has more marks.
+  constexpr size_t kMaxContentBytes = 4096;
+  if (envelope->plugin == kContentPlugin && envelope->payload.size() <= kMaxContentBytes)
+    segment.content = ReadWhole<pb::ContentMarks>(envelope->payload);
+  if (segment.clocks || segment.content) return segment;
   const Plugin* plugin = FindPlugin(envelope->plugin);
   if (plugin == nullptr) {
     segment.reason = envelope->is_config() ? "a configuration, which no table shows" : "no decoder for this plugin";

@@ -21,6 +21,8 @@ struct DecodedSegment {
   std::unique_ptr<Decoded> message;
   // ...or this, for a segment of kClocksPlugin...
   std::unique_ptr<pb::ClockSnapshot> clocks;
+  // ...or this, for one of kContentPlugin...
+  std::unique_ptr<pb::ContentMarks> content;
   // ...or this says why the segment is kept raw; `loss` is null if that is no loss. Fragments have neither.
   std::string reason;
   const Loss* loss = nullptr;

@@ -23,8 +23,10 @@ std::string Slices() {
         "WHERE s.ts <= range_to() AND (s.dur ISNULL OR s.ts + s.dur >= range_from())",
         depth, track, table, itid);
   };
-  return fmt::format("{} UNION ALL {}", from("callstack", "s.depth", "s.callid", "iif(s.cookie NOTNULL, s.name, NULL)"),
-                     from("app_slice", "NULL", "s.itid", "iif(s.itid ISNULL, s.name, NULL)"));
+  return fmt::format(
+      "{} UNION ALL {}",
+      from("callstack", "s.depth", "s.callid", "iif(s.cookie NOTNULL, coalesce(s._track, s.name), NULL)"),
+      from("app_slice", "NULL", "s.itid", "iif(s.itid ISNULL, s.name, NULL)"));
 }
 
 }  // namespace
@@ -47,6 +49,12 @@ void DeclareNamedViews(Schema& schema) {
                    "1"));
   add("slice", "Markers, and applications' slices. duration is in seconds; track is set on one that is no thread's.",
       Slices());
+  add("frame", "Rendered frames. duration is in seconds, and deadline a time; late is 1 if it ended after that.",
+      fmt::format(
+          "SELECT unix_time(f.ts) AS time, dur / 1e9 AS duration, unix_time(deadline) AS deadline, late, vsync, "
+          "p.pid AS pid, p.name AS process, t.tid AS tid, t.name AS thread, ts, dur FROM _frame_slice f "
+          "LEFT JOIN thread t ON t.id = f.itid LEFT JOIN process p ON p.id = f.ipid WHERE late NOTNULL AND ts {}",
+          kInRange));
   add("log_line", "Log lines.",
       fmt::format("SELECT unix_time(ts) AS time, level, tag, pid, tid, context AS message FROM log WHERE ts {}",
                   kInRange));

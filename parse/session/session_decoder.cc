@@ -50,6 +50,7 @@ void SessionDecoder::Apply(DecodedRecord& record, pb::WorkerCounters& counters) 
 
 void SessionDecoder::ApplySegment(DecodedSegment& segment, pb::WorkerCounters& counters) {
   if (content_) MarkContent(segment);
+  if (segment.content) return;
   if (segment.clocks) return SwitchClocks(*segment.clocks);
   if (segment.source.damage.empty()) {
     CountSegment(segment, counters);
@@ -72,6 +73,10 @@ void SessionDecoder::ApplySegment(DecodedSegment& segment, pb::WorkerCounters& c
 }
 
 void SessionDecoder::MarkContent(const DecodedSegment& segment) {
+  if (segment.content) {
+    *session_.part.info().mutable_content() = *segment.content;
+    return content_.reset();
+  }
   if (!segment.source.damage.empty()) return content_->NoteDamage();
   // A text trace is cut into segments wherever a read has ended.
   const bool is_text = segment.plugin_name == kTextTracePlugin && segment.message;

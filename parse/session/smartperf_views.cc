@@ -26,9 +26,6 @@ constexpr auto kUnfilledTables = std::to_array<UnfilledTable>({
     {"file_system_sample",
      "id callchain_id type ipid itid start_ts end_ts dur return_value error_code fd file_id size first_argument "
      "second_argument third_argument fourth_argument"},
-    {"frame_maps", "id src_row dst_row"},
-    {"frame_slice", "id ts vsync ipid itid callstack_id dur src dst type type_desc flag depth frame_no"},
-    {"gpu_slice", "id frame_row dur"},
     {"hisys_all_event",
      "id domain_id event_name_id ts type time_zone pid tid uid level tag event_id seq info contents"},
     {"hisys_event_measure", "id serial ts name_id key_id type int_value string_value"},

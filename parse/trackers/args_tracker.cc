@@ -15,7 +15,7 @@ const Table& ArgsTable() {
   return table;
 }
 
-ArgsTracker::ArgsTracker(PartWriter& part) : part_(part), table_(part.table(ArgsTable())) {}
+ArgsTracker::ArgsTracker(PartWriter& part, Cell& sets) : part_(part), table_(part.table(ArgsTable())), sets_(sets) {}
 
 void ArgsTracker::Declare(Schema& schema) {
   schema.tables.push_back(&ArgsTable());

@@ -13,7 +13,8 @@ class ArgsTracker {
  public:
   enum Datatype : uint8_t { kInt = 0, kText = 1, kBool = 3 };
 
-  explicit ArgsTracker(PartWriter& part);
+  // `sets` counts those of all trackers of the part.
+  ArgsTracker(PartWriter& part, Cell& sets);
 
   static void Declare(Schema& schema);
 
@@ -32,7 +33,7 @@ class ArgsTracker {
 
   PartWriter& part_;
   TableWriter& table_;
-  Cell sets_ = 0;
+  Cell& sets_;
 };
 
 }  // namespace fleetprof

@@ -53,7 +53,9 @@ inline constexpr Loss kSlicesOverLimit{
     "Slices that were nested too deep to store, or open among too many to be matched with their end."};
 inline constexpr Loss kUnsupportedEvents{
     "unsupported_events",
-    "Events of kinds that have no table: nativehook's descriptors and threads, and hwts's blocks and PMU readings."};
+    "Events of kinds that have no table, such as nativehook's descriptors, hwts's PMU readings or Chrome's objects."};
+inline constexpr Loss kUndefinedEvents{"undefined_events",
+                                       "Events of a Perfetto trace whose names or clock its recorder had overwritten."};
 inline constexpr Loss kUnmatchedReleases{"unmatched_releases",
                                          "Releases of memory whose allocation was not traced. They have no row."};
 inline constexpr Loss kUnseenReleases{
@@ -104,7 +106,7 @@ inline constexpr std::array kAll = {
     &kUnsupportedEvents,    &kUnmatchedReleases, &kUnseenReleases,     &kUndefinedStacks,       &kSpoolDroppedRecords,
     &kAgentDroppedSegments, &kAppDroppedEvents,  &kStreamGaps,         &kUnreadableDescriptors, &kUnknownDataTypes,
     &kUnmatchedTaskEnds,    &kUnnamedTaskRuns,   &kProfileSamplesLost, &kProfileNotesLost,      &kStacksCut,
-    &kLogLinesDropped,      &kNamesCut,          &kSegmentsOverLimit,  &kRefusedGpuReadings,
+    &kLogLinesDropped,      &kNamesCut,          &kSegmentsOverLimit,  &kRefusedGpuReadings,    &kUndefinedEvents,
 };
 
 }  // namespace losses

@@ -3,14 +3,15 @@
 
 #include <string_view>
 
+#include "proto/timeline_names.h"
 #include "store/schema/table.h"
 
 namespace fleetprof {
 
 namespace families {
 
-inline constexpr std::string_view kProcess = "process_measure_filter";
-inline constexpr std::string_view kSystemMemory = "sys_memory_filter";
+inline constexpr std::string_view kProcess = kProcessFamily;
+inline constexpr std::string_view kSystemMemory = kSystemMemoryFamily;
 inline constexpr std::string_view kVirtualMemory = "sys_virtual_memory_filter";
 // These have the label `cpu`.
 inline constexpr std::string_view kCpu = "cpu_measure_filter";

@@ -48,8 +48,8 @@ RowId SessionInfo::AddMeta(std::string_view name, std::string_view value) {
   return part_.table(MetaTable()).Append(name_symbol, value_symbol);
 }
 
-void SessionInfo::AddConfig(std::string_view source, std::string_view key, int64_t value) {
-  const auto [source_symbol, key_symbol, value_symbol] = part_.InternAll(source, key, std::to_string(value));
+void SessionInfo::AddConfig(std::string_view source, std::string_view key, std::string_view value) {
+  const auto [source_symbol, key_symbol, value_symbol] = part_.InternAll(source, key, value);
   part_.table(ConfigTable()).Append(source_symbol, key_symbol, value_symbol);
 }
 

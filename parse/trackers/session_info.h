@@ -15,7 +15,10 @@ class SessionInfo {
 
   static void Declare(Schema& schema);
 
-  void AddConfig(std::string_view source, std::string_view key, int64_t value);
+  void AddConfig(std::string_view source, std::string_view key, std::string_view value);
+  void AddConfig(std::string_view source, std::string_view key, int64_t value) {
+    AddConfig(source, key, std::to_string(value));
+  }
   void AddSource(std::string_view plugin, Clock clock);
   void NoteTextTrace();
   void Finish(uint64_t bytes, const std::optional<TimeRange>& range);

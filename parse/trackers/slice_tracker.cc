@@ -15,26 +15,35 @@ constexpr size_t kMaxAsyncBytes = size_t{32} << 20;
 constexpr size_t kAsyncEntryBytes = 128;
 
 const Table& SliceDetailTable() {
-  static const Table table(
-      "__slice_detail", "The columns of callstack that most rows lack.",
-      {Column::Symbol("chain", ""), Column::Symbol("span", ""), Column::Symbol("parent_span", ""),
-       Column::Symbol("flag", ""), Column::Symbol("level", ""), Column::Symbol("tag", ""),
-       Column::Symbol("category", ""), Column::Symbol("arguments", ""), Column::Int("emitter", "").To(ThreadTable)});
+  static const Table table("__slice_detail", "The columns of callstack that most rows lack.",
+                           {Column::Symbol("chain", ""), Column::Symbol("span", ""), Column::Symbol("parent_span", ""),
+                            Column::Symbol("flag", ""), Column::Symbol("level", ""), Column::Symbol("tag", ""),
+                            Column::Symbol("category", ""), Column::Symbol("arguments", ""),
+                            Column::Int("emitter", "").To(ThreadTable), Column::Symbol("track", "")});
   return table;
 }
+
+const Table& FlowTable() {
+  static const Table table("flow", "Arrows from one slice to another: a binder transaction, or the launch of a kernel.",
+                           {Column::Id(), Column::Int("slice_out", "Where it starts, in callstack.").To(CallstackTable),
+                            Column::Int("slice_in", "Where it ends.").To(CallstackTable)});
+  return table;
+}
+
+}  // namespace
 
 const Table& CallstackTable() {
   const auto detail = [](const char* name, const char* column, const char* doc) {
     return Column::Lookup(name, "detail_row", SliceDetailTable(), column, doc);
   };
   static const Table table(
-      "callstack", "Slices: markers, binder transactions and work items.",
+      "callstack", "Slices: markers, binder transactions, work items, and those of other tools' traces.",
       {
           Column::Id(),
           Column::Time(),
           Column::Int("dur", "ns; NULL if it never ended."),
           Column::Int("callid", "The thread's itid; for an async slice, the main thread's.").To(ThreadTable),
-          Column::Symbol("cat", "'binder', 'workqueue', or an async slice's category."),
+          Column::Symbol("cat", "'binder', 'workqueue', or its own category."),
           Column::Symbol("name", "Its name."),
           Column::Int("depth", "Slices open around it on its thread."),
           Column::Int("cookie", "Of an async slice."),
@@ -50,11 +59,10 @@ const Table& CallstackTable() {
           detail("custom_args", "arguments", "The marker's arguments."),
           detail("child_callid", "emitter", "The itid that began an async slice."),
           Column::Internal(Column::Int("detail_row", "").To(SliceDetailTable)),
+          Column::Internal(detail("track", "track", "")),
       });
   return table;
 }
-
-}  // namespace
 
 SliceTracker::SliceTracker(PartWriter& part, ProcessTracker& processes, Stats& stats)
     : part_(part),
@@ -64,14 +72,15 @@ SliceTracker::SliceTracker(PartWriter& part, ProcessTracker& processes, Stats& s
       dur_slot_(CallstackTable().SlotOf("dur")) {}
 
 void SliceTracker::Declare(Schema& schema) {
-  schema.tables.insert(schema.tables.end(), {&CallstackTable(), &SliceDetailTable()});
+  schema.tables.insert(schema.tables.end(), {&CallstackTable(), &SliceDetailTable(), &FlowTable()});
   const auto own = [](const char* column) { return FieldOf(CallstackTable(), column); };
-  static const FleetRows markers{"slice", CallstackTable(),
-                                 WithThreadFields(CallstackTable(), "callid",
-                                                  {{"dur", own("dur")},
-                                                   {"name", own("name")},
-                                                   {"depth", own("depth")},
-                                                   {"track", FieldIf(own("cookie"), own("name"))}})};
+  static const FleetRows markers{
+      "slice", CallstackTable(),
+      WithThreadFields(CallstackTable(), "callid",
+                       {{"dur", own("dur")},
+                        {"name", own("name")},
+                        {"depth", own("depth")},
+                        {"track", FieldIf(own("cookie"), FieldIf(own("track"), own("track"), own("name")))}})};
   schema.fleet_rows.push_back(&markers);
 }
 
@@ -172,13 +181,21 @@ bool SliceTracker::EndAsync(const AsyncKey& key, Nanos ts) {
 
 void SliceTracker::SetDetail(RowId row, const SliceDetail& detail, Itid emitter) {
   static const size_t detail_slot = CallstackTable().SlotOf("detail_row");
+  table_.Set(row, detail_slot, AddDetail(detail, emitter));
+}
+
+RowId SliceTracker::AddDetail(const SliceDetail& detail, Itid emitter) {
   const auto text = [&](std::string_view value) { return value.empty() ? Symbol{} : part_.Intern(value); };
   const std::array texts = {text(detail.chain_id), text(detail.span_id),  text(detail.parent_span_id),
                             text(detail.flag),     text(detail.level),    text(detail.tag),
                             text(detail.category), text(detail.arguments)};
-  table_.Set(
-      row, detail_slot,
-      std::apply([&](auto... symbols) { return part_.table(SliceDetailTable()).Append(symbols..., emitter); }, texts));
+  const Symbol track = text(detail.track);
+  return std::apply([&](auto... symbols) { return part_.table(SliceDetailTable()).Append(symbols..., emitter, track); },
+                    texts);
+}
+
+void SliceTracker::AddFlow(RowId from, RowId to) {
+  if (from != kNull && to != kNull && from != to) part_.table(FlowTable()).Append(from, to);
 }
 
 }  // namespace fleetprof

@@ -19,9 +19,12 @@ struct SliceDetail {
   std::string_view tag;
   std::string_view category;
   std::string_view arguments;
+  std::string_view track;
 };
 
-// Fills the table callstack. A row is written when its slice opens, and gets its dur when it closes.
+const Table& CallstackTable();
+
+// Fills the tables callstack and flow. A row is written when its slice opens, and gets its dur when it closes.
 class SliceTracker {
  public:
   // All kinds share a thread's stack, and so its depths; but each end closes only a slice of its own kind.
@@ -58,6 +61,31 @@ class SliceTracker {
   bool EndAsync(const AsyncKey& key, Nanos ts);
 
   void SetDetail(RowId row, const SliceDetail& detail, Itid emitter = kNull);
+
+  // For callers that know for themselves how their slices nest.
+  struct Slice {
+    Nanos ts = 0;
+    Cell dur = kNull;
+    Itid itid = kNull;
+    Symbol category;
+    Symbol name;
+    int64_t depth = 0;
+    Cell cookie = kNull;
+    RowId parent = kNull;
+    Cell argset = kNull;
+    // From AddDetail. Slices may share one.
+    RowId detail = kNull;
+  };
+  RowId Add(const Slice& slice) {
+    return table_.Append(slice.ts, slice.dur, slice.itid, slice.category, slice.name, slice.depth, slice.cookie,
+                         slice.parent, slice.argset, slice.detail);
+  }
+  RowId AddDetail(const SliceDetail& detail, Itid emitter = kNull);
+  void SetDuration(RowId row, Nanos dur) { table_.Set(row, dur_slot_, dur); }
+  void SetArgs(RowId row, Cell argset) { table_.Set(row, CallstackTable().SlotOf("argsetid"), argset); }
+
+  // Does nothing if either is kNull, or if they are the same.
+  void AddFlow(RowId from, RowId to);
 
   // For a gap in the trace: the open slices keep a NULL dur.
   void ForgetOpen() {

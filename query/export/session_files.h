@@ -18,7 +18,4 @@ absl::Status ExportSqlite(const SessionQuery& query, const std::vector<TableDoc>
 // An object with the columns and rows of each table that has any.
 absl::Status ExportJson(const SessionQuery& query, const std::vector<TableDoc>& tables, const ByteSink& sink);
 
-// Slices, counters, scheduling and logs, in boot time.
-absl::Status ExportPerfetto(const SessionQuery& query, Nanos unix_offset_ns, const ByteSink& sink);
-
 }  // namespace fleetprof

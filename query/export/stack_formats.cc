@@ -1,15 +1,14 @@
 #include "query/export/stack_formats.h"
 
 #include <zlib.h>
-#include <protozero/pbf_writer.hpp>
 
 #include "base/text.h"
+#include "proto/foreign/pprof.pb.h"
+#include "proto/profile_names.h"
 #include "query/stacks/call_tree.h"
 
 namespace fleetprof {
 namespace {
-
-using protozero::pbf_writer;
 
 std::string UnitOf(const pb::Stacks& stacks, const std::string& type) {
   const auto found = std::ranges::find(stacks.types(), type, &pb::Stacks::Type::name);
@@ -46,9 +45,15 @@ void WriteStacks(const pb::Stacks& stacks, const std::string& type, JsonWriter& 
   type.empty() ? json.Key("type").Null() : json.Key("type").Text(type);
   int64_t total = 0;
   for (const int64_t value : stacks.node_values()) total = SaturatingAdd(total, value);
-  json.Key("unit").Text(UnitOf(stacks, type)).Key("total").Int(total).Key("types").Array([&] {
+  const auto shown = [](const std::string& unit) { return unit == kMillionths ? "count" : unit; };
+  const auto write_value = [&json, has_fractions = UnitOf(stacks, type) == kMillionths](int64_t value) {
+    has_fractions ? json.Real(static_cast<double>(value) / kMillion) : json.Int(value);
+  };
+  json.Key("unit").Text(shown(UnitOf(stacks, type))).Key("total");
+  write_value(total);
+  json.Key("types").Array([&] {
     for (const pb::Stacks::Type& each : stacks.types())
-      json.Object([&] { json.Key("name").Text(each.name()).Key("unit").Text(each.unit()); });
+      json.Object([&] { json.Key("name").Text(each.name()).Key("unit").Text(shown(each.unit())); });
   });
   json.Key("frames").Array([&] {
     for (const pb::Stacks::Frame& frame : stacks.frames()) {
@@ -64,13 +69,14 @@ void WriteStacks(const pb::Stacks& stacks, const std::string& type, JsonWriter& 
       json.Key("frames").Array([&] {
         for (const uint32_t frame : frames) json.Int(frame);
       });
-      json.Key("value").Int(value);
+      json.Key("value");
+      write_value(value);
     });
   });
   json.Close(']');
 }
 
-std::string FoldStacks(const pb::Stacks& stacks) {
+std::string FoldStacks(const pb::Stacks& stacks, const std::string& type) {
   std::vector<std::string> names;
   for (const pb::Stacks::Frame& frame : stacks.frames())
     std::ranges::replace(names.emplace_back(Printable(frame.name())), ';', ':');
@@ -83,43 +89,54 @@ std::string FoldStacks(const pb::Stacks& stacks) {
     lines[line] = SaturatingAdd(lines[line], value);
   });
   std::string text;
-  for (const auto& [line, value] : lines) text += fmt::format("{}{}\n", line, value);
+  const bool has_fractions = UnitOf(stacks, type) == kMillionths;
+  for (const auto& [line, value] : lines)
+    text += has_fractions ? fmt::format("{}{}\n", line, static_cast<double>(value) / kMillion)
+                          : fmt::format("{}{}\n", line, value);
   return text;
 }
 
-// The field numbers are those of pprof's Profile message.
 absl::StatusOr<std::string> EncodePprof(const pb::Stacks& stacks, const std::string& type) {
-  std::string bytes;
-  pbf_writer profile(bytes);
-  std::vector<std::string> texts = {"", type, UnitOf(stacks, type), "process"};
-  const auto add = [&](int field, std::initializer_list<std::pair<int, int64_t>> numbers) {
-    pbf_writer message(profile, field);
-    for (const auto& [inner, number] : numbers) message.add_int64(inner, number);
+  pprof::Profile profile;
+  const auto add_text = [&](const std::string& text) {
+    profile.add_texts(text);
+    return profile.texts_size() - 1;
   };
-  add(1, {{1, 1}, {2, 2}});
-  // One mapping that says that it has its functions, so that pprof looks for no binary.
-  add(3, {{1, 1}, {7, 1}});
-  // Frame N is function and location N + 1, and has the texts 2N + 4 and 2N + 5.
-  for (int64_t id = 1; const pb::Stacks::Frame& frame : stacks.frames()) {
-    texts.insert(texts.end(), {frame.name(), frame.file()});
-    add(5, {{1, id}, {2, (2 * id) + 2}, {4, (2 * id) + 3}});
-    pbf_writer location(profile, 4);
-    location.add_int64(1, id);
-    location.add_int64(2, 1);
-    pbf_writer(location, 4).add_int64(1, id++);
+  add_text("");
+  pprof::Profile::ValueType& value_type = *profile.add_sample_types();
+  value_type.set_type(add_text(type));
+  value_type.set_unit(add_text(UnitOf(stacks, type)));
+  // pprof compares no profiles that lack it.
+  *profile.mutable_period_type() = value_type;
+  profile.set_period(1);
+  const int64_t process_key = add_text("process");
+  // It says that it has its functions, so that pprof looks for no binary.
+  pprof::Profile::Mapping& mapping = *profile.add_mappings();
+  mapping.set_id(1);
+  mapping.set_has_functions(true);
+  // Frame N is function and location N + 1.
+  for (const pb::Stacks::Frame& frame : stacks.frames()) {
+    pprof::Profile::Function& function = *profile.add_functions();
+    function.set_id(profile.functions_size());
+    function.set_name(add_text(frame.name()));
+    function.set_file(add_text(frame.file()));
+    pprof::Profile::Location& location = *profile.add_locations();
+    location.set_id(function.id());
+    location.set_mapping(mapping.id());
+    location.add_lines()->set_function(function.id());
   }
   ForEachStack(stacks, [&](const std::vector<uint32_t>& frames, int64_t value) {
     const bool has_process = stacks.frames(static_cast<int>(frames[0])).is_process();
-    pbf_writer sample(profile, 2);
+    pprof::Profile::Sample& sample = *profile.add_samples();
     for (size_t i = frames.size(); i > (has_process && frames.size() > 1 ? 1 : 0); --i)
-      sample.add_uint64(1, frames[i - 1] + 1);
-    sample.add_int64(2, value);
+      sample.add_locations(frames[i - 1] + 1);
+    sample.add_values(value);
     if (!has_process) return;
-    pbf_writer label(sample, 3);
-    label.add_int64(1, 3);
-    label.add_int64(2, (int64_t{2} * frames[0]) + 4);
+    pprof::Profile::Label& label = *sample.add_labels();
+    label.set_key(process_key);
+    label.set_text(profile.functions(static_cast<int>(frames[0])).name());
   });
-  for (const std::string& text : texts) profile.add_string(6, text);
+  std::string bytes = profile.SerializeAsString();
   return Gzip(bytes);
 }
 

@@ -16,7 +16,7 @@ std::string ExplainNoStacks(const pb::Stacks& stacks);
 // The members type, unit, total, types, frames and stacks.
 void WriteStacks(const pb::Stacks& stacks, const std::string& type, JsonWriter& json);
 // Lines of "outer;inner VALUE". In a name, a semicolon becomes a colon, and control characters are spelled out.
-std::string FoldStacks(const pb::Stacks& stacks);
+std::string FoldStacks(const pb::Stacks& stacks, const std::string& type);
 // Gzipped. The process is a label, and not a frame.
 absl::StatusOr<std::string> EncodePprof(const pb::Stacks& stacks, const std::string& type);
 

@@ -63,7 +63,9 @@ pb::Stacks CallTree::Finish() const {
     type.set_name(name);
     type.set_unit(unit);
   }
-  std::ranges::stable_sort(*stacks.mutable_types(), {}, PrecedenceOf);
+  std::ranges::stable_sort(*stacks.mutable_types(), {}, [&](const pb::Stacks::Type& type) {
+    return std::pair(!preferred_.contains(type.name()), PrecedenceOf(type));
+  });
 
   std::vector<std::vector<NodeId>> children(nodes_.size());
   for (NodeId id = nodes_.size() - 1; id != kRoot; --id) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,11 @@ class CallTree {
   NodeId Child(NodeId parent, FrameId frame);
   void Add(NodeId node, int64_t value);
   // A type keeps the unit that it was given first.
-  void AddTypesOf(const CallTree& other) { units_.insert(other.units_.begin(), other.units_.end()); }
+  void PreferType(std::string_view name) { preferred_.emplace(name); }
+  void AddTypesOf(const CallTree& other) {
+    units_.insert(other.units_.begin(), other.units_.end());
+    preferred_.insert(other.preferred_.begin(), other.preferred_.end());
+  }
   std::optional<std::string> UnitOf(const std::string& type) const {
     return units_.contains(type) ? std::optional(units_.at(type)) : std::nullopt;
   }
@@ -48,6 +53,7 @@ class CallTree {
   using FrameKey = std::tuple<std::string, std::string, bool>;
 
   std::map<std::string, std::string> units_;
+  std::set<std::string> preferred_;
   absl::flat_hash_map<FrameKey, FrameId> frame_ids_;
   std::vector<FrameKey> frames_;
   absl::flat_hash_map<std::pair<NodeId, FrameId>, NodeId> children_;

@@ -27,6 +27,8 @@ class StackReader {
       if (!request_.type.empty() && row.Text(1) == request_.type) has_type[row.Int(0)] = true;
     }));
     for (size_t i = 0; i < sources.size(); ++i) {
+      if (request_.type.empty() && !sources[i].default_types.empty())
+        FP_RETURN_IF_ERROR(Query(sources[i].default_types, [&](const SqlRow& row) { tree_.PreferType(row.Text(0)); }));
       if (has_type[i]) FP_RETURN_IF_ERROR(sources[i].frames.empty() ? ReadSlices(sources[i]) : ReadSamples(sources[i]));
     }
     return absl::OkStatus();

@@ -87,7 +87,7 @@ function noStacks({types}) {
       emptyState('No stacks of this kind here', 'Choose another kind, or another time.',
           linkButton('Show what there is', linkWith({type: null}))) :
       emptyState('No stacks in this range',
-          'They come from CPU sampling, trace markers, native allocation hooks and pprof files. ' +
+          'They come from CPU sampling, trace markers, native allocation hooks and imported profiles. ' +
               'Choose another time, or import a capture that has them.');
 }
 

@@ -8,7 +8,8 @@ import {fill, h} from './dom.js';
 import {counted, formatValue} from './format.js';
 import {messageOf, notice} from './states.js';
 
-const FILES_READ = 'hiprofiler captures, text traces and pprof profiles, plain or packed';
+const FILES_READ =
+    'hiprofiler captures, Chrome, Perfetto and text traces, profiles and nvidia-smi logs, plain or packed';
 
 /**
  * Resolves to the session's address, or to null if it failed.

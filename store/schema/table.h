@@ -137,6 +137,8 @@ struct StackSource {
   std::string samples;
   // Gives stack, name and file, each stack's outermost frame first.
   std::string frames;
+  // If there is one, it gives the types that their files want shown first.
+  std::string default_types;
 };
 
 // Everything that SQL can see. The store and the query service are handed one, and so know no plugin.

@@ -12,7 +12,6 @@ from cluster import Cluster
 from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, locked, run, unavailable
 from sanitizers import SANITIZER, Reports
 
-
 # Made by the first process of a run, for those that it starts to share.
 SHARED = "FLEETPROF_TEST_SHARED"
 
@@ -166,6 +165,20 @@ def by_kafka(brokers, start_for_session, tmp_path_factory):
 @pytest.fixture(params=["by_import", "by_serve", "by_kafka"])
 def route(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Imports a text or bytes as the only session, `s`, of a new data directory."""
+
+    def load_one(content, code=0, **options):
+        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+        shutil.rmtree(tmp_path / "d", ignore_errors=True)
+        place = Place("--data", tmp_path / "d")
+        place.said = run("import", tmp_path / "file", "--session", "s", *place.where, code=code, **options).stderr
+        return place
+
+    return load_one
 
 
 @pytest.fixture(scope="session")

@@ -68,9 +68,7 @@ def test_every_smartperf_table_exists_and_unfilled_ones_warn(scheduler, by_impor
         return run("sql", query, "--session", "scheduler.htrace", *by_import.place.where).stderr
 
     assert "never fills js_heap_nodes" in said("SELECT count(*) FROM JS_HEAP_NODES")
-    assert "never fills frame_slice" in said(
-        "SELECT c.name FROM callstack c JOIN frame_slice f ON f.callstack_id = c.id"
-    )
+    assert "never fills animation" in said("SELECT c.name FROM callstack c JOIN animation a ON a.start_point = c.ts")
     assert said("SELECT count(*) FROM callstack") == ""
 
 

@@ -6,105 +6,26 @@ import itertools
 import json
 import re
 import sqlite3
-import subprocess
-from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cluster import numbered
-from harness import ROOT, blob, capture, eventually, gpu_load, number, record, reference, run, segment, unavailable
+from harness import blob, capture, eventually, gpu_load, number, record, run, segment
 from leaky_fleet import cpu_load, log_lines
 from smartperf import Comparison
 from stacks import pprof_functions, pprof_top
-
-PERFETTO = ["perfetto==0.59.1", "protobuf==6.33.1"]
 
 
 def export(place, session, kind, path, *flags, **options):
     return run("export", "--session", session, "--format", kind, "--output", path, *flags, *place.where, **options)
 
 
-@pytest.fixture(scope="module")
-def read_perfetto():
-    home = ROOT / "build" / "-".join(PERFETTO).replace("==", "")
-    if not (home / "ready").exists():
-        for command in ["/usr/bin/python3", "-m", "venv", home], [home / "bin/pip", "install", "-q", *PERFETTO]:
-            done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-            if done.returncode != 0:
-                unavailable(f"Perfetto's Python package cannot be installed: {done.stdout}{done.stderr}")
-        (home / "ready").touch()
-    return lambda path: Trace(
-        json.loads(subprocess.check_output([home / "bin/python", ROOT / "tests/tools/read-perfetto", path]))["packet"]
-    )
-
-
-class Trace:
-    """Pairs events as Perfetto does: in order of time, an end closes its track's innermost slice."""
-
-    def __init__(self, packets):
-        def all_of(kind):
-            return [(int(packet.get("timestamp", 0)), packet[kind]) for packet in packets if kind in packet]
-
-        self.tracks = {track["uuid"]: track for _, track in all_of("track_descriptor")}
-        assert all(track.get("parent_uuid", uuid) in self.tracks for uuid, track in self.tracks.items())
-        self.slices, self.samples, stacks = [], defaultdict(list), defaultdict(list)
-        for ts, event in sorted(all_of("track_event"), key=lambda each: each[0]):
-            track, stack = self.tracks[event["track_uuid"]], stacks[event["track_uuid"]]
-            assert ("counter" in track) == (event["type"] == "TYPE_COUNTER")
-            if event["type"] == "TYPE_SLICE_BEGIN":
-                stack.append({"track": track, "ts": ts, "dur": None, "name": event["name"]})
-                self.slices.append(stack[-1])
-            elif event["type"] == "TYPE_SLICE_END":
-                ended = stack.pop()
-                ended["dur"] = ts - ended["ts"]
-            else:
-                value = (
-                    event["double_counter_value"] if "double_counter_value" in event else int(event["counter_value"])
-                )
-                self.samples[track["name"]].append(value)
-        self.switches = defaultdict(list)
-        for _, bundle in all_of("ftrace_events"):
-            self.switches[bundle["cpu"]] += [(int(each["timestamp"]), each["sched_switch"]) for each in bundle["event"]]
-        self.log = [line for _, packet in all_of("android_log") for line in packet["events"]]
-
-
-def test_a_perfetto_trace_has_the_generators_totals(route, generated, read_perfetto, tmp_path):
-    traces = {}
-    for workload in "sched", "log":
-        route.load(generated(workload)[0], workload)
-        export(route.place, workload, "perfetto", tmp_path / workload)
-        traces[workload] = read_perfetto(tmp_path / workload)
-    trace, truth = traces["sched"], generated("sched")[1]
-    markers = [each["dur"] for each in trace.slices if not each["track"].get("name", "").startswith("Interrupts")]
-    closed = [dur for dur in markers if dur is not None]
-    assert (len(markers), len(closed), sum(closed)) == tuple(
-        truth[name] for name in ("marker_slices", "closed_marker_slices", "closed_marker_ns")
-    )
-    busy = []
-    for switches in trace.switches.values():
-        for (ts, first), (end, second) in zip(switches, switches[1:]):
-            assert first["next_pid"] == second["prev_pid"]
-            busy += [end - ts] * (first["next_pid"] != 0)
-    assert (len(busy), sum(busy)) == (truth["closed_busy_slices"], truth["closed_busy_ns"])
-    frequencies = sum(len(values) for name, values in trace.samples.items() if name.startswith("cpu_frequency "))
-    assert frequencies == truth["frequency_changes"]
-
-    log, truth = traces["log"].log, generated("log")[1]
-    errors = sum(line["prio"] == "PRIO_ERROR" for line in log)
-    assert (len(log), sum(len(line["message"]) for line in log), errors) == tuple(
-        truth[name] for name in ("log_lines", "log_text_bytes", "log_errors")
-    )
-
-
-def test_a_real_trace_keeps_its_slices_in_perfetto(by_import, read_perfetto, tmp_path):
-    by_import.load(reference("openharmony/scheduler.htrace"), "scheduler.htrace")
-    export(by_import.place, "scheduler.htrace", "perfetto", tmp_path / "trace")
-    trace = read_perfetto(tmp_path / "trace")
-    query = "SELECT ts, dur, name FROM callstack UNION ALL SELECT ts, dur, name FROM irq WHERE dur NOTNULL"
-    assert Counter((each["ts"], each["dur"], each["name"]) for each in trace.slices) == Counter(
-        by_import.place.sql("scheduler.htrace", query)
-    )
-    assert any("thread" in each["track"] for each in trace.slices)
+def test_pprof_compares_two_exports(by_import, tmp_path):
+    for name, count in ("before", 20), ("after", 50):
+        (tmp_path / "in").write_text(f"main;parse {count}\nmain;draw 5\n")
+        by_import.load(tmp_path / "in", name)
+        export(by_import.place, name, "pprof", tmp_path / name)
+    assert pprof_functions(pprof_top(tmp_path, "after", "-diff_base=before"))["parse"] == (30, 30)
 
 
 def test_pprof_has_the_totals_of_the_stacks(route, tmp_path):

@@ -3,10 +3,9 @@
 import base64
 import gzip
 import json
-import shutil
 
 import pytest
-from harness import Place, reference, run
+from harness import reference, run
 from stacks import folded
 
 SLICES = "SELECT name, depth, dur FROM callstack ORDER BY ts"
@@ -40,18 +39,6 @@ PROFILES = {
     "folded-trailing-semicolon/a.folded": {("index", "query"): 6, ("index", "render"): 3},
     "pprof-function-id-zero/a.pb.gz": {("Main", "Parse"): 5, ("Main", "Render"): 2},
 }
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load_one(content, code=0):
-        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        shutil.rmtree(tmp_path / "d", ignore_errors=True)
-        place = Place("--data", tmp_path / "d")
-        place.said = run("import", tmp_path / "file", "--session", "s", *place.where, code=code).stderr
-        return place
-
-    return load_one
 
 
 @pytest.mark.parametrize("name", TRACES)
@@ -130,12 +117,31 @@ def test_a_value_that_may_be_cut_is_no_sample(load):
     assert place.sql("s", "SELECT name FROM callstack") == [("no line end",)]
 
 
-def test_what_a_wrapper_has_besides_is_named(load):
-    chrome = json.dumps({"traceEvents": [{"ph": "X", "name": "own"}], "systemTraceEvents": counter("1.0", 5)})
+def test_a_chrome_trace_has_both_its_own_events_and_the_systems(load):
+    own = {"ph": "X", "name": "own", "pid": 7, "tid": 7, "ts": 1e6, "dur": 2}
+    chrome = json.dumps({"traceEvents": [own], "systemTraceEvents": counter("1.0", 5)})
     packed = base64.encodebytes(gzip.compress(chrome.encode())).decode()
     page = f'<!DOCTYPE html>\n<script id="viewer-data" type="text/plain">\n{packed}</script>\n'
     for content in chrome, page:
-        place = load(content, code=3)
-        assert "traceEvents are not read" in place.said
-        assert place.sql("s", "SELECT value FROM counter") == [(5,)]
+        place = load(content)
+        assert place.sql("s", "SELECT ts, value FROM process_measure") == [(10**9, 5)]
+        assert place.sql("s", "SELECT ts, dur, name FROM slice") == [(10**9, 2000, "own")]
     assert "it is JSON" in load(json.dumps({"traceEvents": [{"name": counter("1.0", 5)}]}), code=1).said
+
+
+def test_weights_with_fractions_keep_them(load):
+    place = load(reference("reports/folded-fractional/a.folded").read_bytes())
+    assert place.sql("s", "SELECT value FROM perf_value") == [(40.25,), (4.75,), (7,)]
+    printed = run("profile", "--all", "--format", "folded", *place.where).stdout
+    assert printed == "solve;assemble 40.25\nsolve;factor;pivot 4.75\nsolve;write 7\n"
+    assert run("profile", "--all", *place.where).stdout.startswith("weight: 52\n")
+
+
+def test_the_public_text_traces_have_their_totals(load):
+    place = load(reference("traces/systrace-surfaceflinger.html").read_bytes())
+    received = dict(place.sql("s", "SELECT event_name, count FROM stat WHERE stat_type = 'received'"))
+    totals = {"sched_switch": 715, "sched_wakeup": 421, "cpu_idle": 621, "cpu_frequency": 104}
+    assert {name: received[name] for name in totals} == totals
+    assert place.sql("s", "SELECT count(*) FROM callstack WHERE cat ISNULL") == [(70,)]
+    place = load(reference("traces/tracecmd-report.txt").read_bytes())
+    assert place.sql("s", "SELECT count(*) FROM sched_slice") == [(755,)]

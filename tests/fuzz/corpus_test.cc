@@ -7,7 +7,8 @@ namespace fleetprof {
 namespace {
 
 TEST(FuzzCorpus, CoversEveryDecoderAndReplaysWithoutACrash) {
-  std::vector<std::string_view> targets = {"container", kTextTracePlugin};
+  std::vector<std::string_view> targets = {"container", kTextTracePlugin, "chrome-json", "cpuprofile", "speedscope",
+                                           "perfetto",  "perf-data",      "perf-script", "nvidia-smi"};
   for (const Plugin& plugin : Plugins()) targets.push_back(plugin.names.front());
   for (const std::string_view target : targets) {
     size_t inputs = 0;

@@ -33,7 +33,7 @@ TEST(ProfilePlugin, FillsSmartPerfsTablesSoThatTheyJoin) {
       ElementsAre("0|20496|4096|16|main|main|/bin/app", "1|31275|6699|0|libfoo.so+0x1a2b|NULL|/lib/libfoo.so",
                   "2|20740|4352|4|leaf|leaf|/bin/app"));
   EXPECT_THAT(session.Query("SELECT * FROM perf_thread"), ElementsAre("0|10|10|app", "1|11|10|worker"));
-  EXPECT_THAT(session.Query("SELECT * FROM perf_value"),
+  EXPECT_THAT(session.Query("SELECT ts, type, unit, callchain_id, pid, process, value FROM perf_value"),
               ElementsAre("100|samples|count|1|10|app|1", "100|cpu|nanoseconds|1|10|app|50",
                           "120|samples|count|1|NULL|NULL|1", "120|cpu|nanoseconds|1|NULL|NULL|50"));
   EXPECT_THAT(session.Query("SELECT * FROM perf_frame WHERE depth = 1"),

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "ingest/agent/host/regular_file.h"
 #include "ingest/agent/log/line_batch.h"
+#include "ingest/machine/regular_file.h"
 
 namespace fleetprof::agent {
 

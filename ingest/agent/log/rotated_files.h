@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "ingest/agent/host/regular_file.h"
+#include "ingest/machine/regular_file.h"
 #include "proto/log.pb.h"
 
 namespace fleetprof::agent {

@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "ingest/agent/host/builtin_plugin.h"
-#include "ingest/agent/profile/demangle.h"
 #include "ingest/agent/profile/perf_sampler.h"
 #include "ingest/agent/profile/plugin.h"
 #include "ingest/agent/profile/symboliser.h"
+#include "ingest/symbols/demangle.h"
 #include "proto/profile_names.h"
 
 namespace fleetprof::agent {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/time.h"
-#include "ingest/agent/profile/file_symbols.h"
+#include "ingest/symbols/file_symbols.h"
 
 namespace fleetprof::agent {
 

@@ -70,7 +70,7 @@ bool Binder::Send(Nanos ts, Itid itid, const Arguments& arguments) {
   } else {
     transaction.type = Transaction::Type::kOneWay;
     const auto [category, name] = session_.part.InternAll("binder", "binder transaction async");
-    slices_.Instant(itid, ts, category, name, transaction.argset);
+    transaction.row = slices_.Instant(itid, ts, category, name, transaction.argset);
   }
   return true;
 }
@@ -82,11 +82,12 @@ bool Binder::Receive(Nanos ts, Itid itid, int32_t id) {
   if (transaction.type == Transaction::Type::kReply) return slices_.End(itid, ts, SliceKind::kBinderCall);
   if (transaction.type == Transaction::Type::kOneWay) {
     const auto [category, name] = session_.part.InternAll("binder", "binder async rcv");
-    slices_.Instant(itid, ts, category, name, transaction.argset);
+    slices_.AddFlow(transaction.row, slices_.Instant(itid, ts, category, name, transaction.argset));
     return true;
   }
   const Cell reply_set = args_.NewSet();
   const RowId reply = Begin(ts, itid, SliceKind::kBinderReply, "binder reply", reply_set);
+  slices_.AddFlow(transaction.row, reply);
   callers_[itid] = transaction.sender;
   AddDestination(transaction.argset, itid);
   args_.AddInt(transaction.argset, "destination slice id", reply);

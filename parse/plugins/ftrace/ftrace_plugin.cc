@@ -23,17 +23,19 @@ class FtraceWriter final : public ApplierOf<Message> {
  public:
   explicit FtraceWriter(Session& session)
       : session_(session),
-        args_(session.part),
+        args_(session.part, session.argsets),
         slices_(session.part, session.processes, session.stats),
         scheduler_(session, args_),
         counters_(session),
-        markers_(session, slices_, counters_),
+        frames_(session),
+        markers_(session, slices_, counters_, frames_),
         binder_(session, slices_, args_),
         kernel_(session, slices_, args_),
         others_(session.part) {}
 
   void Finish() override {
     window_.Flush([this](const Event& event, bool is_late) { Release(event, is_late); });
+    frames_.Settle();
     for (const auto& [pid, name] : late_names_) session_.processes.NameIfKnownAndUnnamed(pid, name);
   }
 
@@ -45,7 +47,7 @@ class FtraceWriter final : public ApplierOf<Message> {
   size_t held_back() const override { return window_.size(); }
   size_t memory_bytes() const override {
     return window_.memory_bytes() + slices_.memory_bytes() + scheduler_.memory_bytes() + counters_.memory_bytes() +
-           binder_.memory_bytes() + kernel_.memory_bytes();
+           binder_.memory_bytes() + kernel_.memory_bytes() + frames_.memory_bytes();
   }
 
  private:
@@ -78,6 +80,7 @@ class FtraceWriter final : public ApplierOf<Message> {
     window_.Flush([this](const Event& event, bool is_late) { Release(event, is_late); });
     scheduler_.ForgetOpen();
     slices_.ForgetOpen();
+    frames_.Settle();
     binder_.ForgetOpen();
     kernel_.ForgetOpen();
   }
@@ -195,6 +198,7 @@ class FtraceWriter final : public ApplierOf<Message> {
   SliceTracker slices_;
   Scheduler scheduler_;
   Counters counters_;
+  Frames frames_;
   Markers markers_;
   Binder binder_;
   KernelWork kernel_;
@@ -216,6 +220,7 @@ Plugin FtracePlugin() {
   Schema schema = ftrace::Tables();
   SliceTracker::Declare(schema);
   ArgsTracker::Declare(schema);
+  ftrace::Frames::Declare(schema);
   return MakePlugin<ftrace::FtraceWriter>({"ftrace-plugin", "/data/local/tmp/libftrace_plugin.z.so", kTextTracePlugin},
                                           std::move(schema));
 }

@@ -117,7 +117,7 @@ bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
   if (IsOnThread(marker)) {
     if (marker.pid != 0) processes.Process(marker.pid, ts);
     const Itid itid = processes.Thread(event.tid, marker.pid);
-    if (marker.phase == 'E') return slices_.End(itid, ts, SliceTracker::Kind::kMarker);
+    if (marker.phase == 'E') return End(ts, itid);
     processes.NameTracedThread(itid, event.comm);
     if (marker.phase == 'B') {
       Begin(ts, itid, marker.name);
@@ -128,6 +128,10 @@ bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
     return true;
   }
   const Ipid ipid = processes.Process(marker.pid, ts);
+  if (marker.name == Frames::kGpuWork) {
+    if (marker.phase == 'S') frames_.BeginGpuWork(ts, ipid, marker.value);
+    if (marker.phase == 'F') frames_.EndGpuWork(ts, ipid, marker.value);
+  }
   if (marker.phase == 'S' || marker.phase == 'G') return BeginAsync(ts, processes.Thread(event.tid), ipid, marker);
   if (marker.phase == 'H') return slices_.EndAsync({ipid, marker.value, marker.category}, ts);
   if (marker.phase == 'F') return slices_.EndAsync({ipid, marker.value, WithoutChain(marker.name)}, ts);
@@ -137,6 +141,7 @@ bool Markers::Write(Nanos ts, const Event& event, const Marker& marker) {
 
 void Markers::Begin(Nanos ts, Itid itid, std::string_view name) {
   const RowId row = slices_.Begin(itid, ts, SliceTracker::Kind::kMarker, {}, session_.part.Intern(name));
+  if (row != kNull) frames_.Begin(ts, itid, name, row);
   const size_t bar = name.find('|');
   if (row == kNull || (bar == kAbsent && !name.starts_with(kChainStart))) return;
   SliceDetail detail;
@@ -145,6 +150,13 @@ void Markers::Begin(Nanos ts, Itid itid, std::string_view name) {
     if (ReadLevel(rest, detail)) detail.arguments = rest;
   }
   if (!detail.level.empty() || !detail.chain_id.empty()) slices_.SetDetail(row, detail);
+}
+
+bool Markers::End(Nanos ts, Itid itid) {
+  const SliceTracker::OpenSlice* slice =
+      frames_.has_any() ? slices_.Innermost(itid, SliceTracker::Kind::kMarker) : nullptr;
+  if (slice != nullptr) frames_.End(ts, itid, slice->row);
+  return slices_.End(itid, ts, SliceTracker::Kind::kMarker);
 }
 
 bool Markers::BeginAsync(Nanos ts, Itid emitter, Ipid ipid, const Marker& marker) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "parse/plugins/ftrace/counters.h"
+#include "parse/plugins/ftrace/frames.h"
 #include "parse/trackers/slice_tracker.h"
 
 namespace fleetprof::ftrace {
@@ -37,14 +38,15 @@ struct Marker {
 
 class Markers {
  public:
-  Markers(Session& session, SliceTracker& slices, Counters& counters)
-      : session_(session), slices_(slices), counters_(counters) {}
+  Markers(Session& session, SliceTracker& slices, Counters& counters, Frames& frames)
+      : session_(session), slices_(slices), counters_(counters), frames_(frames) {}
 
   // False if it ends a slice that is not open, or begins an async one that is.
   bool Write(Nanos ts, const Event& event, const Marker& marker);
 
  private:
   void Begin(Nanos ts, Itid itid, std::string_view name);
+  bool End(Nanos ts, Itid itid);
   bool BeginAsync(Nanos ts, Itid emitter, Ipid ipid, const Marker& marker);
   // Valid until the next call.
   std::string_view WithoutChain(std::string_view name);
@@ -52,6 +54,7 @@ class Markers {
   Session& session_;
   SliceTracker& slices_;
   Counters& counters_;
+  Frames& frames_;
   std::string name_;
 };
 

@@ -1,3 +1,4 @@
+// The patterns follow SmartPerf's; see NOTICE.
 #include "parse/plugins/memory/mapping_type.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// fleetprof.profile: sampled stacks, from the agent and from pprof files and folded stacks.
+// fleetprof.profile: sampled stacks, from the agent and from other tools' files.
 #include "parse/plugins/generated_message.h"
 #include "parse/plugins/profile/callchains.h"
 #include "parse/plugins/profile/tables.h"
@@ -23,8 +23,12 @@ struct ProfileMessage : GeneratedMessage<pb::ProfileData, kMaxListEntries> {
       require(std::cmp_less_equal(stack.frames_size(), kMaxStackFrames), "a stack has too many frames");
     for (const pb::ProfileData::Frame& frame : data.frames())
       require(frame.function().size() <= kMaxProfileTextBytes, "a function's name is too long");
-    for (const pb::ProfileData::Sample& sample : data.samples())
-      require(sample.values_size() == data.value_types_size(), "a sample has not one value for each type");
+    for (const pb::ProfileData::Sample& sample : data.samples()) {
+      require(sample.values_size() == (sample.has_only_type() ? 1 : data.value_types_size()),
+              "a sample has not one value for each type");
+      require(!sample.has_only_type() || std::cmp_less(sample.only_type(), data.value_types_size()),
+              "a sample's type is not defined");
+    }
   }
 };
 
@@ -74,6 +78,9 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
       time = WrappingAdd(time, sample.time());
       if (session_.clocks.Admits(time)) WriteSample(sample, types, Stamp(data.clock(), time));
     }
+    if (data.end_time() != 0 && session_.clocks.Admits(data.end_time())) Stamp(data.clock(), data.end_time());
+    for (const pb::ProfileData::Setting& setting : data.settings())
+      session_.info.AddConfig("profile", setting.key(), setting.value());
   }
 
   // Files with and without times may share a session. The first decides where it lies, and the others join it there.
@@ -88,7 +95,9 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
     return *last_ts_;
   }
 
-  void WriteSample(const pb::ProfileData::Sample& sample, const std::vector<ValueType>& types, Nanos ts) {
+  void WriteSample(const pb::ProfileData::Sample& sample, std::span<const ValueType> types, Nanos ts) {
+    if (sample.has_only_type()) types = types.subspan(sample.only_type(), 1);
+    const Symbol labels = InternUnlessEmpty(sample.labels());
     const Cell chain = callchains_.Of(sample.stack());
     const auto found = threads_.find(sample.thread());
     const Thread thread = found != threads_.end() ? found->second : Thread{};
@@ -99,7 +108,7 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
         session_.stats.Lose(losses::kInvalidSamples);
         continue;
       }
-      values_.Append(ts, type.type, type.unit, chain, thread.pid, thread.process, value);
+      values_.Append(ts, type.type, type.unit, chain, thread.pid, thread.process, value, labels);
       if (type.event != kNull) samples_.Append(chain, ts, thread.tid, value, type.event, ts, cpu, no_state_);
     }
   }

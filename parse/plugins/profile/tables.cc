@@ -1,5 +1,6 @@
 #include "parse/plugins/profile/tables.h"
 
+#include "proto/profile_names.h"
 #include "store/read/fleet_rows.h"
 #include "store/schema/core_tables.h"
 
@@ -26,7 +27,7 @@ const Table& ValueTable() {
   static const Table table("_perf_value", "The rows of `perf_value`.",
                            {Column::Time(), Column::Symbol("type", ""), Column::Symbol("unit", ""),
                             Column::Int("callchain_id", "").To(CallchainTable, "callchain_id"), Column::Int("pid", ""),
-                            Column::Symbol("process", ""), Column::Int("value", "")});
+                            Column::Symbol("process", ""), Column::Int("value", ""), Column::Symbol("labels", "")});
   return table;
 }
 
@@ -93,17 +94,20 @@ Schema Tables() {
       .tables = {&SampleTable(), &ValueTable(), &CallchainTable(), &FilesTable(), &PerfThreadTable(), &ReportTable()},
       .views = {{"perf_value",
                  "A row for each sampled stack and value type. The agent's types are samples (count) and cpu "
-                 "(nanoseconds); folded stacks have samples; pprof files keep their own.",
-                 "SELECT ts, type, unit, callchain_id, pid, process, value FROM _perf_value"},
+                 "(nanoseconds); files have their own. labels is a JSON object, or NULL.",
+                 fmt::format("SELECT ts, type, iif(unit = '{0}', 'count', unit) AS unit, callchain_id, pid, process, "
+                             "iif(unit = '{0}', value / {1}.0, value) AS value, labels FROM _perf_value",
+                             kMillionths, kMillion)},
                 {"perf_frame",
                  "The frames of sampled stacks; depth 0 is the outermost. One without a function is named by its file "
                  "and address, as libfoo.so+0x1a2b, or else [unknown].",
                  "SELECT callchain_id, depth, _frame_name AS name, _frame_file AS file, _frame_build_id AS build_id "
                  "FROM perf_callchain"}},
-      .stacks = {{"SELECT DISTINCT type, unit FROM perf_value WHERE ts " + std::string(kInRange),
-                  "SELECT type, pid, process, callchain_id AS stack, value FROM perf_value WHERE ts " +
+      .stacks = {{"SELECT DISTINCT type, unit FROM _perf_value WHERE ts " + std::string(kInRange),
+                  "SELECT type, pid, process, callchain_id AS stack, value FROM _perf_value WHERE ts " +
                       std::string(kInRange),
-                  "SELECT callchain_id, name, file FROM perf_frame"}},
+                  "SELECT callchain_id, name, file FROM perf_frame",
+                  fmt::format("SELECT value FROM trace_config WHERE key = '{}'", kDefaultTypeSetting)}},
       .fleet_rows = {&samples}};
 }
 

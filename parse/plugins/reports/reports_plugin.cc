@@ -1,4 +1,4 @@
-// hisysevent-plugin, xpower-plugin and ffrt-profiler, whose reports go to the table `event` by their descriptions.
+// hisysevent-plugin and xpower-plugin, whose reports go to the table `event` by their descriptions.
 #include "base/text.h"
 #include "parse/described/event_table.h"
 #include "parse/described/layout.h"
@@ -21,19 +21,12 @@ struct ReportsMessage : Decoded {
   std::string_view source;
   std::vector<Report> reports;
   JsonWriter json;
-  Clock configured_clock = Clock::kUnknown;
 
   void Add(const FieldLayout& layout, std::string_view message, Report report) {
     json.NextDocument();
     WriteDescribed(layout, message, json);
     report.end = json.text().size();
     AddEntry(reports, kMaxListEntries, report);
-  }
-
-  // The fields that place an event are the varints before its first text.
-  static Report PlaceOfFfrtEvent(Wire wire) {
-    const auto [seconds, nanos, unused, pid, tid] = ReadInts<5>(wire);
-    return {FromTimespec(seconds, nanos), tid};
   }
 
   // A system event is a JSON text, which starts with members that place it.
@@ -52,22 +45,16 @@ struct ReportsMessage : Decoded {
 
   void Read() {
     static const FieldLayout system_event = ParseLayout("context$ id");
-    static const FieldLayout ffrt_event = ParseLayout(
-        "tv_sec tv_nsec 4=pid tid process_name$ thread_name$ trace( cpu trace_type$ label$ cookie ) raw( type payload# "
-        ")");
     static const FieldLayout power_report = ParseLayout(
 #include "parse/plugins/reports/xpower_fields.inc"
     );
     source = envelope.plugin.substr(0, envelope.plugin.find('-'));
     if (source == "xpower") return Add(power_report, envelope.payload, {});
     for (Wire wire(envelope.payload); wire.Next();) {
-      if (envelope.is_config() && wire.field() == 4) {
-        configured_clock = ClockOfPayload(wire.Int());
-      } else if (envelope.is_config() || wire.field() != 1) {
+      if (wire.field() != 1) {
         wire.Skip();
-      } else if (const std::string_view item = wire.Bytes(); source == "ffrt") {
-        Add(ffrt_event, item, PlaceOfFfrtEvent(Wire(item)));
       } else {
+        const std::string_view item = wire.Bytes();
         Add(system_event, item, PlaceOfSystemEvent(Wire(item)));
       }
     }
@@ -80,11 +67,8 @@ class ReportsWriter final : public ApplierOf<ReportsMessage> {
 
  private:
   void Write(ReportsMessage& message) override {
-    if (message.configured_clock != Clock::kUnknown) clock_ = message.configured_clock;
-    if (message.source != "xpower") {
-      session_.stats.Count(message.source == "ffrt" ? "trace_ffrt" : "trace_hisys_event", StatType::kReceived,
-                           std::ssize(message.reports));
-    }
+    if (message.source != "xpower")
+      session_.stats.Count("trace_hisys_event", StatType::kReceived, std::ssize(message.reports));
     const Symbol source = session_.part.Intern(message.source);
     size_t start = 0;
     for (const ReportsMessage::Report& report : message.reports) {
@@ -93,7 +77,7 @@ class ReportsWriter final : public ApplierOf<ReportsMessage> {
         continue;
       }
       const Nanos ts =
-          report.time ? session_.clocks.Stamp(clock_, *report.time) : session_.clocks.Stamp(message.envelope);
+          report.time ? session_.clocks.Stamp(Clock::kReal, *report.time) : session_.clocks.Stamp(message.envelope);
       session_.part.table(EventTable())
           .Append(ts, source, report.name.empty() ? source : session_.part.Intern(report.name), kNull, report.tid,
                   message.json.text().substr(start, report.end - start), std::nullopt);
@@ -102,13 +86,11 @@ class ReportsWriter final : public ApplierOf<ReportsMessage> {
   }
 
   Session& session_;
-  Clock clock_ = Clock::kReal;
 };
 
 }  // namespace
 
 Plugin HisyseventPlugin() { return MakePlugin<ReportsWriter>({"hisysevent-plugin"}, {}); }
 Plugin XpowerPlugin() { return MakePlugin<ReportsWriter>({"xpower-plugin"}, {}); }
-Plugin FfrtPlugin() { return MakePlugin<ReportsWriter>({"ffrt-profiler", "ffrt-profiler_config"}, {}); }
 
 }  // namespace fleetprof

@@ -4,9 +4,9 @@
 #include <random>
 
 #include "base/files.h"
-#include "ingest/agent/profile/demangle.h"
 #include "ingest/agent/profile/sampled_processes.h"
 #include "ingest/agent/profile/symbol_cache.h"
+#include "ingest/symbols/demangle.h"
 #include "tests/support/fixtures.h"
 
 namespace fleetprof::agent {
