@@ -594,6 +594,123 @@ paths:
         '503': {$ref: '#/components/responses/Unavailable'}
         '504': {$ref: '#/components/responses/TimedOut'}
         default: {$ref: '#/components/responses/Failure'}
+  /api/v1/timeline/lanes:
+    get:
+      operationId: listLanes
+      summary: The lanes of one device's or session's timeline
+      parameters:
+        - {name: timeout, in: query, description: At most 30m., schema: {type: string, default: 1m}}
+        - {$ref: '#/components/parameters/session'}
+        - {$ref: '#/components/parameters/device'}
+        - {$ref: '#/components/parameters/label'}
+        - {$ref: '#/components/parameters/from'}
+        - {$ref: '#/components/parameters/to'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200':
+          description: Those that have a row in the range; at most 20,000 of a kind.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [lanes, recorded, complete, as_of, missing, warnings]
+                properties:
+                  lanes:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [id, kind, rows, levels]
+                      properties:
+                        id: {type: string}
+                        kind:
+                          type: string
+                          enum: [cpu, state, slice, app, task, frame, log]
+                          description: '`app` has the slices of an SDK, and `task` those of an accelerator.'
+                        rows: {type: integer, description: Without the idle task and sleep.}
+                        levels: {type: integer, description: 1 for a lane whose rows are stacked by their times.}
+                        cpu: {type: string}
+                        level: {type: string}
+                        pid: {type: string}
+                        process: {type: string, description: 'Its name; or the last three, if it had several.'}
+                        tid: {type: string}
+                        thread: {type: string}
+                        track: {type: string}
+                  recorded:
+                    type: array
+                    description: The start and end of each stretch of time that has sessions.
+                    items: {type: array, minItems: 2, maxItems: 2, items: {$ref: '#/components/schemas/Time'}}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        '504': {$ref: '#/components/responses/TimedOut'}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/v1/timeline/marks:
+    get:
+      operationId: getMarks
+      summary: What a screen can show of some lanes
+      parameters:
+        - name: lane
+          in: query
+          required: true
+          description: The id of one; up to 100.
+          schema: {type: array, items: {type: string}}
+        - name: pixels
+          in: query
+          description: 'Of the rows of a level that start in one pixel, only the longest is given.'
+          schema: {type: integer, minimum: 1, maximum: 4000, default: 1000}
+        - {name: from, in: query, required: true, description: As elsewhere., schema: {type: string}}
+        - {name: to, in: query, required: true, description: As elsewhere., schema: {type: string}}
+        - {name: timeout, in: query, description: At most 30m., schema: {type: string, default: 1m}}
+        - {$ref: '#/components/parameters/session'}
+        - {$ref: '#/components/parameters/device'}
+        - {$ref: '#/components/parameters/label'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200':
+          description: The lanes in the order asked for.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [from, lanes, complete, as_of, missing, warnings]
+                properties:
+                  from: {$ref: '#/components/schemas/Time'}
+                  lanes:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [id, names, marks]
+                      properties:
+                        id: {type: string}
+                        names: {type: array, description: Cut to 200 bytes., items: {type: string}}
+                        marks:
+                          type: array
+                          items:
+                            type: array
+                            description: >-
+                              Its start in ns after `from`, its length in ns, its level, a place in `names`, how many
+                              rows it stands for, and 1 if it never ended and so lasts as long as its session.
+                            minItems: 6
+                            maxItems: 6
+                            items: {type: integer}
+                  complete: {$ref: '#/components/schemas/Complete'}
+                  as_of: {$ref: '#/components/schemas/Time'}
+                  missing: {$ref: '#/components/schemas/Missing'}
+                  warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        '504': {$ref: '#/components/responses/TimedOut'}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/export:
     get:
       operationId: exportSession
@@ -725,7 +842,8 @@ paths:
       responses:
         '200':
           description: The answer.
-          content: {application/json: {schema: *session}}
+          content: {application/json:
+              schema: *session}
         '400': {$ref: '#/components/responses/BadRequest'}
         '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
@@ -887,6 +1005,27 @@ paths:
                   as_of: {$ref: '#/components/schemas/Time'}
                   missing: {$ref: '#/components/schemas/Missing'}
                   warnings: {$ref: '#/components/schemas/Warnings'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/v1/relabel:
+    post:
+      operationId: relabelSession
+      summary: Gives a finished capture that was published another device or other labels
+      parameters:
+        - {name: session, in: query, required: true, description: '`ID` or `ID@INSTANCE`.', schema: {type: string}}
+        - {name: device, in: query, description: Its new device., schema: {type: string}}
+        - name: label
+          in: query
+          description: 'KEY=VALUE. If any is given, they replace all that it has.'
+          schema: {type: array, items: {type: string}}
+      responses:
+        '200':
+          description: The session.
+          content:
+            application/json:
+              schema: *session
         '400': {$ref: '#/components/responses/BadRequest'}
         '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
@@ -1298,6 +1437,8 @@ components:
           type: string
           description: 'One statement that reads. Unless session is given, rows start with session_id and device.'
         each_session: {type: boolean, description: 'Runs the query as for `session`, on each chosen session.'}
+        fleet_tables: {type: boolean, description: 'With `session`: the fleet tables, with only its rows.'}
+        allow_incomplete: {type: boolean, description: Gives CSV even if some data is missing.}
         reduce: {type: string, description: 'Does so too, and then runs this on the table `results`, with all their rows.'}
         session: {type: string}
         device: {type: [string, array], items: {type: string}}

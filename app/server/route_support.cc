@@ -123,10 +123,16 @@ absl::Status RetryableLog::Append(std::span<const OutgoingRecord> records) {
 }
 
 HttpReply DownloadReply(const std::string& file_name, std::string content_type, const Coverage* coverage) {
-  std::string name = file_name;
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  // RFC 6266: the name in ASCII for those who know no other, and in UTF-8.
+  std::string name = ValidUtf8(file_name);
+  const auto is_special = [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0 && c != '.' && c != '-'; };
+  std::ranges::replace_if(name, is_special, '_');
+  std::string plain = name;
+  std::ranges::replace_if(plain, [](unsigned char c) { return c >= 0x80; }, '_');
   HttpReply reply{200, std::move(content_type)};
-  reply.headers.emplace_back("Content-Disposition", fmt::format("attachment; filename=\"{}\"", name));
+  reply.headers.emplace_back("Content-Disposition",
+                             fmt::format("attachment; filename=\"{}\"{}", plain,
+                                         plain == name ? "" : "; filename*=UTF-8''" + UrlEncode(name)));
   if (coverage == nullptr) return reply;
   // Proxies take only a few KB of headers.
   Coverage start = *coverage;

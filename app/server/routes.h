@@ -20,6 +20,8 @@ void AddSqlRoutes(Router& router, const QueryService& queries, EnginePool& engin
 void AddProfileRoute(Router& router, const QueryService& queries);
 // For the export route too.
 absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http);
+void AddTimelineRoutes(Router& router, const QueryService& queries);
+void AddRelabelRoute(Router& router, const QueryService& queries, LogWriter& log);
 void AddExportRoute(Router& router, const QueryService& queries);
 void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log, IngestRates& rates);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit,

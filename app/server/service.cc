@@ -144,7 +144,9 @@ void Service::AddRoutes() {
   AddCompareRoute(router_, *queries_);
   AddSqlRoutes(router_, *queries_, engines_);
   AddProfileRoute(router_, *queries_);
+  AddTimelineRoutes(router_, *queries_);
   AddExportRoute(router_, *queries_);
+  if (log_) AddRelabelRoute(router_, *queries_, *producers_log_);
   if (log_) AddCaptureRoute(router_, *queries_, *producers_log_, rates_);
   AddRecordRoutes(router_, *queries_, producers_log_.get(), spec_.open_sessions, rates_);
   AddAdminRoutes(router_, cluster_, log_.get());

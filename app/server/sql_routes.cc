@@ -14,8 +14,9 @@ namespace {
 
 // The body's members, beside the request's parameters.
 absl::StatusOr<HttpRequest> ReadSqlBody(const HttpRequest& http) {
-  constexpr std::array<std::string_view, 11> kMembers = {
-      "sql", "each_session", "reduce", "session", "device", "label", "from", "to", "all", "max_rows", "timeout"};
+  constexpr std::array<std::string_view, 13> kMembers = {
+      "sql",  "each_session", "fleet_tables", "allow_incomplete", "reduce", "session", "device", "label",
+      "from", "to",           "all",          "max_rows",         "timeout"};
   const nlohmann::json body = nlohmann::json::parse(http.body, nullptr, /*allow_exceptions=*/false);
   if (!body.contains("sql") || !body["sql"].is_string())
     return absl::InvalidArgumentError(R"(the body must be JSON such as {"sql": "SELECT ..."})");
@@ -42,6 +43,15 @@ absl::StatusOr<SqlQuestion> ReadSqlQuestion(const HttpRequest& request) {
   return question;
 }
 
+absl::StatusOr<bool> IsOfFleetTables(const HttpRequest& request) {
+  FP_ASSIGN_OR_RETURN(bool is_for_each, ReadSwitch(request, "each_session"));
+  is_for_each |= !request.Find("reduce").value_or("").empty();
+  FP_ASSIGN_OR_RETURN(const bool is_asked_for, ReadSwitch(request, "fleet_tables"));
+  if (is_asked_for && is_for_each)
+    return absl::InvalidArgumentError("fleet_tables goes with neither each_session nor reduce");
+  return is_asked_for || (!is_for_each && !request.Find("session"));
+}
+
 absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, EnginePool& engines, const HttpRequest& http) {
   using enum ResultWriter::Format;
   const std::string name = http.Find("format").value_or("json");
@@ -51,8 +61,8 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, EnginePool& e
   FP_ASSIGN_OR_RETURN(const HttpRequest request, ReadSqlBody(http));
   FP_ASSIGN_OR_RETURN(const SqlQuestion question, ReadSqlQuestion(request));
   FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(request));
-  FP_ASSIGN_OR_RETURN(const bool is_for_each, ReadSwitch(request, "each_session"));
-  const bool is_of_fleet = !is_for_each && question.reduce.empty() && !request.Find("session");
+  FP_ASSIGN_OR_RETURN(const bool is_of_fleet, IsOfFleetTables(request));
+  FP_ASSIGN_OR_RETURN(const bool allows_incomplete, ReadSwitch(request, "allow_incomplete"));
 
   StreamedReply reply(http,
                       format == kCsv ? DownloadReply("result.csv", "text/csv; charset=utf-8", nullptr)
@@ -68,7 +78,7 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, EnginePool& e
   const absl::StatusOr<Coverage> coverage =
       is_of_fleet ? RunFleetSql(queries, engines, question, watchdog, write) : queries.Sql(question, watchdog, write);
   if (!coverage.ok() && (!has_rows || format == kCsv || absl::IsCancelled(coverage.status()))) return coverage.status();
-  if (format == kCsv && !coverage->complete()) {
+  if (format == kCsv && !coverage->complete() && !allows_incomplete) {
     return Error(Code::kUnavailable, "CSV cannot say that the answer is incomplete, so ask for JSON: {}",
                  coverage->missing[0].message);
   }

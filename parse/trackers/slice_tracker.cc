@@ -75,12 +75,20 @@ void SliceTracker::Declare(Schema& schema) {
   schema.tables.insert(schema.tables.end(), {&CallstackTable(), &SliceDetailTable(), &FlowTable()});
   const auto own = [](const char* column) { return FieldOf(CallstackTable(), column); };
   static const FleetRows markers{
-      "slice", CallstackTable(),
+      "slice",
+      CallstackTable(),
       WithThreadFields(CallstackTable(), "callid",
                        {{"dur", own("dur")},
                         {"name", own("name")},
                         {"depth", own("depth")},
-                        {"track", FieldIf(own("cookie"), FieldIf(own("track"), own("track"), own("name")))}})};
+                        {"track", FieldIf(own("cookie"), FieldIf(own("track"), own("track"), own("name")))}}),
+      nullptr,
+      {.kind = "slice",
+       .owner = {"pid", "tid", "track"},
+       .keys = {"callid", "depth"},
+       .irregular = "cookie",
+       .dur = "dur",
+       .name = own("name")}};
   schema.fleet_rows.push_back(&markers);
 }
 

@@ -2,21 +2,10 @@
 
 import {encodeQuery} from './address.js';
 import {noteServerTime} from './clock.js';
-import {replaceToken, tokenFor} from './token.js';
+import {ApiError, exchange, probe} from './connection.js';
+import {isSignedOut, replaceToken, tokenFor} from './token.js';
 
 const PAGE_SIZE = 10000;
-const UNREACHABLE = 'The server cannot be reached.';
-
-export class ApiError extends Error {
-  /**
-   * @param {number} status 0 if no answer came.
-   * @param {string} message
-   */
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
 
 /**
  * @param {string} path
@@ -60,17 +49,13 @@ function withLiteralNames(query) {
  * @param {Request} request With `json`, it is a POST.
  * @param {string | undefined} token
  */
-async function sendOnce(path, {query = {}, json, signal}, token) {
+async function sendOnce(path, {query = {}, json, signal}, token, transport = exchange) {
   const headers = new Headers(json && {'Content-Type': 'application/json'});
   if (token) headers.set('Authorization', `Bearer ${token}`);
   const post = json && {method: 'POST', body: JSON.stringify(json)};
-  try {
-    const reply = await fetch(urlOf(path, withLiteralNames(query)), {signal, cache: 'no-store', headers, ...post});
-    if (!reply.ok) throw refusal(reply.status, await reply.text());
-    return {headers: reply.headers, body: await reply.blob()};
-  } catch (error) {
-    throw error instanceof TypeError ? new ApiError(0, UNREACHABLE) : error;
-  }
+  const reply = await transport(urlOf(path, withLiteralNames(query)), {signal, headers, ...post});
+  if (reply.status !== 200) throw refusal(reply.status, await reply.body.text());
+  return reply;
 }
 
 /**
@@ -190,12 +175,12 @@ function keepIntegersExact(_key, value, context) {
 }
 
 /**
- * @typedef {{sql: string, reduce?: string, max_rows?: number}} Statement
+ * @typedef {{sql: string} & Record<string, string | number | boolean | undefined>} Statement
  * @param {Statement} statement
  * @param {Query} selectors
  */
 function sqlBody(statement, selectors) {
-  const given = Object.entries(selectors).filter(([, value]) => String(value ?? '') !== '');
+  const given = Object.entries(withLiteralNames(selectors)).filter(([, value]) => String(value ?? '') !== '');
   const chosen = given.map(([name, value]) => [name, typeof value === 'number' ? String(value) : value]);
   return {...statement, ...Object.fromEntries(chosen)};
 }
@@ -217,7 +202,9 @@ export function runSql(statement, selectors, signal) {
  */
 async function fetchFile(path, request, fallbackName) {
   const {headers, body} = await send(path, request, true);
-  return new File([body], /filename="([^"]+)"/.exec(headers.get('Content-Disposition') ?? '')?.[1] ?? fallbackName);
+  const [, plain, encoded] =
+      /filename="([^"]+)"(?:; filename\*=UTF-8''(.+))?/.exec(headers.get('Content-Disposition') ?? '') ?? [];
+  return new File([body], encoded ? decodeURIComponent(encoded) : plain ?? fallbackName);
 }
 
 /**
@@ -237,15 +224,36 @@ export function fetchExport(path, query) {
 }
 
 /**
- * Asked first, since a browser may report a refusal in the middle of an upload as a broken connection.
- * @param {AbortSignal} signal
+ * Resolves to a token that the server accepts for the role, if it wants one.
+ * @param {import('./token.js').Role} role
+ * @param {boolean} isByUser
  */
-function findIngestToken(signal) {
-  return withToken('ingest', true, async (token) => {
-    const {roles} = JSON.parse(await (await sendOnce('token', {signal}, token)).body.text());
-    if (!roles.includes('ingest')) throw new ApiError(403, 'This needs a token with the role ingest.');
+function findToken(role, isByUser) {
+  return withToken(role, isByUser, async (token) => {
+    const {roles} = JSON.parse(await (await sendOnce('token', {}, token, probe)).body.text());
+    if (!roles.includes(role)) throw new ApiError(403, `This needs a token with the role ${role}.`);
     return token;
   });
+}
+
+/** Finds out whether the server still answers, and still accepts the token. Never fails. */
+export async function checkServer() {
+  if (!isSignedOut()) await findToken('read', false).catch(() => {});
+}
+
+/**
+ * @param {'delete' | 'relabel'} path
+ * @param {Query} query
+ * @returns {Promise<Coverage>}
+ */
+export async function administer(path, query) {
+  const {body} = await withToken('admin', true, async (token) => {
+    const headers = new Headers(token ? {Authorization: `Bearer ${token}`} : {});
+    const reply = await exchange(urlOf(path, query), {method: 'POST', headers});
+    if (reply.status !== 200) throw refusal(reply.status, await reply.body.text());
+    return reply;
+  });
+  return JSON.parse(await body.text());
 }
 
 /**
@@ -254,10 +262,11 @@ function findIngestToken(signal) {
  * @param {Query} query
  * @param {(fraction: number) => void} onProgress
  * @param {AbortSignal} signal
- * @returns {Promise<{session: string, damage: unknown[]}>}
+ * @returns {Promise<{session: string, damage: unknown[]} & Coverage>}
  */
 export async function uploadCapture(file, query, onProgress, signal) {
-  const token = await findIngestToken(signal);
+  // Asked first, since a browser may report a refusal in the middle of an upload as a broken connection.
+  const token = await findToken('ingest', true);
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const request = new XMLHttpRequest();

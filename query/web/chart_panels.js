@@ -1,17 +1,16 @@
-// The kinds of chart on a timeline. Each `load` resolves to whether it has anything to show.
+// The charts of GPU memory and of counters. Each `load` resolves to whether it has anything to show.
 
-import {go, linkWith, parameter, parameters} from './address.js';
+import {go, linkWith, parameters} from './address.js';
 import {get} from './api.js';
 import {Chart, CHART_BUCKETS, COLORS, GREY} from './chart.js';
-import {peakOf, valueOf} from './chart_rows.js';
-import {iconButton, linkButton} from './controls.js';
+import {peakOf} from './chart_rows.js';
+import {iconButton} from './controls.js';
 import {fill, h} from './dom.js';
-import {formatCount, formatTime, formatValue, isKnownUnit, labelPairs} from './format.js';
+import {formatCount, isKnownUnit, labelPairs} from './format.js';
 import {Panel} from './panel.js';
-import {findRise} from './rise.js';
 import {emptyState} from './states.js';
 import {steppedSelectors} from './time_range.js';
-import {describeSeries, getSeries, GPU_PROCESS_MEMORY, processIdentity, trackTitle} from './tracks.js';
+import {describeSeries, GPU_PROCESS_MEMORY, processIdentity, trackTitle} from './tracks.js';
 
 /**
  * @typedef {import('./chart_rows.js').Line} Line
@@ -20,8 +19,8 @@ import {describeSeries, getSeries, GPU_PROCESS_MEMORY, processIdentity, trackTit
  */
 
 // The band from min to max keeps a spike that the mean would hide.
-const BAND = 'min,mean,max';
-const noSamples = () => emptyState('No samples in this range', 'Zoom out, or choose another time.');
+export const BAND = 'min,mean,max';
+export const noSamples = () => emptyState('No samples in this range', 'Zoom out, or choose another time.');
 
 /** @param {Series} series */
 function isChosenProcess(series) {
@@ -35,7 +34,7 @@ function isChosenProcess(series) {
  * @param {Line['shape']} shape
  * @returns {Line}
  */
-function lineOf({name, labels, points}, color, shape) {
+export function lineOf({name, labels, points}, color, shape) {
   const track = name === GPU_PROCESS_MEMORY ? null : name;
   const href = labels.pid && linkWith({process: processIdentity(labels), track});
   // A rate has no value in its first bucket.
@@ -47,7 +46,7 @@ function lineOf({name, labels, points}, color, shape) {
  * The chosen process comes first, and so has the same colour in every chart.
  * @param {Series[]} series
  */
-function inOrderOfInterest(series) {
+export function inOrderOfInterest(series) {
   return series.map((each) => ({each, isChosen: Number(isChosenProcess(each)), peak: peakOf(each.points)}))
       .sort((a, b) => b.isChosen - a.isChosen || b.peak - a.peak)
       .map(({each}) => each);
@@ -117,65 +116,6 @@ export function counterPanel({page, cursor, scope}, track, isAdded) {
     await panel.load(
         [query, range], (signal) => get('counters/series', query, signal), ({series}) => render(series, range));
     return !panel.element.hidden;
-  }
-  return {element: panel.element, load};
-}
-
-/**
- * @param {Line} line
- * @param {string} unit
- */
-function describeRise({points}, unit) {
-  const times = points.map((point) => point[0]);
-  const rise = findRise(times, points.map(valueOf));
-  if (!rise) return 'No steady rise in this range.';
-  const [first, last] = [times[0], times[times.length - 1]];
-  const margin = (last - first) / 25;
-  const resolution = last - first > 600 ? 60 : 1;
-  const [start, amount] = [formatTime(rise.from, resolution), h('strong', {}, formatValue(rise.amount, unit))];
-  const pace = formatValue(60 * rise.amount / (rise.to - rise.from), unit);
-  return [
-    h('span', {},
-        rise.to < last - margin ?
-            ['Rose by ', amount, ` between ${start} and ${formatTime(rise.to, resolution)}, then levelled off.`] :
-            [
-              'Climbing since ', h('strong', {}, start), rise.from < first + margin && ' or earlier', ': up ', amount,
-              `, about ${pace} a minute.`
-            ]),
-    linkButton(`Find the trace of ${start}`, linkWith({at: rise.from})),
-  ];
-}
-
-/**
- * The process that the address names, alone, and when it began to climb.
- * @param {Context} context
- */
-export function processPanel({page, cursor, scope}) {
-  const panel =
-      new Panel(page, 'Process', iconButton('close', 'Close this process', () => go({process: null, track: null})));
-  const chart = new Chart(cursor, page.signal);
-  const finding = h('div', {class: 'finding'});
-
-  /** @param {TimeRange} range */
-  async function load(range) {
-    const [match, track] = [parameters('process'), parameter('track') || GPU_PROCESS_MEMORY];
-    panel.element.hidden = match.length === 0;
-    if (panel.element.hidden) {
-      panel.cancel();
-      return false;
-    }
-    const query = {...scope, ...steppedSelectors(range, CHART_BUCKETS), match, agg: BAND};
-    await panel.load([track, query, range], (signal) => getSeries(track, query, signal), ({series}) => {
-      const lines = inOrderOfInterest(
-          series).slice(0, COLORS.length)
-                        .map((each, index) => ({...lineOf(each, COLORS[index], 'band'), href: undefined}));
-      fill(panel.heading, `${trackTitle(track)} of ${lines[0]?.title ?? 'a process'}`);
-      fill(panel.caption, lines[0]?.detail ?? match.join(' '));
-      if (!lines.length) return noSamples();
-      fill(finding, describeRise(lines[0], series[0].unit));
-      return [finding, chart.show(lines, series[0].unit, range)];
-    });
-    return true;
   }
   return {element: panel.element, load};
 }

@@ -10,6 +10,11 @@ export function now() {
   return Math.ceil(browserTime + serverLead);
 }
 
+/** When the clock was last advanced, on the browser's own. No panel shows an answer about an earlier present. */
+export function lastAdvance() {
+  return browserTime;
+}
+
 export function advanceClock() {
   browserTime = Date.now() / 1000;
 }

@@ -1,4 +1,4 @@
-// The dialog that adds a chart of any counter to a timeline.
+// The dialog that adds a chart of any counter to a view.
 
 import {go, parameters} from './address.js';
 import {list} from './api.js';

@@ -1,9 +1,10 @@
-// The fleet's devices, with their current gauges.
+// The fleet's devices, with their gauges: the current ones, or those of a past time.
 
 import {linkTo, linkWith, parameters} from './address.js';
 import {badge, labelChips} from './controls.js';
 import {h} from './dom.js';
 import {formatAge, formatTime, formatValue, labelPairs, UNKNOWN} from './format.js';
+import {whileFresh} from './freshness.js';
 import {pagedTable} from './table.js';
 import * as tracks from './tracks.js';
 
@@ -13,12 +14,19 @@ const NEARLY_FULL = 0.9;
 const STATES = {
   live: ['Live', 'good'],
   silent: ['Silent', 'warning'],
-  unknown: ['Unknown', 'neutral']
+  unknown: ['Unknown', 'neutral'],
+  reporting: ['Reporting', 'neutral'],
 };
 
 /** @param {Device} device */
 export function deviceBadge(device) {
-  return badge(...STATES[device.state]);
+  const shown = badge(...STATES[device.state]);
+  return device.state === 'live' ? whileFresh(shown, badge('Was live', 'neutral')) : shown;
+}
+
+/** @param {Device} device */
+export function lastSeen({last_seen: time}) {
+  return whileFresh(h('span', {title: formatTime(time)}, formatAge(time)), formatTime(time));
 }
 
 /**
@@ -40,14 +48,19 @@ export function sumOf(device, track) {
 }
 
 /**
- * Whether every word is in the device's name, state, labels or processes.
+ * Whether the word is in the device's name or labels, or in the name of a process that has a gauge.
  * @param {Device} device
- * @param {string} search
+ * @param {string} word
  */
-export function matchesSearch(device, search) {
+export function holdsWord(device, word) {
   const processes = device.current.map((gauge) => gauge.labels.process ?? '');
-  const text = [device.name, device.state, ...labelPairs(device.labels), ...processes].join('\n').toLowerCase();
-  return search.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+  return [device.name, ...labelPairs(device.labels), ...processes].join('\n').toLowerCase().includes(
+      word.toLowerCase());
+}
+
+/** @param {Device[]} devices */
+export function hasGpus(devices) {
+  return devices.some((device) => device.current.some((gauge) => gauge.name.startsWith('gpu.')));
 }
 
 /**
@@ -97,11 +110,28 @@ function largestProcess(device) {
   return largest ? h('span', {class: 'clipped'}, tracks.describeSeries(largest.labels, UNKNOWN).title) : UNKNOWN;
 }
 
+/** @type {import('./table.js').Column<Device>[]} */
+const GPU_COLUMNS = [
+  loadColumn('GPU load', tracks.GPU_LOAD),
+  {title: 'GPU memory', style: 'number', sortBy: (device) => sumOf(device, tracks.GPU_MEMORY), cell: gpuMemoryCell},
+  {title: 'Largest process', style: 'minor', cell: largestProcess},
+];
+
+/** @type {import('./table.js').Column<Device>} */
+const AVAILABLE_MEMORY = {
+  title: 'Available memory',
+  style: 'number',
+  sortBy: (device) => sumOf(device, tracks.AVAILABLE_MEMORY),
+  cell: (device) =>
+      formatValue(sumOf(device, tracks.AVAILABLE_MEMORY), gaugesOf(device, tracks.AVAILABLE_MEMORY)[0]?.unit ?? ''),
+};
+
 /**
  * @param {Device[]} devices
  * @param {Query} range For the links.
+ * @param {boolean} showsGpus
  */
-export function deviceTable(devices, range) {
+export function deviceTable(devices, range, showsGpus) {
   const withLabel = (/** @type {string} */ pair) =>
       linkWith({label: [...new Set([...parameters('label'), pair])], page: null});
   return pagedTable(
@@ -115,21 +145,13 @@ export function deviceTable(devices, range) {
         {title: 'State', sortBy: (device) => device.state, cell: deviceBadge},
         {title: 'Labels', style: 'minor', cell: (device) => labelChips(device.labels, withLabel)},
         loadColumn('CPU load', tracks.CPU_LOAD),
-        loadColumn('GPU load', tracks.GPU_LOAD),
-        {
-          title: 'GPU memory',
-          style: 'number',
-          sortBy: (device) => sumOf(device, tracks.GPU_MEMORY),
-          cell: gpuMemoryCell
-        },
-        {title: 'Largest process', style: 'minor', cell: largestProcess},
+        ...showsGpus ? GPU_COLUMNS : [AVAILABLE_MEMORY],
         {
           title: 'Last seen',
           style: 'number minor',
           sortBy: (device) => device.last_seen,
-          cell: (device) =>
-              h('span', {class: 'caption', title: formatTime(device.last_seen)}, formatAge(device.last_seen)),
+          cell: (device) => h('span', {class: 'caption'}, lastSeen(device)),
         },
       ],
-      devices, PAGE_SIZE, '-GPU memory');
+      devices, PAGE_SIZE, showsGpus ? '-GPU memory' : '-CPU load');
 }

@@ -2,7 +2,7 @@ import {iconButton} from './controls.js';
 import {h} from './dom.js';
 
 /**
- * Opens a modal dialog. Its signal aborts when it closes, as it does when the address changes.
+ * Opens a modal dialog. Its signal aborts when it closes, as it does when the address changes, unless `isBusy`.
  * @param {string} title
  * @param {Child[]} content
  */
@@ -16,8 +16,9 @@ export function openDialog(title, ...content) {
     lifetime.abort();
     dialog.remove();
   });
-  window.addEventListener('hashchange', close, {signal: lifetime.signal});
+  const handle = {close, signal: lifetime.signal, isBusy: false};
+  window.addEventListener('hashchange', () => handle.isBusy || close(), {signal: lifetime.signal});
   document.body.append(dialog);
   dialog.showModal();
-  return {close, signal: lifetime.signal};
+  return handle;
 }

@@ -3,12 +3,17 @@
 import {go} from './address.js';
 import {fill, h} from './dom.js';
 import {pathOf} from './flame_tree.js';
-import {formatChange, formatShare, formatValue} from './format.js';
+import {formatShare, formatValue} from './format.js';
 
 /**
  * @typedef {import('./flame_tree.js').Call} Call
  * @typedef {{call: Call, depth: number, left: number, width: number}} Box Lengths are fractions of the graph's width.
- * @typedef {{unit: string, total: number, isDifference: boolean, search: string}} Look
+ * @typedef {object} Look
+ * @property {string} unit
+ * @property {number} total
+ * @property {number | null} baselineTotal Set in a comparison.
+ * @property {number} factor What the baseline is multiplied by for the colours and the order, and never for a figure.
+ * @property {string} search
  */
 
 // Narrower boxes could not be seen or hit, and would only slow the page.
@@ -45,14 +50,14 @@ function layOut(top) {
 /**
  * A hue that follows from the name; or in a difference, red for more and blue for less, the stronger the larger.
  * @param {Call} call
- * @param {boolean} isDifference
+ * @param {Look} look
  */
-function colorOf({name, value, baseline}, isDifference) {
-  if (!isDifference) {
+function colorOf({name, value, baseline}, {baselineTotal, factor}) {
+  if (baselineTotal === null) {
     const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
     return {'--hue': String(10 + hash % 30), '--strength': String(0.55 + (hash % 7) / 20)};
   }
-  const change = (value - baseline) / Math.max(value, baseline);
+  const change = (value - baseline * factor) / Math.max(value, baseline * factor);
   return {'--hue': change > 0 ? '4' : '217', '--strength': Math.min(1, 1.6 * Math.abs(change)).toFixed(2)};
 }
 
@@ -60,11 +65,11 @@ function colorOf({name, value, baseline}, isDifference) {
  * @param {Call} call
  * @param {Look} look
  */
-function describeCost({value, baseline}, {unit, total, isDifference}) {
+function describeCost({value, baseline}, {unit, total, baselineTotal}) {
   const cost = `${formatValue(value, unit)}, ${formatShare(value / total)} of all`;
-  if (!isDifference) return cost;
-  return `${cost}; ${
-      baseline ? `${formatChange(value - baseline, unit)} against the baseline` : 'not in the baseline'}`;
+  if (baselineTotal === null) return cost;
+  if (!baseline) return `${cost}; not in the baseline`;
+  return `${cost}; in the baseline ${formatValue(baseline, unit)}, ${formatShare(baseline / baselineTotal)}`;
 }
 
 /**
@@ -128,12 +133,7 @@ export class FlameGraph {
       'class': isFaded ? 'frame faded' : 'frame',
       'tabindex': call === top ? 0 : -1,
       'aria-label': `${call.name}: ${cost}`,
-      'style': {
-        'left': `${100 * left}%`,
-        'width': `${100 * width}%`,
-        '--depth': String(depth),
-        ...colorOf(call, look.isDifference)
-      },
+      'style': {'left': `${100 * left}%`, 'width': `${100 * width}%`, '--depth': String(depth), ...colorOf(call, look)},
       'onclick': () => go({zoom: pathOf(call)}),
       'onpointerenter': describe,
       'onfocus': describe,

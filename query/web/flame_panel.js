@@ -25,7 +25,7 @@ const TYPE_TITLES = new Map([
   ['native_live', 'Native memory still held'],
 ]);
 // Two groups seldom have as many devices or as much time, so shares are the default.
-const SCALES = [['', 'Baseline scaled to the same total'], ['absolute', 'Baseline as measured']];
+const SCALES = [['', 'By share of the total'], ['absolute', 'By amount']];
 
 /**
  * @param {Query} selectors
@@ -45,9 +45,12 @@ async function askProfiles(selectors, baselineSelectors, type, signal) {
  * @param {FunctionCost[]} costs
  * @param {import('./flame_graph.js').Look} look
  */
-function functionTable(costs, {unit, total, isDifference, search}) {
-  const changeOf = (/** @type {FunctionCost} */ cost) => Math.round(cost.self - cost.baselineSelf);
-  const weightOf = (/** @type {FunctionCost} */ cost) => (isDifference ? Math.abs(changeOf(cost)) : cost.self);
+function functionTable(costs, {unit, total, baselineTotal, factor, search}) {
+  const isDifference = baselineTotal !== null;
+  const changeOf = (/** @type {FunctionCost} */ cost) => cost.self - cost.baselineSelf;
+  // Where shares are the same, amounts decide.
+  const weightOf = (/** @type {FunctionCost} */ cost) =>
+      (isDifference ? Math.abs(cost.self - cost.baselineSelf * factor) + Math.abs(changeOf(cost)) / 1e6 : cost.self);
   const found =
       costs.filter((cost) => (search ? cost.name.toLowerCase().includes(search.toLowerCase()) : weightOf(cost) > 0));
   if (!found.length)
@@ -56,11 +59,16 @@ function functionTable(costs, {unit, total, isDifference, search}) {
   /** @type {import('./table.js').Column<FunctionCost>[]} */
   const figures = isDifference ?
       [
-        {title: 'Baseline', style: 'number minor', cell: (cost) => formatValue(Math.round(cost.baselineSelf), unit)},
+        {title: 'Baseline', style: 'number minor', cell: (cost) => formatValue(cost.baselineSelf, unit)},
         {
           title: 'Change',
           style: 'number',
           cell: (cost) => h('span', {class: changeOf(cost) > 0 ? 'more' : 'less'}, formatChange(changeOf(cost), unit))
+        },
+        {
+          title: 'Share',
+          style: 'number minor',
+          cell: (cost) => `${formatShare(cost.baselineSelf / baselineTotal)} → ${formatShare(cost.self / total)}`
         },
       ] :
       [
@@ -96,7 +104,7 @@ function noStacks({types}) {
  * @param {Child[]} actions
  */
 export function flamePanel(page, ...actions) {
-  const [type, scale] = [new Choice('type', 'Kind of profile'), new Choice('scale', 'Scale of the baseline')];
+  const [type, scale] = [new Choice('type', 'Kind of profile'), new Choice('scale', 'How to compare')];
   const search = new SearchBox('find', 'Find a function');
   const graph = new FlameGraph();
   /** @type {Query} */
@@ -119,12 +127,21 @@ export function flamePanel(page, ...actions) {
     type.sync(profile.types.map(({name}) => [name, TYPE_TITLES.get(name) ?? name]), profile.type ?? '');
     type.element.hidden = profile.types.length === 0;
     for (const element of [search.element, save, functions.element]) element.hidden = !profile.total;
-    fill(panel.caption, profile.total > 0 && `${formatValue(profile.total, profile.unit)} in all`);
-    if (!profile.total) return noStacks(profile);
     const compared = baseline?.total ? baseline : null;
+    fill(panel.caption, profile.total > 0 && [
+      `${formatValue(profile.total, profile.unit)} in all`,
+      compared && `, against ${formatValue(compared.total, profile.unit)} in the baseline`
+    ]);
+    if (!profile.total) return noStacks(profile);
     const factor = compared && !scale.sync(SCALES) ? profile.total / compared.total : 1;
-    const top = callAt(buildTree(profile, compared, factor), parameters('zoom'));
-    const look = {unit: profile.unit, total: profile.total, isDifference: compared !== null, search: search.sync()};
+    const top = callAt(buildTree(profile, compared), parameters('zoom'));
+    const look = {
+      unit: profile.unit,
+      total: profile.total,
+      baselineTotal: compared?.total ?? null,
+      factor,
+      search: search.sync()
+    };
     fill(functions.caption, compared ? 'the largest changes, with those that are gone' : 'the largest own costs');
     functions.show(functionTable(functionCosts(top), look));
     return [
@@ -137,17 +154,19 @@ export function flamePanel(page, ...actions) {
   }
 
   /**
+   * Resolves to false if there are no stacks of any kind.
    * @param {Query} selectors
    * @param {Query | null} baselineSelectors
    */
   async function load(selectors, baselineSelectors) {
     const wanted = parameter('type');
-    await panel.load([selectors, baselineSelectors, wanted],
+    const answer = await panel.load([selectors, baselineSelectors, wanted],
         (signal) => askProfiles(selectors, baselineSelectors, wanted, signal), ({profile, baseline}) => {
           shownQuery = {...selectors, type: profile.type};
           return render(profile, baseline);
         });
     if (!graph.element.isConnected) functions.element.hidden = true;
+    return !answer || answer.profile.total > 0 || Boolean(wanted);
   }
   return {element: h('div', {class: 'stack'}, panel.element, functions.element), load};
 }
@@ -163,8 +182,9 @@ export function flameTab(page, scope) {
 
   /** @param {import('./time_range.js').TimeRange} range */
   function load(range) {
-    compare.href = linkTo('flame', {...scope, ...rangeParameters(range), type: parameter('type')});
     const isWholeSession = scope.session && !chosenRange();
+    compare.href =
+        linkTo('flame', {...scope, ...(isWholeSession ? {} : rangeParameters(range)), type: parameter('type')});
     return panel.load(isWholeSession ? scope : {...scope, ...rangeSelectors(range)}, null);
   }
   return {element: panel.element, load};

@@ -7,7 +7,7 @@
  * @property {Call | null} parent
  * @property {Map<string, Call>} children
  * @property {number} value With its callees.
- * @property {number} baseline Likewise, and scaled.
+ * @property {number} baseline Likewise.
  *
  * @typedef {{name: string, self: number, total: number, baselineSelf: number}} FunctionCost
  */
@@ -25,29 +25,27 @@ function newCall({name, file}, parent) {
  * Frames are matched by name, since a file's path may differ from build to build.
  * @param {Profile} profile
  * @param {Profile | null} baseline
- * @param {number} baselineScale
  */
-export function buildTree(profile, baseline, baselineScale) {
+export function buildTree(profile, baseline) {
   const root = newCall({name: 'All', file: ''}, null);
   /**
    * @param {Profile} source
    * @param {'value' | 'baseline'} side
-   * @param {number} scale
    */
-  function add({frames, stacks}, side, scale) {
+  function add({frames, stacks}, side) {
     for (const stack of stacks) {
       let call = root;
-      root[side] += stack.value * scale;
+      root[side] += stack.value;
       for (const index of stack.frames) {
         const callee = call.children.get(frames[index].name) ?? newCall(frames[index], call);
         call.children.set(callee.name, callee);
-        callee[side] += stack.value * scale;
+        callee[side] += stack.value;
         call = callee;
       }
     }
   }
-  add(profile, 'value', 1);
-  if (baseline) add(baseline, 'baseline', baselineScale);
+  add(profile, 'value');
+  if (baseline) add(baseline, 'baseline');
   return root;
 }
 

@@ -1,7 +1,20 @@
 // The parts of a view's head.
 
-import {linkWith, parameter} from './address.js';
+import {linkTo, linkWith, parameter, parameters} from './address.js';
 import {fill, h} from './dom.js';
+
+const FLEET_FILTERS = ['label', 'q', 'state', 'rank', 'group', 'top', 'sort', 'page'];
+/** @type {Query} */
+let fleetFilters = {};
+
+export function rememberFleetFilters() {
+  fleetFilters = Object.fromEntries(FLEET_FILTERS.map((name) => [name, parameters(name)]));
+}
+
+/** The way back to the fleet as the user left it, at the time that is chosen here. */
+export function fleetCrumb() {
+  return h('a', {href: linkTo('', {...fleetFilters, from: parameter('from'), to: parameter('to')})}, 'Fleet');
+}
 
 /** @param {string} title */
 export function pageTitle(title) {
@@ -18,7 +31,7 @@ export function pageHead(titles, ...actions) {
 }
 
 /**
- * @param {string} title
+ * @param {Child} title
  * @param {Child} value
  * @param {Child} [note]
  */
@@ -28,22 +41,32 @@ export function tile(title, value, note) {
 }
 
 /**
- * Tabs that follow the parameter `tab`. The first is the default.
- * @typedef {{element: HTMLElement, load: (range: import('./time_range.js').TimeRange) => Promise<unknown>}} TabContent
- * @param {{name: string, title: string, content: TabContent}[]} tabs
+ * Tabs that follow the parameter `tab`.
+ * @typedef {import('./time_range.js').TimeRange} TimeRange
+ * @typedef {object} Source The device or session that the tabs show.
+ * @property {number | null} end Of its data.
+ * @property {boolean} isLive
+ * @property {TimeRange} [span] Of a session.
+ * @typedef {{element: HTMLElement, load: (range: TimeRange, source: Source) => Promise<unknown>}} TabContent
+ * @param {{name: string, title: string, content: TabContent, isOffered?: () => boolean}[]} tabs
  */
 export function tabSet(tabs) {
   const bar = h('nav', {'class': 'tabs', 'aria-label': 'Parts of this view'});
 
-  /** Shows the chosen tab in the bar, and returns it. */
-  function sync() {
-    const chosen = tabs.find((tab) => tab.name === parameter('tab')) ?? tabs[0];
+  /**
+   * Shows the chosen tab in the bar, and returns it.
+   * @param {string} fallback
+   */
+  function sync(fallback) {
+    const offered = tabs.filter((tab) => tab.isOffered?.() ?? true);
+    const named = (/** @type {string} */ name) => offered.find((tab) => tab.name === name);
+    const chosen = named(parameter('tab')) ?? named(fallback) ?? offered[0];
     fill(bar,
-        tabs.map((tab) => h('a', {
-          'href': linkWith({tab: tab === tabs[0] ? null : tab.name, sort: null, page: null}),
+        offered.map((tab) => h('a', {
+          'href': linkWith({tab: tab.name, sort: null, page: null}),
           'aria-current': tab === chosen && 'page',
         },
-                     tab.title)));
+                        tab.title)));
     return chosen;
   }
   return {bar, sync};

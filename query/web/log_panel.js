@@ -1,8 +1,8 @@
 // The newest log lines of a time range.
 
-import {runSql} from './api.js';
 import {badge, Choice, SearchBox} from './controls.js';
 import {fill, h} from './dom.js';
+import {findRows, holds, quoted} from './fleet_sql.js';
 import {formatTime} from './format.js';
 import {Panel} from './panel.js';
 import {emptyState} from './states.js';
@@ -20,37 +20,36 @@ const LEVELS = new Map([
   ['F', ['Fatal', 'bad']],
 ]);
 
+/** @param {Cell} level */
+export function levelBadge(level) {
+  return badge(...LEVELS.get(level) ?? [String(level ?? '?'), 'neutral']);
+}
+
 /**
  * @param {string} levels
  * @param {string} text
  */
-function statementFor(levels, text) {
-  const quoted = `'${text.replaceAll('\'', '\'\'')}'`;
-  const holdsText = (/** @type {string} */ column) => `instr(lower(${column}), lower(${quoted}))`;
+function queryFor(levels, text) {
   const conditions = [
-    levels && `instr('${levels}', level)`,
-    text && `(${holdsText('message')} OR ${holdsText('tag')} OR CAST(pid AS TEXT) = ${quoted})`,
+    levels && `contains('${levels}', level)`,
+    text && `(${holds('message', text)} OR ${holds('tag', text)} OR CAST(pid AS TEXT) = ${quoted(text)})`,
   ].filter(Boolean);
-  const select = 'SELECT time, level, tag, pid, message FROM';
-  const newest = `ORDER BY time DESC LIMIT ${MOST_LINES}`;
-  return {
-    sql: `${select} log_line WHERE ${conditions.join(' AND ') || 'true'} ${newest}`,
-    reduce: `${select} results ${newest}`,
-  };
+  return `SELECT time, level, tag, pid, message FROM log_line WHERE ${conditions.join(' AND ') || 'true'}
+      ORDER BY time DESC LIMIT ${MOST_LINES}`;
 }
 
-/** @param {Cell[][]} rows */
-function linesTable(rows) {
+/** @param {import('./fleet_sql.js').Found[]} lines */
+function linesTable(lines) {
   return h('div', {class: 'log'},
       table(
           [
-            {title: 'Time', style: 'code', cell: ([time]) => time !== null && formatTime(Number(time), 0.001)},
-            {title: 'Level', cell: ([, level]) => badge(...LEVELS.get(level) ?? [String(level ?? '?'), 'neutral'])},
-            {title: 'Tag', style: 'code minor', cell: (row) => String(row[2] ?? '')},
-            {title: 'Pid', style: 'code number minor', cell: (row) => String(row[3] ?? '')},
-            {title: 'Message', style: 'code text', cell: (row) => String(row[4] ?? '')},
+            {title: 'Time', style: 'code', cell: ({time}) => formatTime(time, 0.001)},
+            {title: 'Level', cell: ({level}) => levelBadge(level)},
+            {title: 'Tag', style: 'code minor', cell: ({tag}) => tag},
+            {title: 'Pid', style: 'code number minor', cell: ({pid}) => pid},
+            {title: 'Message', style: 'code text', cell: ({message}) => message},
           ],
-          rows));
+          lines));
 }
 
 /**
@@ -65,12 +64,9 @@ export function logPanel(page, scope) {
   /** @param {import('./time_range.js').TimeRange} range */
   function load(range) {
     const [levels, text] = [level.sync(LEVEL_CHOICES), search.sync()];
-    const ask = async (/** @type {AbortSignal} */ signal) => {
-      const answer = await runSql(statementFor(levels, text), {...scope, ...rangeSelectors(range)}, signal);
-      if (answer.error) throw new Error(answer.error.message);
-      return answer;
-    };
-    return panel.load([levels, text, range], ask, ({rows}) => {
+    const ask = (/** @type {AbortSignal} */ signal) =>
+        findRows(queryFor(levels, text), {...scope, ...rangeSelectors(range)}, signal);
+    return panel.load([levels, text, range], ask, ({found: rows}) => {
       fill(panel.caption, rows.length === MOST_LINES && `the newest ${MOST_LINES}; zoom in or search for others`);
       if (rows.length) return linesTable(rows);
       return levels || text ? emptyState('No log line matches', 'Change the level or the search.') :

@@ -1,4 +1,4 @@
-// The way from a moment that was marked on a chart to the sessions that hold it.
+// The way from a moment that was marked on a chart to the timeline, and to the sessions that hold it.
 
 import {adjust, linkTo, linkWith, parameter, parameters} from './address.js';
 import {list} from './api.js';
@@ -27,9 +27,10 @@ function nearestSessions(sessions, time) {
  */
 function sessionRow(session, at) {
   const name = sessionName(session);
-  const href = linkTo('session', {id: name, at, process: parameters('process'), track: parameter('track')});
+  const href =
+      linkTo('session', {id: name, tab: 'charts', at, process: parameters('process'), track: parameter('track')});
   return h('div', {class: 'row spread'}, h('span', {class: 'clipped'}, 'in session ', h('a', {href}, session.id)),
-      traceButton(name));
+      traceButton(session));
 }
 
 /**
@@ -48,14 +49,16 @@ export function momentBar(page, scope) {
     element.hidden = at === null;
     if (at === null) return;
     fill(label, formatTime(at, range.to - range.from < 60 ? 0.001 : 1));
-    const minute = rangeParameters(rangeBetween(at - 60, at + 60));
-    fill(zoom, range.to - range.from > 180 && linkButton('Zoom to this minute', linkWith(minute)));
-    if (scope.session) return sessions.show(traceButton(String(scope.session)));
+    const minute = range.to - range.from > 180 ? rangeParameters(rangeBetween(at - 60, at + 60)) : {};
+    fill(zoom, linkButton('Show it on the timeline', linkWith({...minute, tab: 'timeline'})));
+    if (scope.session) return;
     const query = {...scope, ...rangeParameters(rangeBetween(at, at + roundStep(range, CHART_BUCKETS)))};
-    await sessions.load(query, (signal) => list('sessions', query, signal),
-        (answer) =>
-            (answer.sessions.length ? nearestSessions(answer.sessions, at).map((session) => sessionRow(session, at)) :
-                                      'No session holds this moment.'));
+    await sessions.load(query, (signal) => list('sessions', query, signal), (answer) => {
+      const nearest = nearestSessions(answer.sessions, at);
+      // A click marks the start of a bucket, which on a long range may be well before its data.
+      if (Number(nearest[0]?.start) > at) adjust({at: nearest[0].start});
+      return nearest.length ? nearest.map((session) => sessionRow(session, at)) : 'No session holds this moment.';
+    });
   }
   return {element, load};
 }

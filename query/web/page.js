@@ -35,10 +35,12 @@ export class Page {
     else this.#coverage.delete(source);
     const shown = [...this.#coverage].filter(([element]) => element.isConnected).map(([, each]) => each);
     const {complete, missing, warnings} = jointCoverage(shown);
+    // A result that has reached its limit says so itself.
+    const lacking = missing.filter((each) => !shown.some((answer) => answer.error?.message === each.message));
     fill(this.notices,
-        !complete &&
+        !complete && (lacking.length > 0 || missing.length === 0) &&
             notice('warning', h('strong', {}, 'Some data is missing from this page.'),
-                listOf(missing.map((each) => each.message)),
+                listOf(lacking.map((each) => each.message)),
                 'It fills in when the workers catch up. If it does not, run ', h('code', {}, 'fleetprof status'), '.'),
         warnings.length > 0 && notice('info', listOf(warnings)));
   }

@@ -15,6 +15,8 @@ export class Panel {
   #flawedAt = Infinity;
   #flag = h('span');
   #body = h('div', {class: 'panel-body'});
+  /** It shows an error. */
+  hasFailed = false;
   heading = h('h2');
   caption = h('span', {class: 'caption'});
 
@@ -63,12 +65,14 @@ export class Panel {
       const answer = await awaited;
       if (awaited !== this.#answer) return undefined;
       if (answer.complete === false) this.#flawedAt = now();
+      this.hasFailed = false;
       this.show(render(answer));
       this.#report('complete' in answer ? answer : null);
       return answer;
     } catch (error) {
       if (awaited !== this.#answer) return undefined;
       this.#flawedAt = now();
+      this.hasFailed = true;
       this.element.hidden = false;
       this.#report(null);
       this.show(errorState(error, () => {

@@ -4,7 +4,8 @@ import {go} from './address.js';
 import {field, iconButton, menu} from './controls.js';
 import {fill, h} from './dom.js';
 import {formatSpan, localIso} from './format.js';
-import {ALL_TIME, parseTime, rangeBetween, zoomed} from './time_range.js';
+import {whileFresh} from './freshness.js';
+import {ALL_TIME, HOUR, notIntoFuture, parseTime, rangeBetween, zoomed} from './time_range.js';
 
 /** @typedef {import('./time_range.js').TimeRange} TimeRange */
 
@@ -18,6 +19,18 @@ export const RECENT = [
   ['', 'Newest data'],
 ];
 export const RECENT_OR_ALL = [...RECENT, [ALL_TIME, 'All time']];
+
+/**
+ * When daylight saving ends, a local time is two instants. It is then the one nearer to what the field had.
+ * @param {string} text
+ * @param {number} before
+ */
+function readLocalTime(text, before) {
+  const first = parseTime(text);
+  if (first === null) return null;
+  const alike = [0, HOUR / 2, HOUR].map((later) => first + later).filter((time) => localIso(time) === localIso(first));
+  return alike.sort((a, b) => Math.abs(a - before) - Math.abs(b - before))[0];
+}
 
 export class RangePicker {
   #presets;
@@ -59,7 +72,7 @@ export class RangePicker {
   show(range, isLive = false) {
     this.#range = range;
     const title = this.#presets.find(([from]) => from === range.preset)?.[1];
-    fill(this.#label, isLive && h('span', {class: 'dot good', title: 'Following live data'}),
+    fill(this.#label, isLive && whileFresh(h('span', {class: 'dot good', title: 'Following live data'})),
         title ?? formatSpan(range));
     for (const move of this.#moves) move.disabled = range.preset === ALL_TIME;
     if (this.#menu.open) return;
@@ -78,13 +91,14 @@ export class RangePicker {
   /** @param {number} fraction Of the range's length. */
   #shift(fraction) {
     const {from, to} = this.#range;
-    this.#choose(rangeBetween(from + fraction * (to - from), to + fraction * (to - from)));
+    this.#choose(notIntoFuture(from + fraction * (to - from), to + fraction * (to - from), this.#range));
   }
 
   /** @param {SubmitEvent} event */
   #submit(event) {
     event.preventDefault();
-    const [from, to] = [parseTime(this.#from.value), parseTime(this.#to.value)];
+    const [from, to] =
+        [readLocalTime(this.#from.value, this.#range.from), readLocalTime(this.#to.value, this.#range.to)];
     if (from !== null && to !== null && from < to) return this.#choose({from, to});
     this.#to.setCustomValidity('Choose an end after the start, and both from 1970 on.');
     this.#to.reportValidity();

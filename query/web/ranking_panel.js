@@ -2,9 +2,9 @@
 
 import {linkTo, linkWith, parameters} from './address.js';
 import {get, jointCoverage} from './api.js';
-import {linkButton} from './controls.js';
+import {badge, linkButton} from './controls.js';
 import {drawing, h} from './dom.js';
-import {counted, formatChange, formatValue} from './format.js';
+import {counted, formatChange, formatTime, formatValue} from './format.js';
 import {Panel} from './panel.js';
 import {emptyState} from './states.js';
 import {rangeParameters, rangeSelectors, steppedSelectors} from './time_range.js';
@@ -34,8 +34,9 @@ function sparkline(points, {from, to}) {
  * @param {Ranked} entry
  * @param {Ranking} ranking
  * @param {TimeRange} range
+ * @param {string} tab Of a process.
  */
-function describeEntry({device, labels, members = 0}, {name, by, group}, range) {
+function describeEntry({device, labels, members = 0}, {name, by, group}, range, tab) {
   if (device === undefined) {
     const pair = `${group}=${labels[group] ?? ''}`;
     const size = by === 'process' ? counted(members, 'process', 'processes') : counted(members, 'device');
@@ -45,9 +46,20 @@ function describeEntry({device, labels, members = 0}, {name, by, group}, range) 
   const place = {name: device, ...rangeParameters(range)};
   if (by === 'device') return {title: device, detail: '', href: linkTo('device', place)};
   const {title, detail} = describeSeries(labels, 'A process');
-  const href =
-      linkTo('device', {...place, process: processIdentity(labels), track: name === GPU_PROCESS_MEMORY ? null : name});
+  const href = linkTo(
+      'device', {...place, tab, process: processIdentity(labels), track: name === GPU_PROCESS_MEMORY ? null : name});
   return {title, detail: [device, detail].filter(Boolean).join(' · '), href};
+}
+
+/**
+ * For an entry whose samples stop before the range does.
+ * @param {Ranked} entry
+ * @param {Device[]} devices
+ */
+function endBadge({device, now, end}, devices) {
+  if (device === undefined) return null;
+  if (now === null) return badge(`Ended ${formatTime(end, 60)}`, 'neutral');
+  return devices.find(({name}) => name === device)?.state === 'silent' && badge('Device silent', 'warning');
 }
 
 /**
@@ -81,8 +93,9 @@ export function rankingPanel(page, title, rank) {
   /**
    * @param {Ranking} ranking
    * @param {TimeRange} range
+   * @param {Device[]} devices
    */
-  function load(ranking, range) {
+  function load(ranking, range, devices) {
     return panel.load([ranking, range], (signal) => ask(ranking, range, signal), ({top, unit, shapes, hasSamples}) => {
       if (!hasSamples) {
         const newest = linkWith({from: null, to: null});
@@ -91,7 +104,8 @@ export function rankingPanel(page, title, rank) {
       }
       if (!top.length) return emptyState('Nothing grew in this range', 'A slow leak shows better over a longer time.');
       return h('ol', {class: `ranking ${rank}`}, top.map((entry, index) => {
-        const {title: name, detail, href} = describeEntry(entry, ranking, range);
+        const {title: name, detail, href} =
+            describeEntry(entry, ranking, range, rank === 'growth' ? 'cause' : 'charts');
         return h('li', {},
             h('a', {href},
                 h('span', {class: 'who'}, h('span', {class: 'clipped name'}, name),
@@ -99,10 +113,13 @@ export function rankingPanel(page, title, rank) {
                 shapes[index] && sparkline(shapes[index].series[0]?.points ?? [], range),
                 h('span', {class: 'amount'},
                     h('strong', {}, (rank === 'growth' ? formatChange : formatValue)(entry.value, unit)),
-                    h('span', {class: 'caption'}, [
-                      rank === 'growth' && `${formatValue(entry.rate * 60, unit)}/min`,
-                      `last ${formatValue(entry.last, unit)}`
-                    ].filter(Boolean).join(', ')))));
+                    h('span', {class: 'caption'},
+                        [
+                          rank === 'growth' && `${formatValue(entry.rate * 60, unit)}/min`,
+                          `last ${formatValue(entry.last, unit)}`
+                        ].filter(Boolean)
+                            .join(', ')),
+                    endBadge(entry, devices))));
       }));
     });
   }

@@ -8,17 +8,17 @@ import {emptyState} from './states.js';
 
 /**
  * @param {import('./page.js').Page} page
- * @param {(sql: string) => void} run
+ * @param {(table: string) => void} showRows
  * @param {() => boolean} isOfFleet Or of sessions.
  */
-export function schemaPanel(page, run, isOfFleet) {
+export function schemaPanel(page, showRows, isOfFleet) {
   const search = h('input', {'type': 'search', 'aria-label': 'Search tables and columns', 'placeholder': 'Search'});
   const panel = new Panel(page, 'Tables', search);
 
   /** @param {TableDoc} table */
   const entryOf = ({name, doc, columns}) => h('details', {}, h('summary', {}, name), h('p', {}, doc),
       h('dl', {}, columns.map((column) => [h('dt', {}, column.name), column.doc && h('dd', {}, column.doc)])),
-      button('Show some rows', () => run(`SELECT * FROM ${name} LIMIT 10`)));
+      button('Show some rows', () => showRows(name)));
 
   const load = () => panel.load('schema', getSchema, (schema) => {
     const tables = isOfFleet() ? schema.fleet_tables : schema.tables;

@@ -3,9 +3,13 @@
 import {go, parameter, parameters} from './address.js';
 import {removableChip} from './controls.js';
 import {fill, h} from './dom.js';
+import {findRows} from './fleet_sql.js';
 import {labelPairs} from './format.js';
 
 const MOST_SUGGESTED = 50;
+const PAST_LABELS = `SELECT label.key || '=' || label.value AS pair
+    FROM (SELECT unnest(map_entries(labels)) AS label, last_received FROM session)
+    GROUP BY pair ORDER BY max(last_received) DESC LIMIT 10000`;
 
 export class ScopePicker {
   #prefix;
@@ -14,6 +18,8 @@ export class ScopePicker {
   #names = [];
   /** @type {string[]} */
   #labels = [];
+  /** @type {string[] | undefined} Devices have only their latest. These are asked for when the field is first used. */
+  #pastLabels;
   #chips = h('span', {class: 'chips'});
   #suggestions;
   #input;
@@ -32,6 +38,7 @@ export class ScopePicker {
       'aria-label': title,
       'spellcheck': 'false',
       'autocomplete': 'off',
+      'onfocus': () => this.#findPastLabels(),
       'oninput': () => this.#suggest(),
       'onchange': () => this.#add(),
     });
@@ -55,9 +62,19 @@ export class ScopePicker {
     this.#suggest();
   }
 
+  async #findPastLabels() {
+    if (this.#pastLabels) return;
+    this.#pastLabels = [];
+    // Without them, only the suggestions are poorer.
+    const answer = await findRows(PAST_LABELS, {}, new AbortController().signal).catch(() => null);
+    this.#pastLabels = answer?.found.map(({pair}) => pair);
+    this.#suggest();
+  }
+
   #suggest() {
     const typed = this.#input.value.toLowerCase();
-    const found = [...this.#labels, ...this.#names].filter((text) => text.toLowerCase().includes(typed));
+    const found = [...new Set([...this.#labels, ...this.#pastLabels ?? [], ...this.#names])].filter(
+        (text) => text.toLowerCase().includes(typed));
     fill(this.#suggestions, found.slice(0, MOST_SUGGESTED).map((value) => h('option', {value})));
   }
 

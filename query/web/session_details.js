@@ -4,6 +4,7 @@ import {linkTo} from './address.js';
 import {badge} from './controls.js';
 import {fill, h} from './dom.js';
 import {asSentence, formatCount, formatValue, sessionName} from './format.js';
+import {whileFresh} from './freshness.js';
 import {tile} from './layout.js';
 import {Panel} from './panel.js';
 import {notice} from './states.js';
@@ -17,7 +18,8 @@ const SOURCE_TONES = new Map([['on', 'good'], ['failed', 'bad'], ['hung', 'bad']
 
 /** @param {Session} session */
 export function sessionBadge({state}) {
-  return badge(...STATES.get(state) ?? [state, 'neutral']);
+  const shown = badge(...STATES.get(state) ?? [state, 'neutral']);
+  return state === 'open' ? whileFresh(shown, badge('Was recording', 'neutral')) : shown;
 }
 
 /** @param {Session} session */

@@ -20,7 +20,7 @@ function lengthOf({start, end}) {
 }
 
 /** @type {import('./table.js').Column<Session>[]} */
-const COLUMNS = [
+export const SESSION_COLUMNS = [
   {
     title: 'Session',
     sortBy: (session) => session.id,
@@ -44,7 +44,7 @@ const COLUMNS = [
     cell: (session) => (session.start === null ? UNKNOWN : formatDuration(Number(lengthOf(session)))),
   },
   {title: 'Size', style: 'number minor', sortBy: ({bytes}) => bytes, cell: ({bytes}) => formatValue(bytes, 'bytes')},
-  {title: 'Download', style: 'number minor', cell: (session) => traceButton(sessionName(session))},
+  {title: 'Download', style: 'number minor', cell: (session) => traceButton(session)},
 ];
 
 /**
@@ -61,7 +61,7 @@ export function sessionList(page, device) {
     const query = {device, ...(showsAll ? {} : rangeSelectors(range))};
     return panel.load([query, showsAll || range], (signal) => list('sessions', query, signal),
         ({sessions}) => (sessions.length ?
-                pagedTable(COLUMNS, sessions, PAGE_SIZE, '-Start') :
+                pagedTable(SESSION_COLUMNS, sessions, PAGE_SIZE, '-Start') :
                 emptyState('No sessions in this range', 'Choose another time, or the sessions of all time.')));
   }
   return {element: panel.element, load};

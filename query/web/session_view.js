@@ -2,27 +2,31 @@
 
 import {linkTo, parameter} from './address.js';
 import {getSchema, getSession} from './api.js';
+import {chartsTab} from './charts_tab.js';
 import {now} from './clock.js';
-import {labelChips, linkButton} from './controls.js';
+import {firstTabChooser} from './contents.js';
+import {button, labelChips, linkButton} from './controls.js';
 import {fill, h} from './dom.js';
 import {downloadMenu} from './download.js';
 import {flameTab} from './flame_panel.js';
 import {formatDuration, formatSpan} from './format.js';
-import {pageHead, pageTitle, tabSet} from './layout.js';
+import {fleetCrumb, pageHead, pageTitle, tabSet} from './layout.js';
 import {Panel} from './panel.js';
 import {RangePicker} from './range_picker.js';
 import {lossNotice, sessionBadge, sessionDetails} from './session_details.js';
+import {deleteSession, relabelSession} from './session_edits.js';
 import {notice} from './states.js';
 import {ALL_TIME, chosenRange, rangeBetween, rangeParameters} from './time_range.js';
-import {timeline} from './timeline.js';
+import {timelineTab} from './timeline_tab.js';
 
 /**
  * @param {string} name
+ * @param {ReturnType<typeof firstTabChooser>} chooseTab
  * @param {AbortSignal} signal
  */
-async function findSession(name, signal) {
+async function findSession(name, chooseTab, signal) {
   const [session, schema] = await Promise.all([getSession(name, {}, signal), getSchema(signal)]);
-  return {...session, meanings: schema.losses};
+  return {...session, meanings: schema.losses, firstTab: await chooseTab([session], {}, signal)};
 }
 
 /** @param {Session} session */
@@ -40,22 +44,35 @@ export function sessionView(page) {
   const picker = new RangePicker([['', 'The whole session']]);
   const details = sessionDetails(page);
   const [facts, notices] = [h('div', {class: 'facts'}), h('div', {class: 'stack'})];
-  const crumbs = h('nav', {'class': 'crumbs', 'aria-label': 'Path'}, h('a', {href: linkTo('')}, 'Fleet'));
-  const actions = h('div', {class: 'row', hidden: true}, linkButton('Query with SQL', linkTo('sql', {session: name})),
-      downloadMenu(name));
+  const crumbs = h('nav', {'class': 'crumbs', 'aria-label': 'Path'}, fleetCrumb());
+  const chooseTab = firstTabChooser({session: name});
+  /** @type {Session | undefined} */
+  let shown;
+  const reload = () => {
+    body.cancel();
+    update();
+  };
+  const downloads = downloadMenu();
+  const relabel = button('Relabel', () => shown && relabelSession(shown, reload));
+  const actions = h('div', {class: 'row', hidden: true}, relabel, button('Delete', () => shown && deleteSession(shown)),
+      linkButton('Query with SQL', linkTo('sql', {session: name})), downloads.element);
   const tabs = tabSet([
-    {name: 'timeline', title: 'Timeline', content: timeline(page, {session: name})},
+    {name: 'charts', title: 'Charts', content: chartsTab(page, {session: name})},
+    {name: 'timeline', title: 'Timeline', content: timelineTab(page, {session: name})},
     {name: 'flame', title: 'Flame graph', content: flameTab(page, {session: name})},
     {name: 'details', title: 'Details', content: details},
   ]);
   const toolbar = h('div', {class: 'toolbar'}, tabs.bar, picker.element);
-  let isSettled = false;
+  let [isSettled, tab] = [false, ''];
 
   /** @param {Awaited<ReturnType<typeof findSession>>} session */
   function describe(session) {
     const span = spanOf(session);
-    fill(crumbs, h('a', {href: linkTo('')}, 'Fleet'),
-        h('a', {href: linkTo('device', {name: session.device, ...rangeParameters(span)})}, session.device));
+    fill(crumbs, fleetCrumb(),
+        h('a', {href: linkTo('device', {name: session.device, ...rangeParameters(chosenRange() ?? span)})},
+            session.device));
+    relabel.hidden = session.state !== 'closed' || session.sources.length > 0;
+    downloads.show(session);
     fill(facts, sessionBadge(session),
         session.start !== null && `${formatSpan(span)} · ${formatDuration(span.to - span.from)}`,
         labelChips(session.labels, (label) => linkTo('', {label})));
@@ -66,10 +83,11 @@ export function sessionView(page) {
   }
 
   async function update() {
-    const {content} = tabs.sync();
-    const session =
-        await body.load(now(), (signal) => findSession(name, signal), () => [notices, toolbar, content.element]);
+    const session = await body.load(now(), (signal) => findSession(name, chooseTab, signal),
+        ({firstTab}) => [notices, toolbar, tabs.sync(firstTab).content.element]);
     if (!session) return;
+    const {content, name: chosenTab} = tabs.sync(session.firstTab);
+    [shown, tab] = [session, chosenTab];
     isSettled = session.state === 'closed' && session.complete;
     actions.hidden = false;
     describe(session);
@@ -77,10 +95,15 @@ export function sessionView(page) {
     const range = chosen && chosen.preset !== ALL_TIME ? chosen : spanOf(session);
     picker.element.hidden = content === details;
     picker.show(range, session.state === 'open' && !chosen && isLive());
-    await content.load(range);
+    await content.load(range, {end: session.end, isLive: session.state === 'open', span: spanOf(session)});
   }
 
-  const isLive = () => !isSettled && parameter('tab') !== 'flame';
+  const isLive = () => !isSettled && tab !== 'flame';
   const head = pageHead([crumbs, pageTitle(name.split('@')[0] || 'Session'), facts], actions);
-  return {element: h('div', {class: 'stack'}, head, page.notices, body.element), update, isLive};
+  return {
+    element: h('div', {class: 'stack'}, head, page.notices, body.element),
+    update,
+    isLive,
+    hasFailed: () => body.hasFailed
+  };
 }

@@ -1,9 +1,10 @@
 // The SQL console. The address holds the query that was last run.
 
 import {go, linkTo, linkWith, parameter} from './address.js';
-import {ApiError, fetchSqlCsv, get, runSql} from './api.js';
+import {fetchSqlCsv, get, runSql} from './api.js';
 import {Chart, Cursor} from './chart.js';
 import {advanceClock} from './clock.js';
+import {ApiError} from './connection.js';
 import {button, field} from './controls.js';
 import {fill, h} from './dom.js';
 import {downloadButton} from './download.js';
@@ -24,33 +25,50 @@ const MOST_ROWS = 10000;
 const PAGE_SIZE = 100;
 
 /**
- * @param {string} column
- * @param {Cell} value
+ * Sessions may share an id, so the link takes along all that the row and the query know of this one.
+ * @param {Record<string, Cell>} row
+ * @param {Query} selectors
  */
-function cellOf(column, value) {
-  if (value === null) return h('span', {class: 'caption'}, 'NULL');
-  const text = String(value);
-  if (column === 'device') return h('a', {href: linkTo('device', {name: text})}, text);
-  return column === 'session_id' ? h('a', {href: linkTo('session', {id: text})}, text) : text;
+function sessionLink({session_id: id, instance, device, time}, {session, ...others}) {
+  if (instance || session) return linkTo('session', {id: instance ? `${id}@${instance}` : session});
+  const instant = typeof time === 'number' && time > 1 && {from: time - 0.001, to: time + 0.001};
+  return linkTo('sessions', {...others, id: String(id), ...(typeof device === 'string' && {device}), ...instant});
+}
+
+/**
+ * @param {string[]} columns
+ * @param {Cell[]} row
+ * @param {number} index
+ * @param {Query} selectors
+ */
+function cellOf(columns, row, index, selectors) {
+  if (row[index] === null) return h('span', {class: 'caption'}, 'NULL');
+  const text = String(row[index]);
+  if (columns[index] === 'device') return h('a', {href: linkTo('device', {name: text})}, text);
+  if (columns[index] !== 'session_id') return text;
+  return h('a', {href: sessionLink(Object.fromEntries(columns.map((name, i) => [name, row[i]])), selectors)}, text);
 }
 
 /**
  * @param {Rows} answer
  * @param {Chart} chart
+ * @param {Query} selectors
  */
-function resultsOf({columns, rows, error}, chart) {
+function resultsOf({columns, rows, error}, chart, selectors) {
   const drawn = !error && linesOfResult({columns, rows});
   const isNumeric = (/** @type {number} */ index) => rows.every((row) => typeof row[index] !== 'string');
   const columnOf = (/** @type {string} */ title, /** @type {number} */ index) => ({
     title,
     style: isNumeric(index) ? 'code number' : 'code value',
-    cell: (/** @type {Cell[]} */ row) => cellOf(title, row[index]),
+    cell: (/** @type {Cell[]} */ row) => cellOf(columns, row, index, selectors),
   });
   const advice = rows.length >= MOST_ROWS ?
       `The page shows ${formatCount(MOST_ROWS)} rows. Add a LIMIT, or download the CSV.` :
       rows.length > 0 && 'The rows below came before that, so they are not all.';
   return [
-    error && notice('bad', h('strong', {}, messageOf(error.message)), ' ', advice),
+    error &&
+        (rows.length >= MOST_ROWS ? notice('info', advice) :
+                                    notice('bad', h('strong', {}, messageOf(error.message)), ' ', advice)),
     drawn && chart.show(drawn.lines, '', drawn.range),
     drawn && drawn.of > drawn.lines.length &&
         h('p', {class: 'caption padded'}, `The chart has ${drawn.lines.length} of ${formatCount(drawn.of)} series.`),
@@ -63,7 +81,7 @@ function resultsOf({columns, rows, error}, chart) {
 /**
  * A mistake in the query is an answer to show, not a failure to try again.
  * @param {Parameters<typeof runSql>} request
- * @returns {Promise<Rows & {seconds: number}>}
+ * @returns {Promise<Rows & Partial<Coverage> & {seconds: number}>}
  */
 async function timedQuery(...request) {
   const start = performance.now();
@@ -89,18 +107,39 @@ export function sqlView(page) {
   /** @type {{plain: string[], quoted: string[]}} */
   const names = {plain: [], quoted: []};
   const isForEach = () => Boolean(parameter('each') || parameter('reduce'));
-  const isOfFleet = () => !isForEach() && !parameter('session');
-  const statement = () =>
-      ({sql: parameter('sql'), reduce: parameter('reduce') || undefined, each_session: isForEach()});
+  const isOfFleet = () => !isForEach() && (!parameter('session') || Boolean(parameter('fleet')));
+  // A look at a table's rows leaves the editor alone.
+  const statement = () => ({
+    sql: parameter('rows') ? `SELECT * FROM "${parameter('rows').replaceAll('"', '""')}" LIMIT 10` : parameter('sql'),
+    reduce: (!parameter('rows') && parameter('reduce')) || undefined,
+    each_session: isForEach(),
+    fleet_tables: isOfFleet(),
+  });
+  let isPartial = false;
+  let draft = '';
   /** @type {HTMLInputElement} */
-  const forEach = h('input',
-      {type: 'checkbox', onchange: () => go({each: forEach.checked ? 1 : null, reduce: null, sql: sql.value.trim()})});
+  const forEach = h('input', {
+    type: 'checkbox',
+    onchange: () => go({
+      each: forEach.checked ? 1 : null,
+      fleet: forEach.checked || !parameter('session') ? null : 1,
+      reduce: null,
+      rows: null,
+      sql: sql.value.trim()
+    })
+  });
   const reduceField = field('Then, if you like, a query over all their rows, in the table “results”', reduce);
   const dialect = h('span', {class: 'caption'});
   const chart = new Chart(new Cursor(), page.signal);
-  const save = downloadButton([icon('download'), 'CSV'], () => fetchSqlCsv(statement(), selectors));
+  const save = downloadButton([icon('download'), 'CSV'], async () => {
+    const file = await fetchSqlCsv({...statement(), allow_incomplete: isPartial}, selectors);
+    return isPartial ? new File([file], 'result-partial.csv') : file;
+  });
+  const restore = button('Bring back what you typed', () => {
+    [sql.value, restore.hidden] = [draft, true];
+  });
   const results = new Panel(page, 'Results', save);
-  const schema = schemaPanel(page, (text) => run({sql: text, reduce: ''}), isOfFleet);
+  const schema = schemaPanel(page, (rows) => go({rows, page: null}), isOfFleet);
   const cancel = button('Cancel',
       () => idle(emptyState('The query was cancelled', 'Run it again, or choose a shorter time or fewer devices.')));
 
@@ -115,7 +154,7 @@ export function sqlView(page) {
   /** @param {Query} [besides] */
   function run(texts = {sql: sql.value, reduce: reduce.value}, besides = {}) {
     [sql.value, reduce.value] = [texts.sql, texts.reduce];
-    const changes = {sql: texts.sql.trim(), reduce: texts.reduce.trim(), page: null, ...besides};
+    const changes = {sql: texts.sql.trim(), reduce: texts.reduce.trim(), rows: null, page: null, ...besides};
     if (!changes.sql) return sql.focus();
     idle(loadingState());
     advanceClock();
@@ -125,11 +164,11 @@ export function sqlView(page) {
 
   async function update() {
     // A change of the devices or the time keeps what is being typed.
-    if (shownStatement !== JSON.stringify(statement()))
-      [sql.value, reduce.value] = [parameter('sql'), parameter('reduce')];
-    shownStatement = JSON.stringify(statement());
-    if (!parameter('sql')) idle(emptyState('Run a query', 'Write one above, or start from an example.'));
-    forEach.checked = isForEach();
+    const texts = [parameter('sql'), parameter('reduce')];
+    if (shownStatement !== JSON.stringify(texts)) [sql.value, reduce.value] = texts;
+    shownStatement = JSON.stringify(texts);
+    if (!statement().sql) idle(emptyState('Run a query', 'Write one above, or start from an example.'));
+    forEach.checked = !isOfFleet();
     reduceField.hidden = !isForEach();
     fill(dialect, `${isOfFleet() ? 'DuckDB' : 'SQLite'} · Ctrl + Enter`);
     const [chosen, tables] = await Promise.all([chooser.sync(), schema.load()]);
@@ -141,15 +180,17 @@ export function sqlView(page) {
     // Without them, only completion is poorer.
     get('counters/names', selectors, page.signal)
         .then((counters) => names.quoted.unshift(...counters.names.map(({name}) => name)), () => {});
-    if (!parameter('sql')) return;
+    if (!statement().sql) return;
     cancel.hidden = false;
     await results.load([statement(), selectors],
         (signal) => timedQuery({...statement(), max_rows: MOST_ROWS}, selectors, signal), (answer) => {
           fill(results.caption,
               answer.columns.length > 0 &&
-                  `${counted(answer.rows.length, 'row')} in ${formatDuration(answer.seconds)}`);
+                  `${counted(answer.rows.length, 'row')}${parameter('rows') && ` of ${parameter('rows')}`} in ${
+                      formatDuration(answer.seconds)}`);
+          isPartial = answer.complete === false && !answer.error;
           save.hidden = answer.rows.length === 0;
-          return resultsOf(answer, chart);
+          return resultsOf(answer, chart, selectors);
         });
     cancel.hidden = !results.element.hasAttribute('aria-busy');
   }
@@ -158,14 +199,17 @@ export function sqlView(page) {
       event.key === 'Enter' && (event.ctrlKey || event.metaKey) && run();
   const form = h('div', {class: 'panel padded stack', onkeydown}, chooser.element, field('Query', sql),
       completion(sql, (isInQuotes) => (isInQuotes ? names.quoted : names.plain)), reduceField,
-      h('div', {class: 'row'}, button('Run', () => run(), 'primary'), cancel, dialect,
+      h('div', {class: 'row'}, button('Run', () => run(), 'primary'), cancel, restore, dialect,
           h('label', {class: 'check'}, forEach, 'On each session’s own tables')));
-  const runExample = (/** @type {string} */ text) => run({sql: text, reduce: ''}, {each: null, session: null});
+  const runExample = (/** @type {string} */ text) => {
+    if (sql.value.trim() && sql.value.trim() !== parameter('sql')) [draft, restore.hidden] = [sql.value, false];
+    run({sql: text, reduce: ''}, {each: null, fleet: parameter('session') ? 1 : null});
+  };
   const examples = new Panel(page, 'Examples');
   examples.show(h('div', {class: 'choices'},
       EXAMPLES.map((example) => h('button',
                        {type: 'button', class: 'menu-item', onclick: () => runExample(example.sql)}, example.title))));
-  save.hidden = cancel.hidden = true;
+  save.hidden = cancel.hidden = restore.hidden = true;
   const element = h('div', {class: 'stack'}, pageHead(pageTitle('SQL')), page.notices,
       h('div', {class: 'console'}, h('div', {class: 'stack'}, form, results.element),
           h('div', {class: 'stack'}, examples.element, schema.element)));

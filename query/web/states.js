@@ -1,14 +1,14 @@
 // What stands in for content that is absent, and notices beside it. Each says what to do next.
 
-import {ApiError} from './api.js';
+import {ApiError} from './connection.js';
 import {button} from './controls.js';
 import {h} from './dom.js';
 import {asSentence} from './format.js';
 
 const ADVICE_BY_STATUS = new Map([
   [0, 'Check that fleetprof is running, and your connection to it.'],
-  [401, 'Enter a token with the key at the top.'],
-  [403, 'Enter another token with the key at the top.'],
+  [401, 'Sign in, at the top.'],
+  [403, 'Sign in with another token, at the top.'],
   [404, 'Check the address.'],
   [413, 'Choose a shorter time or fewer devices.'],
   [429, 'The server is overloaded. This may pass.'],

@@ -1,26 +1,34 @@
 // Keeps the tokens of a server that wants them, and asks the user for one.
 
-import {button, field, iconButton} from './controls.js';
+import {button, field} from './controls.js';
 import {openDialog} from './dialog.js';
-import {h} from './dom.js';
+import {fill, h} from './dom.js';
+import {icon} from './icons.js';
 
-/** @typedef {'read' | 'ingest'} Role */
+/** @typedef {'read' | 'ingest' | 'admin'} Role */
 
-const STORAGE_KEY = 'fleetprof.tokens';
 const PURPOSES = {
   read: 'To show its data',
-  ingest: 'To import captures'
+  ingest: 'To import captures',
+  admin: 'To change or delete a session'
 };
+const ROLES = /** @type {Role[]} */ (Object.keys(PURPOSES));
+// When the user last signed out. A tab keeps the one that it knew, so that even one that slept through it finds out.
+const SIGN_OUT_KEY = keyOf('signed-out');
 
 /**
  * One for each role, since a reader's token may not import. They last as long as the tab, unless they are remembered.
- * @type {{read?: string, ingest?: string}}
+ * @type {Partial<Record<Role, string>>}
  */
 const tokens = {};
 /** @type {Map<Role, Promise<boolean>>} */
 const questions = new Map();
 /** @type {string | undefined} The address at which the user last declined, so that refreshes do not ask again. */
 let declinedAt;
+let isRefused = false;
+
+/** `refused`: the token that showed the data no longer may. `given`: the user has entered another. */
+export const readAccess = new EventTarget();
 
 /** @param {() => void} use */
 function ifStorageIsAllowed(use) {
@@ -31,26 +39,50 @@ function ifStorageIsAllowed(use) {
   }
 }
 
-/** @param {Role} role */
-function keyOf(role) {
+/** @param {string} name */
+function keyOf(name) {
   // Servers behind one proxy differ only in their path.
-  return `${STORAGE_KEY} ${role} ${location.pathname}`;
+  return `fleetprof.tokens ${name} ${location.pathname}`;
 }
 
-const ROLES = /** @type {Role[]} */ (Object.keys(PURPOSES));
+function signOut() {
+  ifStorageIsAllowed(() => {
+    for (const storage of [sessionStorage, localStorage]) ROLES.forEach((role) => storage.removeItem(keyOf(role)));
+    localStorage.setItem(SIGN_OUT_KEY, String(Date.now()));
+  });
+  location.reload();
+}
+
+function hasMissedSignOut() {
+  return (sessionStorage.getItem(SIGN_OUT_KEY) ?? '') !== (localStorage.getItem(SIGN_OUT_KEY) ?? '');
+}
+
 ifStorageIsAllowed(() => {
+  if (hasMissedSignOut()) ROLES.forEach((role) => sessionStorage.removeItem(keyOf(role)));
+  sessionStorage.setItem(SIGN_OUT_KEY, localStorage.getItem(SIGN_OUT_KEY) ?? '');
   for (const role of ROLES)
     tokens[role] = sessionStorage.getItem(keyOf(role)) ?? localStorage.getItem(keyOf(role)) ?? undefined;
+  for (const type of ['storage', 'pageshow'])
+    window.addEventListener(type, () => hasMissedSignOut() && location.reload());
 });
 
 /** Shown once the server has wanted a token. */
-export const tokenButton = iconButton('key', 'Change the token', () => {
-  ifStorageIsAllowed(() => {
-    for (const storage of [sessionStorage, localStorage]) ROLES.forEach((role) => storage.removeItem(keyOf(role)));
-  });
-  location.reload();
-});
-tokenButton.hidden = !tokens.read && !tokens.ingest;
+export const tokenButton = button(null, () => (isRefused ? signIn() : signOut()));
+
+function showButton() {
+  tokenButton.hidden = !isRefused && !ROLES.some((role) => tokens[role]);
+  fill(tokenButton, icon('key'), h('span', {}, isRefused ? 'Sign in' : 'Sign out'));
+}
+showButton();
+
+/** The server wants a token to read, and has none that it accepts. */
+export function isSignedOut() {
+  return isRefused;
+}
+
+export function signIn() {
+  return askFor('read', null);
+}
 
 /** @param {Role} role */
 export function tokenFor(role) {
@@ -89,33 +121,48 @@ function showQuestion(role, complaint) {
     };
     const dialog = openDialog('Enter a token',
         h('form', {class: 'stack', onsubmit}, complaint,
-            h('p', {class: 'caption'}, `${PURPOSES[role]}, this server needs a token with the role ${role} or admin.`),
+            h('p', {class: 'caption'},
+                `${PURPOSES[role]}, this server needs a token with the role ${
+                        [...new Set([role, 'admin'])].join(' or ')}.`),
             field('Token', input), h('label', {class: 'check'}, remember, 'Remember it in this browser'),
             h('div', {class: 'row'}, h('button', {class: 'button primary'}, 'Continue'),
                 button('Cancel', () => dialog.close()))));
     dialog.signal.addEventListener('abort', () => {
       questions.delete(role);
-      if (role === 'read') declinedAt = isGiven ? undefined : address;
+      if (role === 'read') [declinedAt, isRefused] = [isGiven ? undefined : address, !isGiven];
+      showButton();
       resolve(isGiven);
+      if (role === 'read' && isGiven) readAccess.dispatchEvent(new Event('given'));
     });
   });
 }
 
 /**
- * After a refusal. Resolves to whether there is another token to try. Requests that are refused together share one
- * dialog.
+ * Requests that are refused together share one dialog.
+ * @param {Role} role
+ * @param {Child} complaint
+ */
+function askFor(role, complaint) {
+  const question = questions.get(role) ?? showQuestion(role, complaint);
+  questions.set(role, question);
+  return question;
+}
+
+/**
+ * After a refusal. Resolves to whether there is another token to try.
  * @param {Role} role
  * @param {string | undefined} refused The token that was sent.
  * @param {number} status
  * @param {boolean} isByUser Whether to ask even if the user has just declined.
  */
 export function replaceToken(role, refused, status, isByUser) {
-  tokenButton.hidden = false;
   if (tokenFor(role) !== refused) return Promise.resolve(true);
+  if (role === 'read' && !isRefused) {
+    isRefused = true;
+    showButton();
+    readAccess.dispatchEvent(new Event('refused'));
+  }
   if (!isByUser && declinedAt === location.hash) return Promise.resolve(false);
   const why = status === 401 ? 'The server does not know that token.' : `That token does not have the role ${role}.`;
-  const question =
-      questions.get(role) ?? showQuestion(role, refused && h('div', {class: 'notice bad', role: 'alert'}, why));
-  questions.set(role, question);
-  return question;
+  return askFor(role, refused && h('div', {class: 'notice bad', role: 'alert'}, why));
 }

@@ -1,5 +1,6 @@
 // The tracks that the page knows by name, and how it names and finds a process's series.
 
+import {parameter, parameters} from './address.js';
 import {get} from './api.js';
 import {labelPairs} from './format.js';
 
@@ -12,6 +13,10 @@ export const CPU_LOAD = 'cpu.load.total';
 export const AVAILABLE_MEMORY = 'sys.mem.avaiable';
 export const PROCESS_MEMORY = 'mem.rss';
 export const PROCESS_CPU = 'process.cpu.usage';
+
+/** Those that have a chart of their own, if a device has them. */
+export const USUAL_TRACKS = [GPU_LOAD, CPU_LOAD, AVAILABLE_MEMORY];
+export const CHARTED_TRACKS = [GPU_PROCESS_MEMORY, GPU_MEMORY, PROCESS_MEMORY, PROCESS_CPU, ...USUAL_TRACKS];
 
 const TITLES = new Map([
   [GPU_PROCESS_MEMORY, 'GPU memory'],
@@ -47,6 +52,13 @@ export function describeSeries({process, pid, ...others}, fallback) {
 export function processIdentity(labels) {
   const keys = ['pid', ...UNSPOKEN_LABELS, ...(labels.started ? [] : ['process'])];
   return labelPairs(Object.fromEntries(Object.entries(labels).filter(([key]) => keys.includes(key))));
+}
+
+/** The process that the address names, if it names one. */
+export function chosenProcess() {
+  const match = parameters('process');
+  const pid = match.find((pair) => /^pid=\d+$/.test(pair))?.slice('pid='.length);
+  return match.length ? {match, pid, track: parameter('track') || GPU_PROCESS_MEMORY} : null;
 }
 
 /**

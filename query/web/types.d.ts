@@ -10,12 +10,15 @@ interface Coverage {
   missing: {kind: string; message: string}[];
   warnings: string[];
   as_of: number;
+  /** Of SQL that failed after its first rows. */
+  error?: {code: string; message: string};
 }
 
 interface Device {
   name: string;
   labels: Labels;
-  state: 'live' | 'silent' | 'unknown';
+  /** `reporting` is the page's own, for a past time. */
+  state: 'live' | 'silent' | 'unknown' | 'reporting';
   last_seen: number;
   last_session: string;
   data_end: number | null;
@@ -58,6 +61,45 @@ interface Ranked {
   value: number;
   last: number;
   rate: number;
+  /** Null if its samples stop before its device's do. */
+  now: number | null;
+  start: number;
+  end: number;
+}
+
+interface ProcessUse {
+  labels: Labels;
+  time: number;
+  cpu_percent: number | null;
+  memory_bytes: number | null;
+  gpu_memory_bytes: number | null;
+}
+
+/** Whose a lane or one of its rows is. */
+interface Owner {
+  cpu?: string | number | null;
+  level?: string | null;
+  pid?: string | number | null;
+  tid?: string | number | null;
+  track?: string | null;
+}
+
+interface Lane extends Owner {
+  id: string;
+  kind: 'cpu' | 'state' | 'slice' | 'app' | 'task' | 'frame' | 'log';
+  rows: number;
+  levels: number;
+  process?: string;
+  thread?: string;
+}
+
+/** Times are nanoseconds from the answer's `from`. */
+type Mark = [start: number, length: number, level: number, name: number, rows: number, isUnfinished: number];
+
+interface LaneMarks {
+  id: string;
+  names: string[];
+  marks: Mark[];
 }
 
 interface Profile {
@@ -112,7 +154,10 @@ interface Answers {
   'counters/series': {series: Series[]};
   'gpu/memory': {series: Series[]; totals: Series[]; other?: Series[]};
   'top': {unit: string; top: Ranked[]};
+  'processes': {processes: ProcessUse[]};
   'profile': Profile;
+  'timeline/lanes': {lanes: Lane[]; recorded: [number, number][]};
+  'timeline/marks': {lanes: LaneMarks[]};
 }
 
 /** One of the page's views. It takes its state from the address. */
@@ -121,6 +166,10 @@ interface View {
   update(): Promise<unknown>;
   /** Whether to update it as time passes. */
   isLive(): boolean;
+  /** Whether what it says outside its panels is from an earlier update. */
+  hasFailed?(): boolean;
+  /** It shows nothing from the server. */
+  isEmpty?: boolean;
 }
 
 declare class Dygraph {

@@ -173,7 +173,7 @@ absl::StatusOr<std::vector<std::string>> JoinedIds::LabelsOfTracks(size_t part) 
     if (const auto track = static_cast<size_t>(tracks.Number(row)); track < labels.size())
       labels[track] += fmt::format("{}={}\n", keys.Bytes(row).value_or(""), values.Bytes(row).value_or(""));
   }
-  FP_RETURN_IF_ERROR(FirstFailure({&tracks, &keys, &values}));
+  FP_RETURN_IF_ERROR(FirstFailureOf({&tracks, &keys, &values}));
   return labels;
 }
 

@@ -52,7 +52,7 @@ class ColumnReader {
   absl::Status status_;
 };
 
-inline absl::Status FirstFailure(std::initializer_list<const ColumnReader*> readers) {
+inline absl::Status FirstFailureOf(std::initializer_list<const ColumnReader*> readers) {
   for (const ColumnReader* reader : readers) FP_RETURN_IF_ERROR(reader->status());
   return absl::OkStatus();
 }

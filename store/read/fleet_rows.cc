@@ -46,6 +46,19 @@ Field FieldIf(Field condition, Field then, Field other) {
   };
 }
 
+Field FieldExcept(Field field, std::vector<std::variant<int64_t, std::string_view>> values) {
+  return [field = std::move(field), values = std::move(values)](ScanColumns& columns) -> FieldGetter {
+    return [value_of = field(columns), values](RowId row) {
+      const FieldValue value = value_of(row);
+      const auto is_it = [&]<typename T>(const T& each) {
+        return std::holds_alternative<T>(value) && std::get<T>(value) == each;
+      };
+      return std::ranges::any_of(values, [&](const auto& each) { return std::visit(is_it, each); }) ? FieldValue()
+                                                                                                    : value;
+    };
+  };
+}
+
 Field StackField(const Table& table, const Table& frames, Field name) {
   return [&table, &frames, name = std::move(name)](ScanColumns& columns) -> FieldGetter {
     ColumnReader& stacks = columns.Open(frames, "callchain_id");

@@ -38,10 +38,35 @@ Field FieldOf(const Table& table, const std::string& path);
 Field FixedField(std::string_view text);
 // `then` where `condition` is not NULL, and otherwise `other`, if there is one.
 Field FieldIf(Field condition, Field then, Field other = nullptr);
+// NULL where `field` has one of these values.
+Field FieldExcept(Field field, std::vector<std::variant<int64_t, std::string_view>> values);
 // The names of the rows of `frames` with this row's callchain_id, by their depth.
 Field StackField(const Table& table, const Table& frames, Field name);
 
+// How the timeline draws a table's rows. It reads the stored columns that are named here for every row, and fields only
+// for a few.
+struct LaneRule {
+  // Starts the ids of its lanes; empty for a table that is not drawn.
+  std::string_view kind;
+  // The fields that tell its lanes apart.
+  std::vector<std::string_view> owner;
+  // One or two integer columns. Rows that agree in them agree in their owner, their depth and `shown`,
+  std::vector<std::string_view> keys;
+  // unless they have a value in this one.
+  std::string_view irregular;
+  // The column of their duration, or that of their end. Without either they are instants.
+  std::string_view dur;
+  std::string_view end;
+  // Set if rows of one lane may overlap, and have no field `depth`. They are stacked by their times, as are those with
+  // a `track`.
+  bool may_overlap = false;
+  Field name;
+  // If there is one, rows where it is NULL are left out.
+  Field shown;
+};
+
 struct FleetRows {
+  // Empty for rows that only the timeline shows.
   std::string_view fleet_table;
   // Gives a row for each of its own, and from its time column their time, utc and ts.
   const Table& table;
@@ -49,6 +74,7 @@ struct FleetRows {
   std::map<std::string_view, Field> fields;
   // If there is one, rows where it is NULL are left out.
   Field condition;
+  LaneRule lanes;
 };
 
 }  // namespace fleetprof

@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<TrackInfo>> ListTracks(PartReader& part) {
                       std::string(families.Bytes(id).value_or("")), ipids.Number(id), reals.Number(id) == 1,
                       static_cast<size_t>(groups.Number(id))});
   }
-  FP_RETURN_IF_ERROR(FirstFailure({&names, &units, &families, &ipids, &reals, &groups}));
+  FP_RETURN_IF_ERROR(FirstFailureOf({&names, &units, &families, &ipids, &reals, &groups}));
   for (const TrackInfo& track : tracks) {
     if (track.group >= part.layout().groups.size())
       return absl::DataLossError("a track's group is not in the manifest");

@@ -54,7 +54,7 @@ class ProcessLabeller {
 
   absl::Status status() const {
     for (const ColumnReader& attribute : attributes_) FP_RETURN_IF_ERROR(attribute.status());
-    return FirstFailure({&pids_, &names_, &starts_});
+    return FirstFailureOf({&pids_, &names_, &starts_});
   }
 
  private:
@@ -200,7 +200,7 @@ class Extractor {
     }
     if (processes) FP_RETURN_IF_ERROR(processes->status());
     FP_RETURN_IF_ERROR(
-        FirstFailure({&names, &units, &families, &ipids, &reals, &groups, &pids, &owners, &keys, &values}));
+        FirstFailureOf({&names, &units, &families, &ipids, &reals, &groups, &pids, &owners, &keys, &values}));
     return candidates;
   }
 
@@ -305,7 +305,7 @@ absl::StatusOr<std::vector<pb::TrackName>> ListTrackNames(PartReader& part) {
   std::map<std::pair<std::string, std::string>, uint32_t> counts;
   for (RowId track = 0; track < part.table(TrackTable()).rows(); ++track)
     ++counts[{ValidUtf8(names.Bytes(track).value_or("")), ValidUtf8(units.Bytes(track).value_or(""))}];
-  FP_RETURN_IF_ERROR(FirstFailure({&names, &units}));
+  FP_RETURN_IF_ERROR(FirstFailureOf({&names, &units}));
   std::vector<pb::TrackName> list;
   for (const auto& [key, count] : counts) {
     pb::TrackName& name = list.emplace_back();

@@ -1,5 +1,6 @@
 """Drives headless Chromium. Every step waits for its condition."""
 
+import contextlib
 import os
 import shutil
 import time
@@ -32,14 +33,14 @@ def panel(title):
 
 
 class Browser:
-    def __init__(self, directory):
+    def __init__(self, directory, *flags):
         binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
         if not binary or not driver:
             unavailable("chromium and chromedriver are not on the PATH")
         options = webdriver.ChromeOptions()
         options.binary_location = binary
         # Chromium's sandbox refuses to run as root.
-        for flag in [*FLAGS, f"--user-data-dir={directory}/profile", *["--no-sandbox"] * (os.geteuid() == 0)]:
+        for flag in [*FLAGS, *flags, f"--user-data-dir={directory}/profile", *["--no-sandbox"] * (os.geteuid() == 0)]:
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
         self.driver = webdriver.Chrome(service=Service(driver, env={**os.environ, "TZ": "UTC"}), options=options)
@@ -122,9 +123,17 @@ class Browser:
 
         self.act(selector, "", across)
 
-    def drop(self, path):
+    @contextlib.contextmanager
+    def emulating(self, what, settings, undone):
+        self.driver.execute_cdp_cmd(f"Emulation.{what}", settings)
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd(f"Emulation.{what}", undone)
+
+    def drop(self, *paths):
         """As from a file manager."""
-        data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
         for step in ("dragEnter", "dragOver", "drop"):
             self.driver.execute_cdp_cmd("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
 

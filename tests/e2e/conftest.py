@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from agents import Agent, Machine
+from browser import Browser
 from cluster import Cluster
 from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, locked, run, unavailable
 from sanitizers import SANITIZER, Reports
@@ -193,3 +194,19 @@ def generated(tmp_path_factory):
         return path, json.loads(totals.read_text())
 
     return generate
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    started = Browser(tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    """Fails a test on a warning or error in the console. A test names it after its server, so that the page is left
+    before the server stops."""
+    yield chromium
+    chromium.driver.get("about:blank")
+    assert chromium.take_console() == []

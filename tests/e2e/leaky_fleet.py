@@ -29,9 +29,9 @@ def cpu_load(second, percent):
     return segment("cpu-plugin", blob(1, number(5, 1)) + b"\x31" + struct.pack("<d", percent), second)
 
 
-def log_lines(second, *lines):
+def log_lines(second, *lines, pid=77):
     """Each is (level, tag, message)."""
-    detail = number(1, BOOTED + second) + number(3, 77) + number(4, 77)
+    detail = number(1, BOOTED + second) + number(3, pid) + number(4, pid)
     payload = b"".join(
         blob(1, blob(1, detail + number(5, ord(level)) + blob(6, tag)) + blob(2, message))
         for level, tag, message in lines

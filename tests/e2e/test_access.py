@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from agents import run_agent
-from browser import Browser
 from conftest import create_topics
 from guarded import Authority, Tokens, batch, head_of, manage_guarded, message_of
 from harness import BINARY, BUILD, ENVIRONMENT, blob, capture, eventually, gpu_load, number, record, refused, run
@@ -25,7 +24,7 @@ EVERYONE = {None, "wrong", "a", "ingest", "read", "admin"}
 PRODUCERS = {"a", "ingest", "admin"}
 READERS = {"read", "admin"}
 READ_BY_GET = """devices sessions sessions/{id} counters counters/names counters/series gpu/memory top processes compare
-    profile export schema rejected rejected/{partition}/{offset} status""".split()
+    profile timeline/lanes timeline/marks export schema rejected rejected/{partition}/{offset} status""".split()
 READ_FROM_WORKERS = "progress parts fetch devices rejected status".split()
 # Who may use each route. Any other that a server has is for admins alone.
 ALLOWED = {
@@ -447,13 +446,6 @@ def test_sql_cannot_write_attach_or_read_files(served, tokens, tmp_path):
     assert not made.exists()
 
 
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    started = Browser(tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.driver.quit()
-
-
 def test_in_a_browser_a_page_from_another_port_can_neither_read_nor_write(guarded, chromium, small, tmp_path):
     server = guarded("serve", "--data", tmp_path / "data")
     script = """const [url, bytes, done] = arguments;
@@ -485,7 +477,7 @@ def test_the_page_asks_for_a_token_to_read_to_import_and_to_download(guarded, ch
     chromium.driver.get(server.url)
     chromium.click(f"{dialog} button", "Cancel")
     chromium.see("This server needs a token")
-    chromium.click('button[aria-label="Change the token"]')
+    chromium.click("main button", "Sign in")
     enter("wrong", "To show its data")
     enter("ingest", "does not know that token")
     enter("read", "does not have the role read")
@@ -502,12 +494,10 @@ def test_the_page_asks_for_a_token_to_read_to_import_and_to_download(guarded, ch
 
     tokens.file.write_text(f"{tokens['admin']} admin\n")
     eventually(lambda: server.ask("/api/v1", tokens["read"]).status == 401)
-    for file in chromium.downloads.iterdir():
-        file.unlink()
-    chromium.run(
-        "[...document.querySelectorAll('.menu-item')].find((each) => each.textContent.includes('CSV')).click()"
-    )
     enter("admin", "does not know that token")
-    eventually(lambda: any(file.suffix == ".csv" for file in chromium.downloads.iterdir()))
+    chromium.click("button", "Delete")
+    chromium.click("dialog button", "Delete")
+    chromium.expect("h1", ["Fleet"])
+    assert list(server.sessions(tokens["admin"])) == ["s"]
     assert chromium.run("return localStorage.length") == 0 and tokens["admin"] not in chromium.driver.current_url
     chromium.driver.get("about:blank")

@@ -8,7 +8,6 @@ import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from cluster import numbered
 from harness import blob, capture, eventually, gpu_load, number, record, run, segment
 from leaky_fleet import cpu_load, log_lines

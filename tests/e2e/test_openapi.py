@@ -122,6 +122,7 @@ def test_choices_limits_and_required_parameters_are_the_servers(server, generate
     client = Client(server)
     published = run("publish", generated("sched")[0], "--session", "s", "--wait", *server.where).stdout
     needed = {"name": "gpu.utilisation", "session": published.split()[1].rstrip(":"), "format": "csv"}
+    needed |= {"lane": "cpu:0", "from": 0, "to": "now"}
     for (_, path), operation in OPERATIONS.items():
         parameters = parameters_of(operation, "query")
         body = {"/api/v1/sql": {"session": "s", "sql": "SELECT 1"}, "/api/v1/read": EMPTY_READ}.get(path)
@@ -135,6 +136,8 @@ def test_choices_limits_and_required_parameters_are_the_servers(server, generate
             if "maximum" in schema:
                 least, most = schema["minimum"], schema["maximum"]
                 cases = {least - 1: 400, least: 200, most: 200, most + 1: 400}
+            if path == "/api/v1/timeline/marks":
+                base["session"] = "s"
             if path == "/api/v1/delete":
                 base["session"] = "absent"
                 cases = {value: 404 if status == 200 else status for value, status in cases.items()}
@@ -173,6 +176,9 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     assert ask("/api/v1/counters/series", name="gpu.memory.process", top=1, step="1s", agg="min,rate")["other"]
     assert all(map(ask("/api/v1/gpu/memory", top=1).get, ("series", "other", "totals")))
     assert ask("/api/v1/processes")["processes"]
+    lanes = [each["id"] for each in ask("/api/v1/timeline/lanes", session="stacks")["lanes"][:5]]
+    assert ask("/api/v1/timeline/marks", session="stacks", lane=lanes, to="now", **{"from": 0})["lanes"][0]["marks"]
+    assert ask("/api/v1/relabel", session="stacks", label="a=c")["labels"] == {"a": "c"}
     assert ask("/api/v1/top")["top"] and ask("/api/v1/top", rank="growth", group="build")["top"]
     assert ask("/api/v1/profile", session="stacks")["stacks"] and ask("/api/v1/profile", session="s")["type"] is None
     for name in ("folded", "pprof"):

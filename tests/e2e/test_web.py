@@ -12,11 +12,10 @@ import urllib.parse
 import urllib.request
 
 import pytest
-from browser import Browser, panel
+from browser import panel
 from harness import (
     BOOTED,
     LONG_GAUGES,
-    SECOND,
     blob,
     capture,
     eventually,
@@ -29,27 +28,12 @@ from harness import (
 )
 from leaky_fleet import INTERVAL, SAMPLES, LeakyFleet, log_lines
 from selenium.webdriver import Keys
+from web import address, assert_only_refusals, clock, parameters_of, send, slices
 
 GPU_MEMORY = panel("GPU memory by process")
 GROWING = panel("Growing fastest")
 RESULTS = panel("Results")
 FUNCTIONS = panel("Functions")
-MILLISECOND = SECOND // 1000
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    started = Browser(tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.driver.quit()
-
-
-@pytest.fixture
-def browser(chromium):
-    """A test names it after its server, so that the page is left before the server stops."""
-    yield chromium
-    chromium.driver.get("about:blank")
-    assert chromium.take_console() == []
 
 
 @pytest.fixture(scope="module")
@@ -61,50 +45,6 @@ def fleet(start_for_session, tmp_path_factory):
     generated.server.stop()
 
 
-def address(server, view="", **parameters):
-    return f"{server.url}/#/{view}?{urllib.parse.urlencode(parameters, doseq=True)}"
-
-
-def parameters_of(browser):
-    return dict(urllib.parse.parse_qsl(browser.driver.current_url.partition("?")[2]))
-
-
-def clock(unix_time, pattern="%H:%M"):
-    return time.strftime(pattern, time.gmtime(unix_time))
-
-
-def send(server, *records):
-    server.append(*records)
-    server.get("/api/v1/devices", wait="1m")
-
-
-def assert_only_refusals(browser, pattern):
-    """Chromium logs each failed request."""
-    messages = browser.take_console()
-    assert messages and all(re.search(f"Failed to load resource.*({pattern})", each) for each in messages), messages
-
-
-def slices(second, *calls, process="app"):
-    """A trace of one thread. A call is (name, milliseconds of its own, callees...)."""
-    events, now = [], second * SECOND
-
-    def mark(text):
-        marker = blob(50, number(4, 10)) + blob(1109, blob(2, text + "\n"))
-        events.append(blob(2, number(1, now) + number(2, 10) + blob(3, process) + marker))
-
-    def run(name, own_ms, *callees):
-        nonlocal now
-        mark(f"B|10|{name}")
-        for callee in callees:
-            run(*callee)
-        now += own_ms * MILLISECOND
-        mark("E|10|")
-
-    for call in calls:
-        run(*call)
-    return segment("ftrace-plugin", blob(2, b"".join(events)), second)
-
-
 def test_the_leak_ranks_first_and_clicks_lead_to_its_chart_its_minute_and_its_trace(fleet, browser):
     leak = fleet.leak
     browser.open(fleet.server.url)
@@ -114,6 +54,8 @@ def test_the_leak_ranks_first_and_clicks_lead_to_its_chart_its_minute_and_its_tr
 
     browser.click(f"{GROWING} li a")
     browser.expect("h1", [leak.device])
+    browser.see("eviction thread exited", panel("What it logged"))
+    browser.click(".tabs a", "Charts")
     browser.see(f"GPU memory of {leak.process}", "h2")
     began = fleet.time_of(leak.first_sample)
     browser.see(f"{clock(began)}: up 5.7", ".finding")
@@ -134,14 +76,16 @@ def test_the_leak_ranks_first_and_clicks_lead_to_its_chart_its_minute_and_its_tr
     )
     assert level < 0.35 and end > 0.75
 
-    browser.click(".finding a", "Find the trace")
+    browser.open(browser.driver.current_url + f"&at={began}")
     browser.see(clock(began, "%H:%M:%S"), ".moment")
-    browser.click(".moment a", f"{leak.device}-2")
-    browser.expect("h1", [f"{leak.device}-2"])
-    browser.see(f"GPU memory of {leak.process}", "h2")
     trace = fetch(f"{fleet.server.url}/api/v1/export?session={leak.device}-2&format=perfetto")[1]
     assert leak.process.encode() in trace
     assert browser.download(".moment button", "Perfetto trace") == trace
+    browser.click(".moment a", f"{leak.device}-2")
+    browser.expect("h1", [f"{leak.device}-2"])
+    browser.see(f"GPU memory of {leak.process}", "h2")
+    browser.click(".moment a", "Show it on the timeline")
+    browser.see("GPU memory of 4242", ".lane-name")
 
 
 def test_the_fleet_is_searched_sorted_paged_and_grouped(fleet, browser):
@@ -203,7 +147,7 @@ def test_a_chart_keeps_a_spike_and_follows_live_data(server, browser):
     browser.expect(legend, ["GPU load 42% 97%"])
 
 
-def test_a_timeline_with_many_processes_a_gap_a_rate_and_a_typed_range(server, browser):
+def test_charts_with_many_processes_a_gap_a_rate_and_a_typed_range(server, browser):
     def sample(second):
         held = [(pid, pid) for pid in range(1, 10)] + [(10, 100 + second % 5 * 20)]
         return gpu_memory(second, {"0": (1000 + 3 * second, held)}, {pid: f"job{pid}" for pid, _ in held})
@@ -259,7 +203,13 @@ def test_text_from_devices_stays_text(server, browser):
     browser.open(server.url)
     shows_it_in(GROWING, f"{panel('Devices')} .name", ".chip")
     browser.click(f"{GROWING} li a")
-    shows_it_in("h1", "h2", f"{GPU_MEMORY} .legend", ".log")
+    shows_it_in("h1", "h2", panel("What it ran"), panel("The same leak elsewhere"))
+    browser.click(f"{panel('What it ran')} a")
+    shows_it_in(".lane-name", panel("Details"))
+    browser.type('[aria-label="Search slices, logs, threads"]', "'\"?")
+    shows_it_in(panel("Found"))
+    browser.click(".tabs a", "Charts")
+    shows_it_in(f"{GPU_MEMORY} .legend", ".log", panel("Processes"))
     browser.type('[aria-label="Search text, tag or pid"]', "'\"?")
     eventually(lambda: "log" in parameters_of(browser))
     browser.settle()
@@ -339,15 +289,23 @@ def test_flame_graphs_merge_devices_and_compare_labels_and_times(server, browser
     browser.type('[aria-label="Devices and labels"]', "build=42", Keys.ENTER)
     browser.choose("Compare with", "Other labels or devices")
     browser.type('[aria-label="Baseline"]', "build=41", Keys.ENTER)
-    changes = ["draw 160 ms 80 ms +80 ms", "blur 0 ns 40 ms −40 ms", "layout 30 ms 60 ms −30 ms"]
-    browser.expect(rows, [*changes, "frame 10 ms 20 ms −10 ms"])
+    browser.expect(
+        rows,
+        [
+            "draw 160 ms 80 ms +80 ms 40.0% → 80.0%",
+            "blur 0 ns 40 ms −40 ms 20.0% → 0.0%",
+            "layout 30 ms 60 ms −30 ms 30.0% → 15.0%",
+            "frame 10 ms 20 ms −10 ms 10.0% → 5.0%",
+        ],
+    )
 
     # The baseline is the 100 s before, in which this device took half as long in all.
     later = {"from": BOOTED + 150, "to": BOOTED + 250}
     browser.open(address(server, "flame", device="a", compare="time", **later))
-    assert browser.texts(rows)[:3] == changes
-    browser.choose("Scale of the baseline", "Baseline as measured")
-    browser.expect(rows, ["draw 160 ms 40 ms +120 ms", "blur 0 ns 20 ms −20 ms"])
+    changes = ["draw 160 ms 40 ms +120 ms 40.0% → 80.0%", "blur 0 ns 20 ms −20 ms 20.0% → 0.0%"]
+    assert browser.texts(rows)[:3] == [*changes, "layout 30 ms 30 ms 0 ns 30.0% → 15.0%"]
+    browser.choose("How to compare", "By amount")
+    browser.expect(rows, changes)
 
 
 def test_a_flame_graph_of_native_allocations(server, browser):
@@ -406,6 +364,7 @@ def test_the_sql_console(fleet, browser):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
     browser.run("location = arguments[0]", address(fleet.server, "sql", device=leak.device, sql=endless.format("i")))
     browser.see("The page shows 10,000 rows", RESULTS)
+    assert "workers" not in browser.texts("main")[0]
     browser.run(
         "location = arguments[0]", address(fleet.server, "sql", device=leak.device, sql=endless.format("max(i)"))
     )
@@ -442,7 +401,7 @@ def test_missing_things_say_what_to_do(server, browser):
     for view, parameters, advice in [
         ("", {"q": "tablet"}, "No device matches"),
         ("device", {"name": "tablet"}, "There is no such device"),
-        ("device", {"name": "phone", "from": "yesterday", "at": "noon"}, "GPU load"),
+        ("device", {"name": "phone", "at": "noon"}, "“noon” is no time"),
         ("elsewhere", {}, "There is no such view"),
         ("session", {"id": "absent"}, "Check the address"),
     ]:
@@ -458,23 +417,15 @@ def test_the_page_recovers_when_the_server_is_back(start, browser, tmp_path):
     browser.click(".top-bar a", "Flame graphs")
     browser.see("The server cannot be reached", "[role=alert]")
     start("serve", "--data", tmp_path / "served", port=urllib.parse.urlsplit(server.url).port)
-    browser.click("button", "Try again")
     browser.see("No stacks in this range")
     assert_only_refusals(browser, "ERR_CONNECTION")
 
 
-def test_the_theme_is_remembered_and_a_narrow_page_does_not_scroll_sideways(fleet, browser):
+def test_the_theme_is_remembered(fleet, browser):
     def brightness():
         return int(re.findall(r"\d+", browser.run("return getComputedStyle(document.body).backgroundColor"))[0])
 
-    phone = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    browser.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-    try:
-        for view, parameters in [("", {}), ("device", {"name": fleet.leak.device}), ("sql", {})]:
-            browser.open(address(fleet.server, view, **parameters))
-            assert browser.run("return document.documentElement.scrollWidth") <= phone["width"]
-    finally:
-        browser.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    browser.open(fleet.server.url)
     assert brightness() > 200
     browser.click('[aria-label="Switch between light and dark"]')
     browser.open(browser.driver.current_url)

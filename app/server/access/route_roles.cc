@@ -36,6 +36,8 @@ constexpr auto kRouteNeeds = std::to_array<RouteNeed>({
     {"GET", "/api/v1/compare", Need::kRead},
     {"GET", "/api/v1/processes", Need::kRead},
     {"GET", "/api/v1/profile", Need::kRead},
+    {"GET", "/api/v1/timeline/lanes", Need::kRead},
+    {"GET", "/api/v1/timeline/marks", Need::kRead},
     {"GET", "/api/v1/export", Need::kRead},
     {"GET", "/api/v1/schema", Need::kRead},
     {"POST", "/api/v1/sql", Need::kRead},

@@ -113,7 +113,13 @@ const FleetRows& RunRows() {
   static const FleetRows rows{
       "slice",
       TaskRunTable(),
-      {{"dur", FieldOf(TaskRunTable(), "dur")}, {"name", FieldOf(TaskRunTable(), "full_op_name")}, {"track", stream}}};
+      {{"dur", FieldOf(TaskRunTable(), "dur")}, {"name", FieldOf(TaskRunTable(), "full_op_name")}, {"track", stream}},
+      nullptr,
+      {.kind = "task",
+       .owner = {"track"},
+       .keys = {"device_id", "stream_id"},
+       .dur = "dur",
+       .name = FieldOf(TaskRunTable(), "full_op_name")}};
   return rows;
 }
 

@@ -50,10 +50,18 @@ const FleetRows& SliceRows() {
     };
   };
   static const FleetRows rows{
-      "slice", SliceDataTable(),
+      "slice",
+      SliceDataTable(),
       WithThreadFields(
           SliceDataTable(), "itid",
-          {{"dur", dur}, {"name", name}, {"track", FieldIf(FieldOf(SliceDataTable(), "itid"), nullptr, name)}})};
+          {{"dur", dur}, {"name", name}, {"track", FieldIf(FieldOf(SliceDataTable(), "itid"), nullptr, name)}}),
+      nullptr,
+      {.kind = "app",
+       .owner = {"pid", "tid", "track"},
+       .keys = {"itid", "slice_id"},
+       .end = "end_ts",
+       .may_overlap = true,
+       .name = name}};
   return rows;
 }
 

@@ -73,10 +73,18 @@ void Frames::Declare(Schema& schema) {
         };
   };
   static const FleetRows rows{
-      "frame", FrameTable(),
+      "frame",
+      FrameTable(),
       WithThreadFields(FrameTable(), "itid",
                        {{"dur", own("dur")}, {"deadline", deadline}, {"late", own("late")}, {"vsync", own("vsync")}}),
-      own("late")};
+      own("late"),
+      {.kind = "frame",
+       .owner = {"pid", "tid"},
+       .keys = {"itid", "late"},
+       .dur = "dur",
+       .may_overlap = true,
+       .name = FieldIf(FieldExcept(own("late"), {0}), FixedField("Late frame"), FixedField("Frame")),
+       .shown = own("late")}};
   schema.fleet_rows.push_back(&rows);
 }
 

@@ -74,13 +74,45 @@ const Table& SymbolTable() {
   return table;
 }
 
-Schema Tables() {
+namespace {
+
+const FleetRows& StayRows() {
   const auto own = [](const char* column) { return FieldOf(SchedSliceTable(), column); };
-  static const FleetRows stays{
-      "sched", SchedSliceTable(),
+  static const FleetRows rows{
+      "sched",
+      SchedSliceTable(),
       WithThreadFields(
           SchedSliceTable(), "itid",
-          {{"dur", own("dur")}, {"cpu", own("cpu")}, {"end_state", own("end_state")}, {"priority", own("priority")}})};
+          {{"dur", own("dur")}, {"cpu", own("cpu")}, {"end_state", own("end_state")}, {"priority", own("priority")}}),
+      nullptr,
+      {.kind = "cpu",
+       .owner = {"cpu"},
+       .keys = {"cpu", "itid"},
+       .dur = "dur",
+       .name = FieldIf(own("itid.name"), own("itid.name"), own("itid.tid")),
+       .shown = FieldExcept(own("itid.tid"), {0})}};
+  return rows;
+}
+
+// Sleep is left blank, so that a short run shows in a pixel that is mostly sleep.
+const FleetRows& StateRows() {
+  const Field state = FieldOf(ThreadStateTable(), "state");
+  static const FleetRows rows{"",
+                              ThreadStateTable(),
+                              WithThreadFields(ThreadStateTable(), "itid", {}),
+                              nullptr,
+                              {.kind = "state",
+                               .owner = {"pid", "tid"},
+                               .keys = {"itid", "state"},
+                               .dur = "dur",
+                               .name = state,
+                               .shown = FieldExcept(state, {"S", "I", "P", "X", "Z"})}};
+  return rows;
+}
+
+}  // namespace
+
+Schema Tables() {
   return {
       .tables = {&SchedSliceTable(), &ThreadStateTable(), &RawTable(), &IrqTable(), &FenceTable(), &SymbolTable()},
       .views =
@@ -98,7 +130,7 @@ Schema Tables() {
                "SELECT id, ts, dur, callid, cat, name, 0 AS depth, NULL AS cookie, NULL AS parent_id, argsetid, "
                "iif(cat = 'irq' AND dur IS NOT NULL, '1', NULL) AS flag FROM _irq"},
           },
-      .fleet_rows = {&stays}};
+      .fleet_rows = {&StayRows(), &StateRows()}};
 }
 
 }  // namespace fleetprof::ftrace

@@ -151,7 +151,9 @@ Plugin HilogPlugin() {
                                 {"tag", own("tag")},
                                 {"pid", own("pid")},
                                 {"tid", own("tid")},
-                                {"message", own("context")}}};
+                                {"message", own("context")}},
+                               nullptr,
+                               {.kind = "log", .owner = {"level"}, .keys = {"level"}, .name = own("context")}};
   return MakePlugin<HilogWriter>(
       {"hilog-plugin", "/data/local/tmp/libhilogplugin.z.so", kLogPlugin},
       {.tables = {&LogTable()},
