@@ -8,9 +8,10 @@ namespace {
 
 absl::Status CheckRelabellable(const PlannedSession& session) {
   const std::string& id = session.header().id();
-  if (!session.header().machine_id().empty())
+  if (!session.header().machine_id().empty()) {
     return Error(Code::kInvalidArgument, "{} is an agent's or an SDK's, whose own flags give its device and labels",
                  id);
+  }
   if (session.state() != pb::PartInfo::CLOSED)
     return Error(Code::kInvalidArgument, "{} is not finished; publish the rest of it, with the new labels", id);
   if (std::ranges::any_of(session.parts, [](const auto& part) { return part.info.partition() == kNoPartition; }))
@@ -29,6 +30,8 @@ absl::StatusOr<HttpReply> PostRelabel(Router& router, const QueryService& querie
   FP_ASSIGN_OR_RETURN(Plan plan, queries.Sessions(scope));
   const PlannedSession& session = plan.sessions.front();
   FP_RETURN_IF_ERROR(CheckRelabellable(session));
+  if (http.Find("device") == kUnknownDevice && session.header().device() != kUnknownDevice)
+    return Error(Code::kInvalidArgument, "'{}' stands for no device, and cannot replace one", kUnknownDevice);
   if (const std::optional<pb::SessionHeader> header = Relabelled(session.header(), wanted)) {
     FP_RETURN_IF_ERROR(ValidateHeader(*header));
     const pb::PartInfo& last = session.parts.back().info;

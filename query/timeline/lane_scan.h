@@ -58,9 +58,10 @@ class LaneScan {
         Target* const target = cells.irregular != nullptr && cells.irregular[i] != kNull
                                    ? place_shown(row)
                                    : memo.Find({cells.keys[0][i], cells.keys[1][i]}, [&] { return place_shown(row); });
-        if (target != nullptr)
+        if (target != nullptr) {
           take(*target,
                TimedRow{row, WrappingAdd(start, offset_), SaturatingAdd(end, offset_), cells.lengths[i] == kNull});
+        }
       }
     }
     return status();

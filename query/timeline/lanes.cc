@@ -73,9 +73,10 @@ absl::StatusOr<std::vector<TimelineLane>> ListLanes(const Schema& schema, Readin
       }));
   std::vector<TimelineLane> lanes;
   for (LaneList& list : lists) {
-    if (list.is_cut())
+    if (list.is_cut()) {
       reading.Warn(
           fmt::format("only the first {} lanes of a kind are listed; choose a shorter time", kMaxLanesOfAKind));
+    }
     list.MoveTo(lanes);
   }
   return lanes;

@@ -50,6 +50,20 @@ export function linkWith(changes) {
   return linkTo(viewName(), {...kept, ...changes});
 }
 
+const TIME_PARAMETERS = ['from', 'to', 'at'];
+
+/** For a link from a tab whose answer depends on its times: with these changes, `returningToTab` can restore them. */
+export function leavingTab() {
+  return {back: TIME_PARAMETERS.map(parameter).join('~')};
+}
+
+/** @returns {Query} */
+export function returningToTab() {
+  const times = parameter('back').split('~');
+  return parameter('back') ? {back: null, ...Object.fromEntries(TIME_PARAMETERS.map((name, i) => [name, times[i]]))} :
+                             {};
+}
+
 /** @param {Query} changes */
 export function go(changes) {
   location.hash = linkWith(changes);

@@ -1,5 +1,6 @@
 // What a process ran and logged once a leak had begun, against as long a time before.
 
+import {leavingTab} from './address.js';
 import {badge} from './controls.js';
 import {fill, h} from './dom.js';
 import {findRows} from './fleet_sql.js';
@@ -61,8 +62,11 @@ function changeColumns(title, kind, windows) {
   const {from, onset, to} = windows;
   const perMinute = (/** @type {number} */ count, /** @type {number} */ seconds) =>
       formatValue(seconds > 0 ? 60 * count / seconds : null, 'count');
-  const cell = (/** @type {Found} */ row) => h('a',
-      {class: 'clipped', title: row.text, href: linkToRow(kind, row, {...timesAround(row.time, windows), at: null})},
+  const cell = (/** @type {Found} */ row) => h('a', {
+    class: 'clipped',
+    title: row.text,
+    href: linkToRow(kind, row, {...leavingTab(), ...timesAround(row.time, windows), at: null})
+  },
       row.varies ? row.pattern : row.text);
   return [
     {title, style: 'wide code', cell},
@@ -73,6 +77,33 @@ function changeColumns(title, kind, windows) {
     {title: 'Before', style: 'number minor', cell: ({before}) => perMinute(before, onset - from)},
     {title: 'Then', style: 'number', cell: ({after}) => perMinute(after, to - onset)},
   ];
+}
+
+/**
+ * Tracing often begins only once a leak is noticed, and time without it says nothing of what ran.
+ * @param {Query} selectors
+ * @param {string} pid
+ * @param {Windows} windows
+ * @param {AbortSignal} signal
+ */
+async function askSlices(selectors, pid, {from, onset, to}, signal) {
+  const rows = `${SLICES} WHERE pid = ${pid}`;
+  const {found: [traced]} =
+      await findRows(`SELECT min(time) AS start, max(time + weight) AS stop FROM (${rows})`, selectors, signal);
+  const pause = (to - onset) / 20;
+  const start = traced.start > from + pause ? traced.start : from;
+  const windows = {
+    from: start,
+    onset: Math.max(start, onset),
+    to: traced.stop !== null && traced.stop < to - pause ? traced.stop : to
+  };
+  return {...await findRows(changesQuery(rows, ['pid'], windows), selectors, signal), windows};
+}
+
+/** @param {Windows} windows */
+function captionOf({from, onset, to}) {
+  const before = onset > from ? `and the ${formatDuration(onset - from)} before` : 'with nothing recorded before';
+  return to > onset && `times a minute, in the ${formatDuration(to - onset)} from ${formatTime(onset)}, ${before}`;
 }
 
 /**
@@ -87,12 +118,8 @@ export function changePanels(page, device) {
    * @param {Windows} windows
    */
   function load(pid, windows) {
-    const {from, onset, to} = windows;
-    const selectors = {device, from: from.toFixed(6), to: to.toFixed(6)};
-    const caption = `times a minute, in the ${formatDuration(to - onset)} from ${formatTime(onset)}`;
-    for (const panel of [ran, logged])
-      fill(panel.caption, caption, onset > from ? ' and before' : '; nothing earlier is in this range');
-    const slices = changesQuery(`${SLICES} WHERE pid = ${pid}`, ['pid'], windows);
+    const selectors = {device, from: windows.from.toFixed(6), to: windows.to.toFixed(6)};
+    fill(logged.caption, captionOf(windows));
     // A log file's lines have no pid, and the cause may be another process's doing: others' new lines are listed too.
     const lines = changesQuery(
         `SELECT *, pid IS NOT DISTINCT FROM ${pid} AS is_own FROM (${LINES})`, ['level', 'tag', 'is_own'], windows);
@@ -106,10 +133,12 @@ export function changePanels(page, device) {
       },
     ];
     return Promise.all([
-      ran.load([slices, selectors], (signal) => findRows(slices, selectors, signal),
-          ({found}) =>
-              (found.length ? table(changeColumns('Slice', 'slice', windows), found) :
-                              emptyState('It recorded no slices then', 'They come from traces, and from the SDK.'))),
+      ran.load([pid, windows], (signal) => askSlices(selectors, pid, windows, signal),
+          ({found, windows: traced}) => {
+            fill(ran.caption, found.length > 0 && captionOf(traced));
+            return found.length ? table(changeColumns('Slice', 'slice', traced), found) :
+                                  emptyState('It recorded no slices then', 'They come from traces, and from the SDK.');
+          }),
       logged.load([lines, selectors], (signal) => findRows(lines, selectors, signal),
           ({found}) => (found.length ? table([...source, ...changeColumns('Line', 'log', windows)], found) :
                                        emptyState('It logged nothing then', 'Nor did anything else log a new line.'))),

@@ -7,9 +7,9 @@ import {fill, h} from './dom.js';
 import {findRows} from './fleet_sql.js';
 import {counted, formatChange, formatCount, formatTime, formatValue} from './format.js';
 import {Panel} from './panel.js';
-import {findRise} from './rise.js';
+import {findRise, LEAST_POINTS} from './rise.js';
 import {table} from './table.js';
-import {rangeParameters, rangeSelectors, roundStep, steppedSelectors} from './time_range.js';
+import {rangeBetween, rangeParameters, rangeSelectors, roundStep, steppedSelectors} from './time_range.js';
 import {getSeries, processIdentity} from './tracks.js';
 
 /**
@@ -39,18 +39,39 @@ function paceOf({amount, from, to}) {
  * @param {AbortSignal} signal
  */
 async function askElsewhere(track, program, own, range, signal) {
-  const [all, labels] = await Promise.all([
-    getSeries(track, {...steppedSelectors(range, BUCKETS), match: [program], agg: 'mean'}, signal),
+  const length = own.to - own.from;
+  // In a long range, a short life or rise is too few buckets. So the time of this rise is looked at more closely.
+  const near = rangeBetween(Math.max(range.from, own.from - 2 * length), Math.min(range.to, own.to + length));
+  const ranges = roundStep(near, BUCKETS) < roundStep(range, BUCKETS) ? [range, near] : [range];
+  const [labels, ...looks] = await Promise.all([
     findRows(LABELS, rangeSelectors(range), signal),
+    ...ranges.map(
+        (each) => getSeries(track, {...steppedSelectors(each, BUCKETS), match: [program], agg: 'mean'}, signal)),
   ]);
-  const shortest = Math.min(LEAST_BUCKETS * roundStep(range, BUCKETS), (own.to - own.from) / 2);
-  const runs = all.series.map((series) => {
-    const rise = findRise(series.points.map(([time]) => time), series.points.map(([, value]) => value));
-    const isAlike = rise && rise.to - rise.from >= shortest &&
-        Math.abs(Math.log(paceOf(rise) / paceOf(own))) <= Math.log(PACE_FACTOR);
-    return {series, leak: isAlike ? rise : null};
+  /** @type {Map<string, Omit<Run, 'value'> & {isJudged: boolean}>} */
+  const runs = new Map();
+  looks.forEach((look, index) => {
+    const shortest = Math.min(LEAST_BUCKETS * roundStep(ranges[index], BUCKETS), length / 2);
+    for (const series of look.series) {
+      const rise = findRise(series.points.map(([time]) => time), series.points.map(([, value]) => value));
+      const isAlike = rise && rise.to - rise.from >= shortest &&
+          Math.abs(Math.log(paceOf(rise) / paceOf(own))) <= Math.log(PACE_FACTOR);
+      const key = JSON.stringify([series.device, processIdentity(series.labels)]);
+      const known = runs.get(key);
+      runs.set(key, {
+        series,
+        leak: isAlike ? rise : known?.leak ?? null,
+        isJudged: series.points.length >= LEAST_POINTS || Boolean(known?.isJudged)
+      });
+    }
   });
-  return {...jointCoverage([all, labels]), runs, labels: labels.found};
+  const judged = [...runs.values()].filter(({isJudged}) => isJudged);
+  return {
+    ...jointCoverage([labels, ...looks]),
+    runs: judged,
+    unjudged: runs.size - judged.length,
+    labels: labels.found
+  };
 }
 
 /**
@@ -151,7 +172,8 @@ export function elsewherePanel(page, device) {
               (some) => new Set(some.map(({series}) => series.device).filter((name) => name !== device)).size);
           fill(panel.caption,
               `on ${formatCount(leaking)} of the ${counted(running, 'other device')} with ${
-                  own.labels[kind]} in this range`);
+                  own.labels[kind]} in this range`,
+              answer.unjudged > 0 && `; ${counted(answer.unjudged, 'more run')} too short to tell in so long a time`);
           return h('div', {class: 'columns'}, key && valuesTable(runs, key),
               others.length > 0 && leaksTable(others, key, {...rangeParameters(range), track}));
         });

@@ -1,6 +1,6 @@
 // From a leak to its cause: when it began, what changed in the process then, and where else it leaks.
 
-import {linkWith, parameter} from './address.js';
+import {leavingTab, linkWith, parameter} from './address.js';
 import {changePanels, timesAround} from './cause_changes.js';
 import {elsewherePanel} from './cause_elsewhere.js';
 import {Cursor} from './chart.js';
@@ -62,7 +62,9 @@ export function causeTab(page, device) {
       const {from, onset, to} = windows;
       const at = parseTime(parameter('at')) ?? history.rise?.from ?? onset;
       const shown = timesAround(at, windows);
-      fill(actions, linkButton('Show its start on the timeline', linkWith({tab: 'timeline', at, ...shown})), hint);
+      fill(actions,
+          linkButton('Show its start on the timeline', linkWith({...leavingTab(), tab: 'timeline', at, ...shown})),
+          hint);
       const stacks = (/** @type {number} */ start, /** @type {number} */ end) =>
           ({device, pid: chosen.pid, from: start.toFixed(6), to: end.toFixed(6)});
       loads.push(changes.load(chosen.pid, windows).then(() => {}),

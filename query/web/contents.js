@@ -7,7 +7,7 @@ import {CHARTED_TRACKS} from './tracks.js';
 
 const TABLES = {
   lanes: ['sched_slice', 'callstack', 'slice_data', 'ascend_task_run', 'frame_slice'],
-  samples: ['perf_sample', 'native_hook', 'native_hook_statistic'],
+  samples: ['perf_value', 'native_hook', 'native_hook_statistic'],
   slices: ['callstack', 'slice_data'],
   counters: ['track_sample'],
   logs: ['log'],

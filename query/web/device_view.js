@@ -73,7 +73,13 @@ export function deviceView(page) {
   const [facts, actions, rangeNote] = [h('div', {class: 'facts'}), h('span'), h('div', {class: 'stack'})];
   const tabs = tabSet([
     {name: 'charts', title: 'Charts', content: chartsTab(page, {device: name})},
-    {name: 'cause', title: 'Cause', content: causeTab(page, name), isOffered: () => Boolean(chosenProcess())},
+    {
+      name: 'cause',
+      title: 'Cause',
+      content: causeTab(page, name),
+      isOffered: () => Boolean(chosenProcess()),
+      keepsTime: true
+    },
     {name: 'timeline', title: 'Timeline', content: timelineTab(page, {device: name})},
     {name: 'flame', title: 'Flame graph', content: flameTab(page, {device: name})},
     {name: 'sessions', title: 'Sessions', content: sessionList(page, name)},

@@ -20,6 +20,8 @@ const MOST_FUNCTIONS = 15;
 const TYPE_TITLES = new Map([
   ['samples', 'CPU samples'],
   ['cpu', 'CPU time'],
+  ['off_cpu', 'Time spent waiting'],
+  ['tensor_growth', 'Tensors gained'],
   ['slices', 'Slices'],
   ['native_allocated', 'Native memory allocated'],
   ['native_live', 'Native memory still held'],

@@ -1,6 +1,7 @@
 // What the fleet's tiles and table need beside the list of devices, which knows only the present and few processes.
 
-import {get, jointCoverage, list} from './api.js';
+import {get, jointCoverage} from './api.js';
+import {findRows} from './fleet_sql.js';
 import {HOUR, rangeSelectors} from './time_range.js';
 import * as tracks from './tracks.js';
 
@@ -11,6 +12,8 @@ const MOST_RANKED = 100000;
 const PROCESSES_PER_DEVICE = 4;
 const REPORTING_SECONDS = 60;
 const SEARCHED_SECONDS = 300;
+const LAST_SESSIONS = `SELECT device, max("end") AS stop, to_json(arg_max(labels, "end"))::VARCHAR AS labels
+    FROM session GROUP BY device`;
 const DEVICE_GAUGES = [
   tracks.GPU_MEMORY, tracks.GPU_CAPACITY, tracks.GPU_RESERVED, tracks.GPU_LOAD, tracks.CPU_LOAD, tracks.AVAILABLE_MEMORY
 ];
@@ -27,7 +30,7 @@ export async function devicesAsOf(known, range, signal) {
   const rank = async (/** @type {string} */ name, /** @type {Query} */ query) =>
       ({...await get('top', {name, ...query}, signal), name});
   const [listed, ...ranked] = await Promise.all([
-    list('sessions', lastHour, signal),
+    findRows(LAST_SESSIONS, times, signal),
     ...DEVICE_GAUGES.map((name) => rank(name, {...times, by: 'device', rank: 'last', limit: MOST_RANKED})),
     rank(tracks.GPU_PROCESS_MEMORY, {...lastHour, rank: 'now', limit: PROCESSES_PER_DEVICE * known.length + 100}),
   ]);
@@ -53,8 +56,7 @@ export async function devicesAsOf(known, range, signal) {
     if (device.last_seen >= range.to - REPORTING_SECONDS) device.state = 'reporting';
     return device;
   }
-  for (const session of listed.sessions.sort((a, b) => Number(a.end) - Number(b.end)))
-    seen(session.device, Number(session.end)).labels = session.labels;
+  for (const {device, stop, labels} of listed.found) seen(device, stop).labels = JSON.parse(labels) ?? {};
   for (const {name, unit, top} of ranked) {
     for (const {device, end, labels, now: value} of top) {
       const {current} = seen(String(device), end);

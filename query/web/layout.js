@@ -1,6 +1,6 @@
 // The parts of a view's head.
 
-import {linkTo, linkWith, parameter, parameters} from './address.js';
+import {leavingTab, linkTo, linkWith, parameter, parameters, returningToTab} from './address.js';
 import {fill, h} from './dom.js';
 
 const FLEET_FILTERS = ['label', 'q', 'state', 'rank', 'group', 'top', 'sort', 'page'];
@@ -48,7 +48,7 @@ export function tile(title, value, note) {
  * @property {boolean} isLive
  * @property {TimeRange} [span] Of a session.
  * @typedef {{element: HTMLElement, load: (range: TimeRange, source: Source) => Promise<unknown>}} TabContent
- * @param {{name: string, title: string, content: TabContent, isOffered?: () => boolean}[]} tabs
+ * @param {{name: string, title: string, content: TabContent, isOffered?: () => boolean, keepsTime?: boolean}[]} tabs
  */
 export function tabSet(tabs) {
   const bar = h('nav', {'class': 'tabs', 'aria-label': 'Parts of this view'});
@@ -61,9 +61,11 @@ export function tabSet(tabs) {
     const offered = tabs.filter((tab) => tab.isOffered?.() ?? true);
     const named = (/** @type {string} */ name) => offered.find((tab) => tab.name === name);
     const chosen = named(parameter('tab')) ?? named(fallback) ?? offered[0];
+    const timesFor = (/** @type {typeof chosen} */ tab) =>
+        (tab.keepsTime ? returningToTab() : chosen.keepsTime && leavingTab());
     fill(bar,
         offered.map((tab) => h('a', {
-          'href': linkWith({tab: tab.name, sort: null, page: null}),
+          'href': linkWith({tab: tab.name, sort: null, page: null, ...timesFor(tab)}),
           'aria-current': tab === chosen && 'page',
         },
                         tab.title)));

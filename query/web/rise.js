@@ -2,7 +2,7 @@
 
 // The share of the variance that the ramp must explain; noise and sawtooth patterns stay far below it.
 const LEAST_FIT = 0.8;
-const LEAST_POINTS = 8;
+export const LEAST_POINTS = 8;
 // Shares of the way from the least value to the greatest.
 const NEAR_PEAK = 0.9;
 const FALLEN = 0.7;

@@ -24,7 +24,9 @@ export function sessionBadge({state}) {
 
 /** @param {Session} session */
 export function hasLosses({losses, gaps, damage}) {
-  return Object.values(losses).some(Boolean) || gaps.length > 0 || damage.length > 0;
+  // Nearly every session with samples has a few of those, and they are marked where they show.
+  return Object.entries(losses).some(([name, count]) => count > 0 && name !== 'stacks_cut') || gaps.length > 0 ||
+      damage.length > 0;
 }
 
 /**

@@ -31,7 +31,11 @@ async function findSession(name, chooseTab, signal) {
 
 /** @param {Session} session */
 function spanOf({start, end, last_received: received}) {
-  return {...rangeBetween(start ?? received, end ?? received), asOf: received};
+  const span = {...rangeBetween(start ?? received, end ?? received), asOf: received};
+  // Rounding would leave much of a short one's timeline empty.
+  return start !== null && end !== null && end - start > 1e-4 && end - start < 0.1 ?
+      {...span, from: Math.floor(start * 1e6 - 1) / 1e6, to: Math.ceil(end * 1e6 + 1) / 1e6} :
+      span;
 }
 
 /**
@@ -74,7 +78,7 @@ export function sessionView(page) {
     relabel.hidden = session.state !== 'closed' || session.sources.length > 0;
     downloads.show(session);
     fill(facts, sessionBadge(session),
-        session.start !== null && `${formatSpan(span)} · ${formatDuration(span.to - span.from)}`,
+        session.start !== null && `${formatSpan(span)} · ${formatDuration(Number(session.end) - session.start)}`,
         labelChips(session.labels, (label) => linkTo('', {label})));
     fill(notices, lossNotice(session, session.meanings),
         session.anchor === 'receipt' &&

@@ -1,6 +1,6 @@
 // The timeline's part of the address. Its times are whole microseconds, which unlike seconds a double holds exactly.
 
-import {linkWith, parameter} from './address.js';
+import {linkWith, parameter, parameters} from './address.js';
 
 /**
  * @typedef {{from: number, to: number}} Span In microseconds.
@@ -85,12 +85,15 @@ export function spanAround({start, length}) {
 export function linkToRow(kind, row, besides) {
   const picked = {start: toMicros(row.time), length: kind === 'log' ? 0 : row.dur, kind, owner: row};
   const around = spanAround(kind === 'log' ? {...picked, length: null} : picked);
-  return linkWith({tab: 'timeline', pick: pickParameter(picked), state: null, ...besides ?? spanParameters(around)});
+  const closed =
+      parameters('closed').filter((key) => key !== ({log: 'logs', cpu: 'cpus'}[kind] ?? `pid${row.pid ?? ''}`));
+  return linkWith(
+      {tab: 'timeline', pick: pickParameter(picked), state: null, closed, ...besides ?? spanParameters(around)});
 }
 
 /** @returns {Span | null} */
-export function chosenSelection() {
-  const [from, to] = parameter('select').split(',').map((text) => toMicros(Number(text)));
+export function chosenSelection(name = 'select') {
+  const [from, to] = parameter(name).split(',').map((text) => toMicros(Number(text)));
   return from < to ? {from, to} : null;
 }
 

@@ -8,7 +8,7 @@ import {icon} from './icons.js';
 import {parseTime} from './time_range.js';
 import {chosenPick, chosenSelection, toMicros} from './timeline_address.js';
 import {LEVEL_HEIGHT, PADDING, Painter, Scale} from './timeline_paint.js';
-import {holdsPick} from './timeline_rows.js';
+import {holdsPick, isSearchedFor} from './timeline_rows.js';
 
 /**
  * @typedef {import('./timeline_address.js').Span} Span
@@ -181,7 +181,7 @@ export class Board extends EventTarget {
     for (const {row, y, height: own, marks} of onScreen) {
       painter.row(y, own, Boolean(row.group));
       if (!row.lane || !marks) continue;
-      const isLaneFound = [row.title, row.lane.process].some((name) => name?.toLowerCase().includes(search));
+      const isLaneFound = isSearchedFor(row.lane);
       painter.marks(row.lane, marks, y, (name) => isLaneFound || name.toLowerCase().includes(search));
     }
     for (const {row, y, marks} of onScreen) {
@@ -190,7 +190,6 @@ export class Board extends EventTarget {
     const [selection, at] = [this.dragged ?? chosenSelection(), parseTime(parameter('at'))];
     if (selection) painter.band(selection, height, COLORS[0]);
     if (at !== null) painter.band({from: toMicros(at), to: toMicros(at)}, height, COLORS[3]);
-    this.dispatchEvent(new Event('paint'));
   }
 }
 

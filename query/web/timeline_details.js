@@ -48,14 +48,14 @@ async function askDetails(scope, {start, length, kind, owner}, signal) {
   const marker = answer.found.find(({depth}) => depth !== undefined && depth !== null);
   if (!marker) return {...answer, args: []};
   // Only a session's own tables have them.
-  const sql = `SELECT keyName, strValue FROM args_view WHERE argset = (SELECT argsetid FROM callstack
-      WHERE ts = ${marker.ts} AND dur IS ${length} AND name IS ${quoted(marker.name ?? '')}) LIMIT ${MOST_ARGUMENTS}`;
+  const sql = `SELECT keyName, strValue FROM args_view WHERE argset = (
+      SELECT argsetid FROM callstack s JOIN thread t ON t.id = s.callid
+      WHERE ts = ${marker.ts} AND dur IS ${length} AND s.name IS ${quoted(marker.name ?? '')} AND tid IS ${marker.tid}
+        AND iif(cookie ISNULL, '', coalesce(_track, s.name)) = ${quoted(marker.track ?? '')})
+      LIMIT ${MOST_ARGUMENTS}`;
   const args = await runSql({sql, each_session: !scope.session}, selectors, signal);
-  return {
-    ...jointCoverage([answer, args]),
-    found: answer.found,
-    args: args.rows.map((row) => row.slice(-2).map(String))
-  };
+  const own = args.rows.filter((row) => scope.session || row[0] === marker.session_id);
+  return {...jointCoverage([answer, args]), found: answer.found, args: own.map((row) => row.slice(-2).map(String))};
 }
 
 /**

@@ -24,6 +24,9 @@ import {chosenProcess} from './tracks.js';
 const MOST_FOUND = 50;
 const MOST_RANKED = 10;
 const SLICE_COLUMNS = 'name, time, dur, pid, process, tid, thread, track';
+const RUNNING = `SELECT ${SLICE_COLUMNS} FROM slice UNION ALL BY NAME
+    SELECT 'On CPU ' || cpu AS name, 'cpu' AS kind, cpu, time, dur, pid, process, tid, thread
+    FROM sched WHERE tid != 0`;
 
 /** @param {Found} row */
 function whose({process, pid, thread, tid, track}) {
@@ -43,8 +46,12 @@ function rowsTable(rows, besides) {
         {
           title: 'Name',
           style: 'wide code',
-          cell: (row) => h('a',
-              {class: 'clipped', title: row.name, href: linkToRow(row.level ? 'log' : 'slice', row, besides)}, row.name)
+          cell: (row) => h('a', {
+            class: 'clipped',
+            title: row.name,
+            href: linkToRow(row.level ? 'log' : row.kind ?? 'slice', row, besides)
+          },
+              row.name)
         },
         {title: 'Of', style: 'minor', cell: (row) => h('span', {class: 'clipped'}, whose(row))},
         {title: 'Start', style: 'number minor', cell: ({time}) => formatMicros(toMicros(time))},
@@ -67,9 +74,9 @@ export function searchPanel(page, scope) {
 
   /**
    * @param {Query} times
-   * @param {unknown} asOf
+   * @param {import('./time_range.js').TimeRange} view Matches are listed from its start on, and then the earlier ones.
    */
-  async function load(times, asOf) {
+  async function load(times, view) {
     const text = parameter('search');
     panel.element.hidden = !text;
     if (!text) return panel.cancel();
@@ -77,14 +84,14 @@ export function searchPanel(page, scope) {
         SELECT ${SLICE_COLUMNS} FROM slice WHERE ${holds('name', text)} UNION ALL BY NAME
         SELECT message AS name, time, pid, tid, coalesce(level, '?') AS level FROM log_line WHERE ${
         holds('message', text)})
-        ORDER BY time LIMIT ${MOST_FOUND}`;
-    await panel.load([text, times, asOf], (signal) => findRows(sql, {...scope, ...times}, signal), ({found}) => {
+        ORDER BY time < ${view.from}, time LIMIT ${MOST_FOUND}`;
+    await panel.load([sql, times, view.asOf], (signal) => findRows(sql, {...scope, ...times}, signal), ({found}) => {
       const total = found[0]?.total ?? 0;
       fill(panel.caption,
-          total > found.length ? `the first ${found.length} of ${formatCount(total)}` :
+          total > found.length ? `${found.length} of ${formatCount(total)}, from the left edge on` :
                                  total > 0 && formatCount(total));
       return total ? h('div', {class: 'log'}, rowsTable(found)) :
-                     emptyState('No slice or log line matches', 'Processes and threads that do are on top, above.');
+                     emptyState('No slice or log line matches', 'Any process or thread that does is shown above.');
     });
   }
   return {element: panel.element, load};
@@ -102,13 +109,15 @@ export function momentPanel(page, scope) {
     panel.element.hidden = at === null;
     if (at === null) return panel.cancel();
     const instant = {from: toMicros(at), to: toMicros(at)};
-    const sql = `SELECT ${SLICE_COLUMNS} FROM slice
-        ORDER BY pid IS DISTINCT FROM ${
-        chosenProcess()?.pid ?? -1}, pid, track NULLS FIRST, tid, time, dur DESC LIMIT ${MOST_FOUND}`;
+    const pid = chosenProcess()?.pid ?? -1;
+    const sql = `SELECT * FROM (${RUNNING})
+        ORDER BY pid IS DISTINCT FROM ${pid}, cpu NULLS FIRST, pid, track NULLS FIRST, tid, time, dur DESC
+        LIMIT ${MOST_FOUND}`;
     fill(panel.caption, formatMicros(instant.from));
     await panel.load([sql, instant], (signal) => findRows(sql, {...scope, ...spanParameters(instant)}, signal),
         ({found}) => (found.length ? h('div', {class: 'log'}, rowsTable(found, {})) :
-                                     emptyState('No slice was open', 'Slices come from traces, and from the SDK.')));
+                                     emptyState('Nothing is known to have run',
+                                         'Slices and scheduling come from traces, and from the SDK.')));
   }
   return {element: panel.element, load};
 }
@@ -177,7 +186,9 @@ export function selectionPanels(page, scope) {
     await Promise.all([
       threads.load(span, (signal) => askBusiest(selectors, signal),
           (answer) =>
-              (answer.found.length ? threadsTable(answer, span) : emptyState('No thread ran', 'Select another time.'))),
+              (answer.found.length ? threadsTable(answer, span) :
+                                     emptyState('No thread was traced then',
+                                         'That takes scheduling or slices. CPU samples are in the flame graph.'))),
       slices.load(span, (signal) => findRows(longest, selectors, signal),
           ({found}) => (found.length ? rowsTable(found, {}) : emptyState('No slices', 'Select another time.'))),
       flame.load(selectors, null),

@@ -6,6 +6,7 @@ import {chosenProcess, GPU_PROCESS_MEMORY, trackTitle, USUAL_TRACKS} from './tra
 
 /**
  * @typedef {{track: string, match: string[], isMagnified?: boolean}} Counter
+ * @typedef {{lanes: Lane[], tracks: string[], processes: Map<string, string>}} Outline With names by pid.
  * @typedef {{key: string, title: string, detail?: string, lane?: Lane, counter?: Counter, group?: Group}} Row
  * @typedef {{key: string, title: string, detail?: string, pid?: string, rows: Row[], isOpen: boolean}} Group
  */
@@ -49,23 +50,31 @@ function compareInProcess(a, b) {
 }
 
 /**
- * @param {Lane[]} lanes
+ * Whether the search names its process, thread or track.
+ * @param {Partial<Lane>} lane
+ */
+export function isSearchedFor({process, thread, track, pid, tid}) {
+  const search = parameter('search').toLowerCase();
+  return search !== '' && (pid === search || tid === search || [process, thread,
+    track].some((name) => name?.toLowerCase().includes(search)));
+}
+
+/**
+ * @param {Outline} outline
  * @param {Map<string, string[]>} countersByPid
  */
-function processGroups(lanes, countersByPid) {
-  const [chosen, search] = [chosenProcess()?.pid, parameter('search').toLowerCase()];
+function processGroups({lanes, processes}, countersByPid) {
+  const chosen = chosenProcess()?.pid;
   /** @type {Map<string, Lane[]>} */
-  const byPid = new Map(chosen ? [[chosen, []]] : []);
+  const byPid = new Map([...chosen ? [chosen] : [], ...processes.keys()].map((pid) => [pid, []]));
   for (const lane of lanes.filter(({kind}) => KIND_ORDER.includes(kind))) {
     const pid = String(lane.pid ?? '');
     byPid.set(pid, byPid.get(pid) ?? []).get(pid)?.push(lane);
   }
-  const isFound = (/** @type {Lane} */ {process, thread, track, pid, tid}) =>
-      pid === search || tid === search || [process, thread, track].some((name) => name?.toLowerCase().includes(search));
   const ranked = [...byPid].map(([pid, own]) => ({
     pid,
     own: own.sort(compareInProcess),
-    isWanted: pid === chosen || (search !== '' && own.some(isFound)),
+    isWanted: pid === chosen || [...own, {pid, process: processes.get(pid)}].some(isSearchedFor),
     // Slices say more than states do.
     weights: [own.filter(({kind}) => kind !== 'state'), own].map((some) => some.reduce((sum, {rows}) => sum + rows, 0)),
   }));
@@ -73,11 +82,12 @@ function processGroups(lanes, countersByPid) {
       (a, b) => Number(b.isWanted) - Number(a.isWanted) || b.weights[0] - a.weights[0] || b.weights[1] - a.weights[1]);
   return ranked.map(({pid, own, isWanted}, index) => ({
     key: `pid${pid}`,
-    title: pid ? own.find((lane) => lane.process)?.process ?? 'Process' : 'Of no process',
+    title: pid ? own.find((lane) => lane.process)?.process ?? processes.get(pid) ?? 'Process' : 'Of no process',
     detail: pid,
     pid,
     rows: [...own.map(laneRow), ...(countersByPid.get(pid) ?? []).map((track) => counterRow(track, [`pid=${pid}`]))],
-    isOpen: isWanted || index === 0 || ranked.length <= ALL_OPEN_UP_TO,
+    isOpen: isWanted ||
+        (own.length > 0 && (index === 0 || ranked.filter((each) => each.own.length).length <= ALL_OPEN_UP_TO)),
   }));
 }
 
@@ -106,12 +116,12 @@ export function holdsPick({lane}) {
 
 /**
  * The parameters `open` and `closed` name the groups that the user has opened and closed.
- * @param {Lane[]} lanes
- * @param {string[]} tracks
+ * @param {Outline} outline
  * @param {Map<string, string[]>} countersByPid Of the processes for which they are known.
  * @returns {Group[]}
  */
-export function groupRows(lanes, tracks, countersByPid) {
+export function groupRows(outline, countersByPid) {
+  const {lanes, tracks} = outline;
   const rowsOf = (/** @type {string} */ kind) => lanes.filter((lane) => lane.kind === kind).map(laneRow);
   const severity = (/** @type {Row} */ {lane}) => [...LEVELS.keys()].indexOf(String(lane?.level));
   const overview = overviewRows(tracks);
@@ -120,7 +130,7 @@ export function groupRows(lanes, tracks, countersByPid) {
     {key: 'overview', title: 'Device', rows: overview, isOpen: true},
     {key: 'cpus', title: 'CPUs', rows: rowsOf('cpu').sort((a, b) => collator.compare(a.title, b.title)), isOpen: true},
     {key: 'logs', title: 'Logs', rows: rowsOf('log').sort((a, b) => severity(a) - severity(b)), isOpen: true},
-    ...processGroups(lanes, countersByPid),
+    ...processGroups(outline, countersByPid),
     {
       key: 'counters',
       title: 'All counters',

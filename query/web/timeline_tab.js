@@ -8,14 +8,14 @@ import {h} from './dom.js';
 import {Panel} from './panel.js';
 import {emptyState} from './states.js';
 import {rangeBetween, rangeSelectors} from './time_range.js';
-import {SHORTEST_SPAN, spanOf, spanParameters, toMicros} from './timeline_address.js';
+import {chosenSelection, selectParameter, SHORTEST_SPAN, spanOf, spanParameters, toMicros} from './timeline_address.js';
 import {Board} from './timeline_board.js';
 import {TimelineData} from './timeline_data.js';
 import {detailsPanel} from './timeline_details.js';
 import {handleTimelineInput, HINT} from './timeline_input.js';
 import {momentPanel, searchPanel, selectionPanels} from './timeline_lists.js';
 import {MARK_PIXELS} from './timeline_paint.js';
-import {groupRows, holdsPick} from './timeline_rows.js';
+import {groupRows, holdsPick, isSearchedFor} from './timeline_rows.js';
 
 /**
  * @typedef {import('./timeline_address.js').Span} Span
@@ -26,6 +26,8 @@ import {groupRows, holdsPick} from './timeline_rows.js';
 const ADDRESS_PAUSE_MS = 300;
 const HISTORY_PAUSE_MS = 2000;
 const MOST_PIXELS = 4000;
+// Of those that have only counters.
+const MOST_PROCESSES = 1000;
 
 /** Keeps the board's content current with one request at a time, so that a held key cannot pile them up. */
 class Feed {
@@ -87,11 +89,14 @@ class Feed {
  */
 async function askOutline(scope, whole, signal) {
   const selectors = {...scope, ...(scope.session ? {} : rangeSelectors(whole))};
-  const [drawn, named] =
-      await Promise.all([get('timeline/lanes', selectors, signal), get('counters/names', selectors, signal)]);
+  const [drawn, named, used] = await Promise.all([
+    get('timeline/lanes', selectors, signal), get('counters/names', selectors, signal),
+    get('processes', {...selectors, limit: MOST_PROCESSES}, signal)
+  ]);
   return {
-    ...jointCoverage([drawn, named]),
+    ...jointCoverage([drawn, named, used]),
     selectors,
+    processes: new Map(used.processes.map(({labels}) => [labels.pid, labels.process])),
     lanes: drawn.lanes,
     recorded: drawn.recorded.map(([from, to]) => ({from: toMicros(from), to: toMicros(to)})),
     tracks: [...new Set(named.names.map(({name}) => name))],
@@ -114,7 +119,13 @@ export function timelineTab(page, scope) {
   /** @type {Map<string, string[]>} */
   const countersByPid = new Map();
   /** The time whose lanes are listed. They stay in place while the user zooms within it. */
-  let whole = rangeBetween(0, 0);
+  const within = chosenSelection('within');
+  let whole = rangeBetween(Number(within?.from ?? 0) / 1e6, Number(within?.to ?? 0) / 1e6);
+  /** @type {Awaited<ReturnType<typeof askOutline>> | undefined} */
+  let outline;
+  /** The times that the address had when the user began to move, and after the last move that it has taken. */
+  let [movedFrom, written] = ['', ''];
+  const addressTimes = () => ['from', 'to', 'tab'].map(parameter).join();
   let limits = {from: 0, to: 0};
   let [addressTimer, lastMoveAt, revealed, listed] = [0, -Infinity, '', ''];
   const listsStart = h('div', {class: 'lists-start'});
@@ -128,35 +139,39 @@ export function timelineTab(page, scope) {
     board.view = {from, to: from + length};
     board.change();
     clearTimeout(addressTimer);
-    const address = ['from', 'to', 'tab'].map(parameter).join();
-    addressTimer = setTimeout(() => {
-      addressTimer = 0;
-      // The user may have followed a link meanwhile.
-      if (!board.element.isConnected || address !== ['from', 'to', 'tab'].map(parameter).join())
-        return void window.dispatchEvent(new Event('hashchange'));
-      (performance.now() - lastMoveAt > HISTORY_PAUSE_MS ? go : adjust)(spanParameters(board.view));
-      lastMoveAt = performance.now();
-    }, ADDRESS_PAUSE_MS);
+    movedFrom = addressTimes();
+    addressTimer = setTimeout(writeAddress, ADDRESS_PAUSE_MS);
+  }
+
+  function writeAddress() {
+    clearTimeout(addressTimer);
+    addressTimer = 0;
+    // The user may have gone back meanwhile.
+    if (!board.element.isConnected || movedFrom !== addressTimes())
+      return void window.dispatchEvent(new Event('hashchange'));
+    const isSameStep = written === movedFrom && performance.now() - lastMoveAt < HISTORY_PAUSE_MS;
+    (isSameStep ? adjust : go)(spanParameters(board.view));
+    [lastMoveAt, written] = [performance.now(), addressTimes()];
   }
   handleTimelineInput({board, readout, move, signal: page.signal});
+  // Links are made from the address, so it must be current before one is clicked.
+  board.element.addEventListener('pointerleave', () => addressTimer && writeAddress());
 
-  /**
-   * Those of the open processes on the screen. Without them the timeline is only poorer.
-   * @param {Awaited<ReturnType<typeof askOutline>>} outline
-   */
-  async function findCounters({selectors, lanes, tracks}) {
-    const pids = board.shown().flatMap(
-        ({row: {group}}) => (group?.isOpen && group.pid && !countersByPid.has(group.pid) ? group.pid : []));
-    if (!pids.length || !tracks.length) return;
+  /** Those of the open processes on the screen. Without them the timeline is only poorer. */
+  async function findCounters() {
+    const shown = board.shown().map(({row: {group, lane}}) => (group?.isOpen ? group.pid : lane?.pid));
+    const pids = [...new Set(shown)].flatMap((pid) => (pid && !countersByPid.has(String(pid)) ? String(pid) : []));
+    if (!pids.length || !outline?.tracks.length) return;
     await Promise.all(pids.map(async (pid) => {
       countersByPid.set(pid, []);
-      const answer = await get('counters', {...selectors, pid}, page.signal).catch(() => null);
+      const answer = await get('counters', {...outline?.selectors, pid}, page.signal).catch(() => null);
       countersByPid.set(pid, [...new Set(answer?.counters.map(({name}) => name))]);
     }));
-    board.setGroups(groupRows(lanes, tracks, countersByPid));
+    board.setGroups(groupRows(outline, countersByPid));
     board.draw();
     await feed.update();
   }
+  board.addEventListener('change', findCounters);
 
   /** What the user has just asked for may be below the screen's edge. */
   function revealLists() {
@@ -170,8 +185,10 @@ export function timelineTab(page, scope) {
     const subject = ['pick', 'search', 'process'].map(parameter).join('\n');
     if (subject === revealed) return;
     revealed = subject;
-    if (!board.reveal(holdsPick) && (parameter('search') || parameter('process')))
-      board.reveal(({group}) => Boolean(group?.pid));
+    if (board.reveal(holdsPick) ||
+        board.reveal(({lane}) => Boolean(lane && isSearchedFor({...lane, process: '', pid: ''}))))
+      return;
+    if (parameter('search') || parameter('process')) board.reveal(({group}) => Boolean(group?.pid));
   }
 
   /** @type {import('./layout.js').TabContent['load']} */
@@ -181,21 +198,25 @@ export function timelineTab(page, scope) {
     whole = span ?? (isWithin ? rangeBetween(whole.from, whole.to) : range);
     limits = spanOf({from: span ? Math.min(span.from, range.from) : 0, to: Math.max(span ? span.to : now(), range.to)});
     search.sync();
-    const outline =
-        await panel.load(whole, (signal) => askOutline(scope, whole, signal), ({lanes, tracks, recorded, data}) => {
-          board.recorded = recorded;
-          board.setGroups(groupRows(lanes, tracks, countersByPid));
-          feed.use(data);
-          if (lanes.length || tracks.length) return [readout, feed.element, board.element];
-          return emptyState(
-              'Nothing to draw in this range', 'Choose another time. Stacks without times are under Flame graph.');
-        });
-    if (!outline) return;
+    // So that the address gives the same lanes and matches.
+    const listedTime =
+        !span && (whole.from < range.from - 0.001 || whole.to > range.to + 0.001) ? selectParameter(spanOf(whole)) : '';
+    if (listedTime !== parameter('within')) adjust({within: listedTime});
+    const answer = await panel.load(whole, (signal) => askOutline(scope, whole, signal), (drawn) => {
+      outline = drawn;
+      board.recorded = drawn.recorded;
+      board.setGroups(groupRows(drawn, countersByPid));
+      feed.use(drawn.data);
+      if (drawn.lanes.length || drawn.tracks.length) return [readout, feed.element, board.element];
+      return emptyState(
+          'Nothing to draw in this range', 'Choose another time. Stacks without times are under Flame graph.');
+    });
+    if (!answer) return;
     reveal();
     board.draw();
     await Promise.all([
-      feed.update().then(() => findCounters(outline)), details.load(outline.lanes), moment.load(), selection.load(),
-      found.load(scope.session ? {} : rangeSelectors(whole), whole.asOf)
+      feed.update().then(findCounters), details.load(answer.lanes), moment.load(), selection.load(),
+      found.load(scope.session ? {} : rangeSelectors(whole), range)
     ]);
     revealLists();
   }

@@ -173,7 +173,10 @@ def test_a_past_range_shows_the_fleet_as_it_was(server, browser):
     then, now = range(100, 701, 10), [present()]
     send(server, memory("a", then, 100, "1"), memory("early", then[:5], 7, "1"))
     send(server, memory("a", now, 900, "2"), memory("new", now, 900, "2"))
-    browser.open(address(server, **{"from": BOOTED, "to": BOOTED + 600}))
+    send(server, record("trace", 0, [slices(5, ("frame", 1))], close=True, device="traced"))
+    browser.open(address(server, **{"from": BOOTED, "to": BOOTED + DAY}))
+    assert sorted(browser.texts(DEVICES)) == ["a", "early", "traced"]
+    browser.open(address(server, **{"from": BOOTED + 10, "to": BOOTED + 600}))
     when = "at 14 Nov 2023, 22:23:20"
     tiles = [
         "Devices 2 with data in this range",
@@ -249,6 +252,8 @@ def test_a_fleet_without_gpus_shows_its_processes(server, browser, start_agent):
     browser.expect(f"{panel('Processes')} th", ["Process", "CPU", "Memory"])
     browser.click(f"{panel('Processes')} td:last-child a")
     browser.see("Resident memory of", "h2")
+    browser.open(address(server, "device", name="host", tab="timeline", search="fleetprof-agent"))
+    browser.see(f"fleetprof-agent {agent.process.pid}", ".lane-name.heading")
     agent.stop()
 
 
@@ -323,13 +328,11 @@ def test_imports_keep_what_was_typed_and_tell_of_a_repeat(server, browser, tmp_p
         (folder / name).write_bytes(capture([gpu_load(1, index)]))
     browser.open(server.url)
     # Uploads but the first wait until they are let go.
-    browser.run(
-        """const send = XMLHttpRequest.prototype.send, gate = new Promise((resolve) => window.letGo = resolve);
+    browser.run("""const send = XMLHttpRequest.prototype.send, gate = new Promise((resolve) => window.letGo = resolve);
         let count = 0;
         XMLHttpRequest.prototype.send = function(file) {
           (count++ ? gate : Promise.resolve()).then(() => send.call(this, file));
-        }"""
-    )
+        }""")
     browser.click(".top-bar button", "Import")
     browser.type("dialog [name=device]", "pixel-7")
     browser.type("dialog [name=labels]", "a=1,b=2, cpus=0,1")

@@ -2,16 +2,17 @@
 
 import base64
 import hashlib
+import json
 import subprocess
 
 import pytest
 from browser import Browser, panel
 from conftest import create_topics
 from guarded import Authority, Tokens, batch, manage_guarded
-from harness import LONG_GAUGES, eventually, run
+from harness import LONG_GAUGES, eventually, record, run
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
-from traced_fleet import DEVICES, LEAKY_SLICE, LOADER, PID, TracedFleet
+from traced_fleet import DEVICES, LEAKY_SLICE, LOADER, PID, TracedFleet, app_slices
 from web import address, clock, parameters_of, send
 
 DETAILS = panel("Details")
@@ -74,15 +75,31 @@ def go_from_the_ranking_to_the_slice(browser, fleet):
 
     browser.click("a", "Show its start on the timeline")
     running = f"{panel('Running at this moment')} td:first-child"
-    browser.expect(running, ["train_step", LEAKY_SLICE])
+    browser.expect(running, ["train_step", LEAKY_SLICE, "On CPU 0"])
     browser.click(f"{running} a", LEAKY_SLICE)
     browser.see(f"Name {LEAKY_SLICE} Start {clock(onset - 1, '%H:%M:%S')}.000000 Length 3 s", DETAILS)
+    browser.click(".tabs a", "Cause")
+    browser.see(f"Climbing since {clock(onset)}: up 3.9", ".finding")
     assert browser.run("return window.hasStayed")
 
 
 def test_from_the_leak_ranking_to_the_slice_that_was_running(fleet, browser):
     browser.open(fleet.server.url)
     go_from_the_ranking_to_the_slice(browser, fleet)
+
+
+def test_a_long_range_finds_the_same_leak_elsewhere(fleet, browser):
+    browser.open(address(fleet.server, "device", name="gpu-6", tab="cause", process=f"pid={PID}", **{"from": "-7d"}))
+    browser.see("on 1 of the 5 other devices", panel("The same leak elsewhere"))
+
+
+def test_slices_are_not_new_because_tracing_began_late(server, browser):
+    late = TracedFleet()
+    steps = app_slices(PID, {(PID, "main"): [("forward", late.ts(at), 9 * 10**9) for at in range(1000, 1060, 10)]})
+    send(server, record("agent", 0, late.agent_segments(700, 8), close=True), record("sdk", 0, [steps], close=True))
+    browser.open(address(server, "device", name="phone", tab="cause", process=f"pid={PID}"))
+    assert browser.texts(f"{panel('What it ran')} tbody tr") == ["forward – 6.1"]
+    browser.see("with nothing recorded before", panel("What it ran"))
 
 
 def test_the_same_on_a_cluster_behind_tls(guarded, brokers, tmp_path):
@@ -204,11 +221,21 @@ def test_a_selection_has_its_busiest_threads_longest_slices_and_flame_graph(flee
 def test_a_search_finds_slices_and_logs_and_leads_to_them(fleet, browser):
     browser.open(address(fleet.server, "device", name="gpu-6", tab="timeline"))
     browser.press("/", "CACHE")
-    browser.see("the first 50 of 51", panel("Found"))
+    browser.see("50 of 51", panel("Found"))
     assert browser.texts(f"{panel('Found')} td:first-child")[:2] == [LEAKY_SLICE, "evaluation cache enabled"]
     browser.click(f"{panel('Found')} a")
     browser.see(f"Name {LEAKY_SLICE}", DETAILS)
     assert shown_range(browser) == (fleet.start + 696, fleet.start + 705)
+
+    # The last match is reached by moving there, and the address gives the same list.
+    browser.run(
+        "location.hash = location.hash.replace(/from=[^&]*&to=[^&]*/, arguments[0])",
+        f"from={fleet.start + 1185}&to={fleet.start + 1190}",
+    )
+    starts = f"{panel('Found')} td:nth-child(3)"
+    listed = browser.expect(starts, lambda texts: texts[0].startswith(clock(fleet.start + 1189, "%H:%M:%S")))
+    browser.open(browser.driver.current_url)
+    assert browser.texts(starts) == listed
 
 
 def test_a_capture_opens_on_its_timeline_and_only_what_is_on_the_screen_is_fetched(
@@ -223,11 +250,24 @@ def test_a_capture_opens_on_its_timeline_and_only_what_is_on_the_screen_is_fetch
     browser.run("document.querySelector('.lanes').scrollTop = 1e9")
     browser.expect(".lane-name", lambda names: "CPU 0" not in names)
 
-    event = '[{"ph": "X", "pid": 1, "tid": 1, "ts": 5.5, "dur": 100, "name": "matmul", "args": {"shape": "4x16"}}]'
-    (tmp_path / "torch.json").write_text(event)
+    events = [
+        {"ph": "X", "pid": pid, "tid": 100 * pid + n, "ts": 5.5, "dur": 100, "name": "matmul", "args": {"shard": n}}
+        for pid in (1, 2, 3)
+        for n in range(30)
+    ]
+    events += [{"ph": "C", "pid": pid, "ts": 6, "name": f"queue{pid}", "args": {"size": 1}} for pid in (1, 2, 3)]
+    (tmp_path / "torch.json").write_text(json.dumps(events))
     browser.drop(tmp_path / "torch.json")
     browser.expect("h1", ["torch"])
-    browser.see("Thread 1", ".lane-name")
-    browser.press("/", "matmul")
-    browser.click(f"{panel('Found')} a")
-    browser.see("shape 4x16", DETAILS)
+    browser.see("Thread 100", ".lane-name")
+    browser.press("/", "329")
+    browser.see("Thread 329", ".lane-name")
+    browser.see("queue3", ".lane-name")
+    browser.settle()
+    browser.run(
+        "location.hash += `&from=${arguments[0]}&to=${arguments[0] + 0.0001}`",
+        start := server.get("/api/v1/sessions/torch")["start"],
+    )
+    browser.settle()
+    point_at(browser, "Thread 329", start + 0.00005).click().perform()
+    browser.see("shard 29", DETAILS)

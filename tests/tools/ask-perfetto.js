@@ -29,8 +29,7 @@ const self = {
   location: {href: 'http://localhost/engine_bundle.js'}
 };
 Object.assign(
-    global,
-    {self, window: undefined, WorkerGlobalScope: class {}, importScripts() {}, XMLHttpRequest: LocalRequest});
+    global, {self, window: undefined, WorkerGlobalScope: class {}, importScripts() {}, XMLHttpRequest: LocalRequest});
 const engine = fs.readFileSync(path.join(folder, 'engine_bundle.js'), 'utf8');
 vm.runInThisContext(`(function(process) {${engine}\n})()`);
 
