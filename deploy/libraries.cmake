@@ -3,7 +3,7 @@ find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package rdkafka rocksdb prometheus-cpp-core sqlite3 libzstd libxxhash libcurl tomlplusplus zlib libarchive re2 snappy libelf)
+foreach(package rdkafka rocksdb prometheus-cpp-core sqlite3 libzstd libxxhash libcurl tomlplusplus zlib libarchive re2 snappy libelf libdw)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 

@@ -831,6 +831,47 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /ingest:
+    post:
+      operationId: ingestProfile
+      summary: 'Takes a profile from one of Pyroscope''s SDKs, and answers once it is durable'
+      parameters:
+        - name: name
+          in: query
+          required: true
+          description: 'The application and its labels, like `api{build=42}`.'
+          schema: {type: string}
+        - {name: format, in: query, description: '`pprof`. A form needs none.', schema: {type: string}}
+        - {name: from, in: query, description: &ignored 'Ignored; the profile itself says it.', schema: {type: string}}
+        - {name: until, in: query, description: *ignored, schema: {type: string}}
+        - {name: sampleRate, in: query, description: *ignored, schema: {type: string}}
+        - {name: spyName, in: query, description: *ignored, schema: {type: string}}
+        - {name: units, in: query, description: *ignored, schema: {type: string}}
+        - {name: aggregationType, in: query, description: *ignored, schema: {type: string}}
+      requestBody:
+        required: true
+        description: 'A pprof profile, or a form with one as its part `profile`.'
+        content: {application/octet-stream: {}, multipart/form-data: {}}
+      responses:
+        '200': {description: It is stored., content: {text/plain: {}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /push.v1.PusherService/Push:
+    post:
+      operationId: pushProfiles
+      summary: 'The same, for Pyroscope''s newer SDKs'
+      requestBody:
+        required: true
+        description: 'Pyroscope''s PushRequest, perhaps gzipped, of at most 1,000 profiles.'
+        content: {application/proto: {}}
+      responses:
+        '200': {description: They are stored., content: {application/proto: {}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/receipt:
     get:
       operationId: getReceipt
@@ -842,8 +883,7 @@ paths:
       responses:
         '200':
           description: The answer.
-          content: {application/json:
-              schema: *session}
+          content: {application/json: {schema: *session}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}

@@ -8,6 +8,8 @@ fleetprof_library(fleetprof_record_packer SOURCES log/record_packer.cc USES flee
 
 fleetprof_library(fleetprof_profile_encoder SOURCES profile/profile_encoder.cc USES fleetprof_proto fleetprof_profile_messages)
 
+fleetprof_library(fleetprof_pprof SOURCES profile/pprof_file.cc profile/pprof_messages.cc USES fleetprof_profile_encoder PkgConfig::zlib)
+
 file(GLOB machine CONFIGURE_DEPENDS machine/*.cc)
 fleetprof_library(fleetprof_machine SOURCES ${machine} USES fleetprof_proto)
 
@@ -17,11 +19,11 @@ fleetprof_library(fleetprof_delivery SOURCES ${delivery}
 
 find_library(FLEETPROF_LIBIBERTY iberty REQUIRED)
 file(GLOB symbols CONFIGURE_DEPENDS symbols/*.cc)
-fleetprof_library(fleetprof_symbols SOURCES ${symbols} USES fleetprof_machine PkgConfig::libelf ${FLEETPROF_LIBIBERTY})
+fleetprof_library(fleetprof_symbols SOURCES ${symbols} USES fleetprof_machine PkgConfig::libelf PkgConfig::libdw ${FLEETPROF_LIBIBERTY})
 
 file(GLOB_RECURSE agent CONFIGURE_DEPENDS agent/*.cc)
 fleetprof_library(fleetprof_agent SOURCES ${agent}
-  USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages fleetprof_profile_encoder
+  USES fleetprof_delivery fleetprof_machine fleetprof_hiprofiler_messages fleetprof_pprof
        fleetprof_symbols ${CMAKE_DL_LIBS})
 
 # The agent needs nothing below.
@@ -40,7 +42,7 @@ fleetprof_library(fleetprof_trace_line SOURCES capture/trace_line.cc USES fleetp
 file(GLOB_RECURSE capture CONFIGURE_DEPENDS capture/*.cc)
 list(FILTER capture EXCLUDE REGEX trace_line)
 fleetprof_library(fleetprof_capture SOURCES ${capture}
-  USES fleetprof_trace_line fleetprof_record_packer fleetprof_profile_encoder fleetprof_timeline_messages
+  USES fleetprof_trace_line fleetprof_record_packer fleetprof_pprof fleetprof_timeline_messages
        fleetprof_symbols PkgConfig::zlib PkgConfig::libzstd PkgConfig::libarchive)
 
 file(GLOB replay CONFIGURE_DEPENDS replay/*.cc)
@@ -53,5 +55,6 @@ set_target_properties(file_counter PROPERTIES PREFIX "")
 add_subdirectory(sdk)
 # All that goes into the SDK's shared library.
 set(shared fleetprof_base fleetprof_http_client fleetprof_messages fleetprof_app_messages fleetprof_proto fleetprof_compression fleetprof_http_log
-  fleetprof_kafka_log fleetprof_record_packer fleetprof_machine fleetprof_delivery fleetprof_sdk_parts)
+  fleetprof_kafka_log fleetprof_record_packer fleetprof_machine fleetprof_delivery fleetprof_sdk_parts
+  fleetprof_profile_messages fleetprof_profile_encoder)
 set_target_properties(${shared} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

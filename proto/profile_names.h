@@ -1,6 +1,7 @@
 // The names and constants that go with profile.proto and log.proto.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -16,6 +17,15 @@ inline constexpr int64_t kMillion = 1'000'000;
 
 // The setting that names the type to show unless another is asked for.
 inline constexpr std::string_view kDefaultTypeSetting = "default_sample_type";
+
+// The outermost frame of a stack that does not reach its thread's entry.
+inline constexpr std::string_view kIncompleteFrame = "[incomplete]";
+inline constexpr std::string_view kOffCpuType = "off_cpu";
+// A stack of this type has what it allocated less what was freed of it, so only those that gained are shown.
+inline constexpr std::string_view kTensorGrowthType = "tensor_growth";
+// A program that reports these again and again tells each time all that there is, so they must not be added up.
+inline constexpr std::array<std::string_view, 4> kSnapshotTypes = {"inuse_space", "inuse_objects", "goroutine",
+                                                                   "goroutines"};
 
 // A message that exceeds one of these is malformed.
 inline constexpr size_t kMaxStackFrames = 1024;

@@ -129,6 +129,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   FP_ASSIGN_OR_RETURN(const int64_t megabytes, arguments.Int("ingest-rate-mb", 0, 1 << 20));
   spec.ingest_bytes_per_second = megabytes << 20;
   FP_ASSIGN_OR_RETURN(spec.sql_memory_bytes, ReadSqlMemory(arguments));
+  FP_ASSIGN_OR_RETURN(spec.debug_places, DebugPlaces::Make(arguments.All("debug-dir"), arguments.All("debuginfod")));
   spec.is_server = true;
   if (spec.directory) options.directory = arguments.Text("data");
   FitDescriptorLimit(limits);

@@ -136,7 +136,7 @@ class SessionExport {
   std::string name_;
 };
 
-absl::StatusOr<HttpReply> GetExport(const QueryService& queries, const HttpRequest& http) {
+absl::StatusOr<HttpReply> GetExport(const QueryService& queries, DebugFiles& debug_files, const HttpRequest& http) {
   const std::string format = http.Find("format").value_or("");
   if (!http.Find("session") && (format != "perfetto" || !http.Find("device") || http.Find("part")))
     return absl::InvalidArgumentError("session is required; or for perfetto, device");
@@ -146,14 +146,14 @@ absl::StatusOr<HttpReply> GetExport(const QueryService& queries, const HttpReque
   if (http.Find("table") && !is_table) return absl::InvalidArgumentError("table is for csv and json");
   if (http.Find(format == "pprof" ? "part" : "type"))
     return absl::InvalidArgumentError("type is for pprof, and part for the other formats");
-  return format == "pprof" ? GetProfile(queries, http) : SessionExport(queries, http).Run(format);
+  return format == "pprof" ? GetProfile(queries, debug_files, http) : SessionExport(queries, http).Run(format);
 }
 
 }  // namespace
 
-void AddExportRoute(Router& router, const QueryService& queries) {
+void AddExportRoute(Router& router, const QueryService& queries, DebugFiles& debug_files) {
   router.Add({"GET", "/api/v1/export", WithScope({"format", "table", "type", "part", "timeout"}),
-              std::bind_front(GetExport, std::cref(queries))});
+              std::bind_front(GetExport, std::cref(queries), std::ref(debug_files))});
 }
 
 }  // namespace fleetprof

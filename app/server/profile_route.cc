@@ -7,7 +7,7 @@
 
 namespace fleetprof {
 
-absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http) {
+absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, DebugFiles& debug_files, const HttpRequest& http) {
   const std::string format = http.Find("format").value_or("json");
   if (format != "json" && format != "folded" && format != "pprof")
     return Error(Code::kInvalidArgument, "format is '{}'; use json, folded or pprof", format);
@@ -19,9 +19,12 @@ absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequ
     if (!ParseInt(*pid)) return Error(Code::kInvalidArgument, "pid is '{}', which is no number", *pid);
     request.pid = ParseInt(*pid);
   }
+  AddressNames names(debug_files, watchdog);
+  if (debug_files.has_places()) request.name_address = std::bind_front(&AddressNames::Of, &names);
   FP_ASSIGN_OR_RETURN(Answer<pb::Stacks> answer, queries.Ask(scope, Reader::Need::kTables, [&](Reading& reading) {
     return ReadStacks(queries.sql(), reading, request, watchdog);
   }));
+  std::ranges::copy(names.warnings(), std::back_inserter(answer.coverage.warnings));
   const pb::Stacks& stacks = answer.data;
   if (format == "json")
     return AnswerReply(answer.coverage, [&](JsonWriter& json) { WriteStacks(stacks, request.type, json); });
@@ -37,9 +40,9 @@ absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequ
   return reply;
 }
 
-void AddProfileRoute(Router& router, const QueryService& queries) {
+void AddProfileRoute(Router& router, const QueryService& queries, DebugFiles& debug_files) {
   router.Add({"GET", "/api/v1/profile", WithScope({"type", "pid", "process", "format", "timeout"}),
-              std::bind_front(GetProfile, std::cref(queries))});
+              std::bind_front(GetProfile, std::cref(queries), std::ref(debug_files))});
 }
 
 }  // namespace fleetprof

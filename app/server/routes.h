@@ -6,6 +6,8 @@
 
 #include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
+#include "app/server/debug_files.h"
+#include "app/server/pushed_sessions.h"
 #include "app/server/router.h"
 #include "query/cluster/cluster.h"
 #include "query/fleet/engine_process.h"
@@ -17,12 +19,13 @@ void AddSessionRoutes(Router& router, const QueryService& queries);
 void AddSeriesRoutes(Router& router, const QueryService& queries);
 void AddCompareRoute(Router& router, const QueryService& queries);
 void AddSqlRoutes(Router& router, const QueryService& queries, EnginePool& engines);
-void AddProfileRoute(Router& router, const QueryService& queries);
+void AddProfileRoute(Router& router, const QueryService& queries, DebugFiles& debug_files);
 // For the export route too.
-absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, const HttpRequest& http);
+absl::StatusOr<HttpReply> GetProfile(const QueryService& queries, DebugFiles& debug_files, const HttpRequest& http);
 void AddTimelineRoutes(Router& router, const QueryService& queries);
 void AddRelabelRoute(Router& router, const QueryService& queries, LogWriter& log);
-void AddExportRoute(Router& router, const QueryService& queries);
+void AddExportRoute(Router& router, const QueryService& queries, DebugFiles& debug_files);
+void AddPyroscopeRoutes(Router& router, PushedSessions& sessions, IngestRates& rates);
 void AddCaptureRoute(Router& router, const QueryService& queries, LogWriter& log, IngestRates& rates);
 void AddRecordRoutes(Router& router, const QueryService& queries, LogWriter* log, OpenSessionLimit limit,
                      IngestRates& rates);

@@ -143,9 +143,10 @@ void Service::AddRoutes() {
   AddSeriesRoutes(router_, *queries_);
   AddCompareRoute(router_, *queries_);
   AddSqlRoutes(router_, *queries_, engines_);
-  AddProfileRoute(router_, *queries_);
+  AddProfileRoute(router_, *queries_, debug_files_);
   AddTimelineRoutes(router_, *queries_);
-  AddExportRoute(router_, *queries_);
+  AddExportRoute(router_, *queries_, debug_files_);
+  if (log_) AddPyroscopeRoutes(router_, pushed_.emplace(*producers_log_), rates_);
   if (log_) AddRelabelRoute(router_, *queries_, *producers_log_);
   if (log_) AddCaptureRoute(router_, *queries_, *producers_log_, rates_);
   AddRecordRoutes(router_, *queries_, producers_log_.get(), spec_.open_sessions, rates_);

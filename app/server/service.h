@@ -6,7 +6,9 @@
 #include "app/server/access/ingest_rates.h"
 #include "app/server/access/open_sessions.h"
 #include "app/server/data_directory.h"
+#include "app/server/debug_files.h"
 #include "app/server/local_node.h"
+#include "app/server/pushed_sessions.h"
 #include "app/server/router.h"
 #include "parse/retention/janitor.h"
 #include "parse/worker/summariser.h"
@@ -34,6 +36,7 @@ struct ServiceSpec {
   MetricsOptions metrics;
   // For all fleet queries together.
   uint64_t sql_memory_bytes = uint64_t{2} << 30;
+  DebugPlaces debug_places;
   // False in a command that asks one question.
   bool is_server = false;
   // Set for a server with a store. A command that only opens its directory for a while must not apply limits of its
@@ -100,6 +103,8 @@ class Service {
   std::shared_ptr<Node> node_;
   Cluster cluster_;
   std::unique_ptr<QueryService> queries_;
+  DebugFiles debug_files_{spec_.debug_places};
+  std::optional<PushedSessions> pushed_;
   Router router_;
 };
 

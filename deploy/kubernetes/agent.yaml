@@ -33,7 +33,7 @@ spec:
             - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
           resources:
             requests: {cpu: 20m, memory: 64Mi}
-            limits: {memory: 256Mi}
+            limits: {memory: 512Mi}
           securityContext:
             # Capabilities reach no other user.
             runAsUser: 0

@@ -4,7 +4,7 @@ set(debian ${FLEETPROF_PORTABLE}/usr)
 set(triplet ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
 
 file(GLOB archives ${debian}/lib/${triplet}/libabsl_*.a)
-foreach(name protobuf xxhash curl nghttp2 idn2 unistring psl ssh2 brotlidec brotlicommon ssl crypto elf iberty zstd lz4 z)
+foreach(name protobuf xxhash curl nghttp2 idn2 unistring psl ssh2 brotlidec brotlicommon ssl crypto dw elf iberty zstd lz4 lzma bz2 z)
   list(APPEND archives ${debian}/lib/${triplet}/lib${name}.a)
 endforeach()
 # After xxhash, of which it has a part.
@@ -20,7 +20,7 @@ target_link_libraries(portable_libraries INTERFACE
   "$<LINK_GROUP:RESCAN,${archives}>" Threads::Threads ${CMAKE_DL_LIBS})
 foreach(name absl::status absl::statusor absl::time absl::flat_hash_map absl::flat_hash_set absl::cleanup fmt::fmt
     protobuf::libprotobuf PkgConfig::rdkafka PkgConfig::libzstd PkgConfig::libxxhash PkgConfig::libcurl
-    PkgConfig::tomlplusplus PkgConfig::libelf)
+    PkgConfig::tomlplusplus PkgConfig::libelf PkgConfig::libdw PkgConfig::zlib)
   add_library(${name} ALIAS portable_libraries)
 endforeach()
 set(FLEETPROF_LIBIBERTY portable_libraries)

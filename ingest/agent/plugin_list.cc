@@ -8,6 +8,7 @@
 #include "ingest/agent/gpu/plugins.h"
 #include "ingest/agent/host/shared_object.h"
 #include "ingest/agent/log/plugin.h"
+#include "ingest/agent/pprof/plugin.h"
 #include "ingest/agent/proc/plugins.h"
 #include "ingest/agent/profile/plugin.h"
 #include "ingest/agent/sched/plugin.h"
@@ -33,13 +34,18 @@ struct Builtin {
   bool needs_setting = false;
 };
 
-// One that is off until it has a setting. `texts` are further keys, which `check` judges.
-Builtin OnRequest(Builtin plugin, std::initializer_list<const char*> texts, decltype(Builtin::check) check) {
+// `texts` are further keys, which `check` judges.
+Builtin WithTexts(Builtin plugin, std::initializer_list<const char*> texts, decltype(Builtin::check) check) {
   for (const char* key : texts) plugin.keys[key] = ValueKind::kText;
   plugin.keys["interval"] = ValueKind::kInterval;
   plugin.check = check;
-  plugin.needs_setting = true;
   return plugin;
+}
+
+// The same, for one that is off until it has a setting.
+Builtin OnRequest(Builtin plugin, std::initializer_list<const char*> texts, decltype(Builtin::check) check) {
+  plugin.needs_setting = true;
+  return WithTexts(std::move(plugin), texts, check);
 }
 
 std::vector<Builtin> Builtins() {
@@ -64,8 +70,9 @@ std::vector<Builtin> Builtins() {
        {{"interval", kInterval}, {"batched", kSwitch}, {"pid", kPid}, {"gpu", kText}},
        500 * kMillisecond},
       {"render-service", MakeRenderServicePlugin, {{"interval", kInterval}}, 10 * kSecond},
-      OnRequest({"profile", MakeProfilePlugin, {{"pids", kPid}}, 500 * kMillisecond},
+      WithTexts({"profile", MakeProfilePlugin, {{"pids", kPid}, {"off-cpu", kSwitch}}, 500 * kMillisecond},
                 {"frequency", "cgroup", "buffer-kb", "symbols-mb", "debug-dirs"}, CheckProfileSettings),
+      OnRequest({"pprof", MakePprofPlugin, {}, 15 * kSecond}, {"targets"}, CheckPprofSettings),
       OnRequest(
           {"sched", on_board(MakeSchedPlugin), {}, 250 * kMillisecond},
           {"events", "duration", "buffer-kb", "tracefs", "every", "signal", "counter", "above", "below", "cooldown"},

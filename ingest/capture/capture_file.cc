@@ -54,11 +54,12 @@ absl::Status CaptureFile::ChooseReader(const ReadOptions& options) {
   for (const Format& format : kFormats) {
     MaybeReader made = format.make(*input_, options);
     // A cut archive is the cause of what a format then lacks.
-    if (!made.ok())
+    if (!made.ok()) {
       return input_->status().ok()
                  ? made.status()
                  : absl::Status(absl::IsDataLoss(input_->status()) ? made.status().code() : input_->status().code(),
                                 fmt::format("{}; {}", MessageOf(input_->status()), MessageOf(made.status())));
+    }
     reader_ = *std::move(made);
     if (reader_ && format.keeps_order) marker_.reset();
     if (reader_) return absl::OkStatus();

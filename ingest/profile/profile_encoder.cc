@@ -30,6 +30,10 @@ void MakeKey(std::string& key, char kind, const Parts&... parts) {
 
 }  // namespace
 
+std::string PythonFrameName(std::string_view function, std::string_view file, int64_t line) {
+  return fmt::format("{} ({}:{})", function, file.substr(file.rfind('/') + 1), line);
+}
+
 ProfileEncoder::ProfileEncoder(pb::ProfileData::Clock clock, Spell spell) : spell_(spell) { header_.set_clock(clock); }
 
 void ProfileEncoder::AddValueType(std::string_view type, std::string_view unit, std::string_view event) {
@@ -107,7 +111,7 @@ uint32_t ProfileEncoder::Thread(int32_t pid, int32_t tid, std::string_view name,
 void ProfileEncoder::Add(const ProfileSample& sample) {
   FP_CHECK(std::ssize(sample.values) == (sample.only_type ? 1 : header_.value_types_size()));
   const std::span<const uint32_t> frames = sample.frames.first(std::min(sample.frames.size(), kMaxStackFrames));
-  if (frames.size() < sample.frames.size()) samples_.set_cut_stacks(samples_.cut_stacks() + 1);
+  if (frames.size() < sample.frames.size()) CountCutStack();
   key_.assign(1, 's');
   if (!frames.empty()) key_.append(reinterpret_cast<const char*>(frames.data()), frames.size_bytes());
   const auto [stack_id, is_new] = Intern();
@@ -135,6 +139,7 @@ std::string ProfileEncoder::TakeMessage() {
   definitions_ += defined;
   last_time_ = 0;
   message_bytes_ = 0;
+  if (header_.stands_alone()) Restart(0);
   return header_.SerializeAsString() + defined + std::exchange(samples_, {}).SerializeAsString();
 }
 

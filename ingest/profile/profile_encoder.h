@@ -24,6 +24,9 @@ struct ProfileFrame {
   int64_t line = 0;
 };
 
+// "train (train.py:12)". Stacks are merged by name, so this keeps lines apart.
+std::string PythonFrameName(std::string_view function, std::string_view file, int64_t line);
+
 struct ProfileSample {
   // Innermost first.
   std::span<const uint32_t> frames;
@@ -52,6 +55,9 @@ class ProfileEncoder {
   void AddSetting(std::string_view key, std::string_view value);
   void SetEndTime(Nanos time) { samples_.set_end_time(time); }
 
+  // From now on each message defines all that it uses, and leaves others' ids alone. Ids then hold until TakeMessage.
+  void StandAlone() { header_.set_stands_alone(true); }
+
   // The ids hold until Restart.
   uint32_t Frame(const ProfileFrame& frame);
   uint32_t Thread(int32_t pid, int32_t tid, std::string_view name, std::string_view process_name);
@@ -60,6 +66,8 @@ class ProfileEncoder {
     samples_.set_lost_samples(samples_.lost_samples() + samples);
     samples_.set_lost_notes(samples_.lost_notes() + notes);
   }
+
+  void CountCutStack() { samples_.set_cut_stacks(samples_.cut_stacks() + 1); }
 
   bool is_empty() const { return samples_.samples().empty() && samples_.lost_samples() + samples_.lost_notes() == 0; }
   bool is_large() const;

@@ -7,12 +7,14 @@
 #include <thread>
 
 #include "ingest/machine/process_identity.h"
+#include "ingest/profile/profile_encoder.h"
 #include "ingest/sdk/descriptor_lines.h"
 #include "ingest/sdk/descriptor_streams.h"
 #include "ingest/sdk/event_encoder.h"
 #include "ingest/sdk/open_sink.h"
 #include "proto/agent_names.h"
 #include "proto/app_names.h"
+#include "proto/profile_names.h"
 
 namespace fleetprof::sdk {
 namespace {
@@ -48,6 +50,29 @@ std::string DescribeOwnProcess() {
   return list.SerializeAsString();
 }
 
+std::vector<std::string> EncodeStacks(std::string_view type, std::string_view unit,
+                                      const std::vector<StackAmount>& stacks) {
+  ProfileEncoder encoder(pb::ProfileData::BOOT);
+  encoder.StandAlone();
+  encoder.AddValueType(type, unit, "");
+  const std::string process = ReadText("/proc/self/comm").value_or("");
+  const Nanos now = BootNow();
+  std::vector<std::string> messages;
+  for (const StackAmount& stack : stacks) {
+    std::vector<uint32_t> frames;
+    for (const auto& [function, file, line] : stack.frames) {
+      frames.push_back(encoder.Frame(
+          {.function = PythonFrameName(function, file, line), .file = file, .source_file = file, .line = line}));
+    }
+    encoder.Add({.frames = frames,
+                 .values = {&stack.value, 1},
+                 .time = now,
+                 .thread = encoder.Thread(getpid(), getpid(), process, process)});
+    if (encoder.is_large() || &stack == &stacks.back()) messages.push_back(encoder.TakeMessage());
+  }
+  return messages;
+}
+
 }  // namespace
 
 class Session::Running {
@@ -80,6 +105,13 @@ class Session::Running {
     if (!failure_.ok()) return Failure(Status::Code::kFailed, failure_);
     lock.unlock();
     return AwaitLog();
+  }
+
+  Status AddProfile(std::vector<std::string> messages) {
+    const std::lock_guard lock(mutex_);
+    if (stopping_) return NotRunning();
+    for (std::string& message : messages) Add(kProfilePlugin, std::move(message));
+    return Failure(Status::Code::kFailed, failure_);
   }
 
   Status Stop() {
@@ -191,6 +223,13 @@ Status Session::Report(uint32_t device_id, std::string_view tag, const std::vect
   if (!chunks.ok()) return Failure(Status::Code::kInvalid, chunks.status());
   const std::shared_ptr<Running> running = std::atomic_load(&running_);
   return running && running->is_in_this_process() ? running->Flush(*chunks) : NotRunning();
+}
+
+Status Session::ReportStacks(std::string_view type, std::string_view unit, const std::vector<StackAmount>& stacks) {
+  if (type.empty()) return {Status::Code::kInvalid, "the stacks' type has no name"};
+  const std::shared_ptr<Running> running = std::atomic_load(&running_);
+  return running && running->is_in_this_process() ? running->AddProfile(EncodeStacks(type, unit, stacks))
+                                                  : NotRunning();
 }
 
 Status Session::Stop() {

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "ingest/machine/regular_file.h"
+#include "ingest/symbols/call_frames.h"
+#include "ingest/symbols/inline_table.h"
 #include "ingest/symbols/symbol_table.h"
 
 namespace fleetprof {
@@ -19,9 +22,19 @@ struct FileSymbols {
   std::string build_id;
   // Those with code. Only an ELF file has any.
   std::vector<Segment> segments;
+  // Of its first segment of any kind, rounded down as the loader does.
+  uint64_t lowest_address = 0;
   SymbolTable table;
-  // Whether names were left out for want of room.
+  InlineTable inlines;
+  // Null if it has none, or they were not asked for.
+  std::shared_ptr<const CallFrames> call_frames;
+  // Whether names or call frames were left out for want of room.
   bool is_partial = false;
+
+  size_t bytes() const {
+    return table.bytes() + inlines.bytes() + (call_frames ? call_frames->bytes() : 0) +
+           (segments.size() * sizeof(Segment));
+  }
 
   // The address that the symbols use for that place in the file, or else the offset itself.
   uint64_t AddressOf(uint64_t offset) const {
@@ -32,9 +45,27 @@ struct FileSymbols {
   }
 };
 
+// What to read beside the names.
+struct ElfExtras {
+  bool call_frames = false;
+  // Inlined functions are read from DWARF of up to this size, unpacked, all of which is in memory meanwhile.
+  size_t max_dwarf_bytes = 0;
+  // Whether libdw may open the file of shared DWARF that this one names.
+  bool is_trusted = false;
+};
+
 // Takes the full symbol table, or else that of the first debug file of the same build, or else the exported symbols.
 using FindDebugFiles = std::function<std::vector<RegularFile>(const std::string& build_id)>;
-FileSymbols ReadElfSymbols(const RegularFile& file, const FindDebugFiles& find_debug_files, size_t max_bytes);
+FileSymbols ReadElfSymbols(const RegularFile& file, const FindDebugFiles& find_debug_files, size_t max_bytes,
+                           const ElfExtras& extras = {});
+
+// Those of the named functions and variables that the file exports. Addresses count from where it is loaded.
+struct ElfExport {
+  uint64_t address = 0;
+  uint64_t size = 0;
+};
+std::map<std::string_view, ElfExport> ReadElfExports(const RegularFile& file,
+                                                     const std::vector<std::string_view>& names);
 
 // A JIT's perf-PID.map. Of one that is too large, its last lines.
 FileSymbols ReadPerfMap(const RegularFile& file, size_t max_bytes);

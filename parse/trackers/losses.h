@@ -96,7 +96,8 @@ inline constexpr Loss kProfileSamplesLost{"profile_samples_lost",
 inline constexpr Loss kProfileNotesLost{"profile_notes_lost",
                                         "Notes of new processes and mappings for which the kernel had no room. Frames "
                                         "of short-lived processes may lack their names."};
-inline constexpr Loss kStacksCut{"stacks_cut", "Samples of over 1,024 frames. They keep the innermost."};
+inline constexpr Loss kStacksCut{
+    "stacks_cut", "Stacks that lack their outer frames: of over 1,024, or that could not be unwound to their end."};
 inline constexpr Loss kLogLinesDropped{"log_lines_dropped", "Log lines over the agent's rate limit."};
 
 inline constexpr std::array kAll = {

@@ -90,9 +90,10 @@ std::string FoldStacks(const pb::Stacks& stacks, const std::string& type) {
   });
   std::string text;
   const bool has_fractions = UnitOf(stacks, type) == kMillionths;
-  for (const auto& [line, value] : lines)
+  for (const auto& [line, value] : lines) {
     text += has_fractions ? fmt::format("{}{}\n", line, static_cast<double>(value) / kMillion)
                           : fmt::format("{}{}\n", line, value);
+  }
   return text;
 }
 

@@ -38,6 +38,11 @@ class CallTree {
   // Adds its stacks, with their values times `factor`.
   absl::Status Merge(const CallTree& other, int64_t factor);
 
+  // Makes negative values 0.
+  void DropLosses() {
+    for (Node& node : nodes_) node.value = std::max<int64_t>(node.value, 0);
+  }
+
   // kResourceExhausted once it has too many nodes.
   absl::Status CheckSize() const;
 

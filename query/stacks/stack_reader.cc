@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "proto/matchers.h"
 #include "proto/profile_names.h"
+#include "query/stacks/snapshots.h"
 
 namespace fleetprof {
 namespace {
@@ -15,7 +16,9 @@ class StackReader {
               CallTree& tree)
       : engine_(engine), part_(part), request_(request), watchdog_(watchdog), tree_(tree) {}
 
-  absl::Status Read() {
+  // With one of ChooseSnapshots's conditions, or none.
+  absl::Status Read(std::string snapshots) {
+    snapshots_ = std::move(snapshots);
     const std::vector<StackSource>& sources = engine_.schema().stacks;
     std::vector<std::string> selects;
     selects.reserve(sources.size());
@@ -45,6 +48,7 @@ class StackReader {
   std::string Chosen(const StackSource& source) const {
     std::string from = fmt::format("FROM ({}) WHERE type = {}", source.samples, SqlText(request_.type));
     if (request_.pid) from += fmt::format(" AND pid = {}", *request_.pid);
+    if (source.has_snapshots && !snapshots_.empty()) from += fmt::format(" AND ({})", snapshots_);
     return from;
   }
 
@@ -69,11 +73,14 @@ class StackReader {
       const int64_t high = std::clamp<int64_t>(row.Int(2), INT32_MIN, INT32_MAX) * (int64_t{1} << 32);
       walks[row.Int(0)].push_back({RootOf(row.Text(1)), SaturatingAdd(high, row.Int(3))});
     }));
+    FrameNames names(request_.name_address);
     FP_RETURN_IF_ERROR(Query(source.frames, [&](const SqlRow& row) {
       const auto found = walks.find(row.Int(0));
       if (found == walks.end()) return;
-      const CallTree::FrameId frame = tree_.Frame(row.Text(1), row.Text(2));
-      for (Walk& walk : found->second) walk.node = tree_.Child(walk.node, frame);
+      for (const std::string& name : names.Of(row)) {
+        const CallTree::FrameId frame = tree_.Frame(name, row.Text(2));
+        for (Walk& walk : found->second) walk.node = tree_.Child(walk.node, frame);
+      }
     }));
     for (const auto& [stack, ended] : walks) {
       for (const auto& [node, value] : ended)
@@ -108,11 +115,13 @@ class StackReader {
   const StacksQuestion& request_;
   const Watchdog& watchdog_;
   CallTree& tree_;
+  std::string snapshots_;
 };
 
 absl::StatusOr<pb::Stacks> MergeParts(const SqlEngine& engine, Reading& reading, const StacksQuestion& question,
                                       const Watchdog& watchdog) {
   const std::vector<const PlannedPart*> parts = reading.parts();
+  FP_ASSIGN_OR_RETURN(const std::vector<std::string> snapshots, ChooseSnapshots(engine, reading, question, watchdog));
   std::mutex mutex;
   // Amounts of one type may come in several units. Times are converted; of the rest, only one can be shown.
   std::map<std::string, CallTree> by_unit;
@@ -120,7 +129,8 @@ absl::StatusOr<pb::Stacks> MergeParts(const SqlEngine& engine, Reading& reading,
   const auto merge_part = [&](size_t i) {
     return reading.WithPart(*parts[i], [&](std::unique_ptr<PartReader> part, bool& /*is_spent*/) -> absl::Status {
       CallTree own;
-      FP_RETURN_IF_ERROR(StackReader(engine, *part, question, watchdog, own).Read());
+      FP_RETURN_IF_ERROR(
+          StackReader(engine, *part, question, watchdog, own).Read(snapshots.empty() ? "" : snapshots[i]));
       const std::lock_guard lock(mutex);
       types.AddTypesOf(own);
       return own.UnitOf(question.type) ? by_unit[*own.UnitOf(question.type)].Merge(own, 1) : absl::OkStatus();
@@ -145,6 +155,7 @@ absl::StatusOr<pb::Stacks> MergeParts(const SqlEngine& engine, Reading& reading,
                                question.type, unit, *tree.UnitOf(question.type)));
     }
   }
+  if (question.type == kTensorGrowthType) tree.DropLosses();
   return tree.Finish();
 }
 

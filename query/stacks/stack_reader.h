@@ -3,6 +3,7 @@
 #include "query/read/reader.h"
 #include "query/sql/sql_engine.h"
 #include "query/stacks/call_tree.h"
+#include "query/stacks/frame_names.h"
 
 namespace fleetprof {
 
@@ -13,6 +14,7 @@ struct StacksQuestion {
   std::optional<int64_t> pid;
   // Of the process's name.
   pb::Matcher process;
+  NameAddress name_address;
 };
 
 // The types that the plan's parts have, and their stacks of one, each below the name of its process. Sets the

@@ -135,10 +135,13 @@ struct StackSource {
   // Gives type, pid, process, stack and value; or without `frames`, slices that nest by time: type, pid, process,
   // owner, begin_ts, end_ts, name, and ts and dur as they were before the range cut them.
   std::string samples;
-  // Gives stack, name and file, each stack's outermost frame first.
+  // Gives stack, name and file, each stack's outermost frame first; and may go on with build id, address, and whether
+  // it has a name of its own.
   std::string frames;
   // If there is one, it gives the types that their files want shown first.
   std::string default_types;
+  // Whether it may have kSnapshotTypes. Then `samples` gives ts too.
+  bool has_snapshots = false;
 };
 
 // Everything that SQL can see. The store and the query service are handed one, and so know no plugin.

@@ -11,6 +11,7 @@ from agents import Agent, Machine
 from browser import Browser
 from cluster import Cluster
 from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, locked, run, unavailable
+from sampling import allowed_fixture, launch_fixture, sample_fixture  # noqa: F401
 from sanitizers import SANITIZER, Reports
 
 # Made by the first process of a run, for those that it starts to share.

@@ -32,6 +32,8 @@ ALLOWED = {
     ("GET", "/api/v1/token"): PRODUCERS | READERS,
     ("POST", "/api/v1/records"): PRODUCERS,
     ("POST", "/api/v1/captures"): PRODUCERS,
+    ("POST", "/ingest"): PRODUCERS,
+    ("POST", "/push.v1.PusherService/Push"): PRODUCERS,
     ("GET", "/api/v1/receipt"): PRODUCERS,
     **{("GET", path): READERS for path in ("/api/v1", "/metrics", *(f"/api/v1/{name}" for name in READ_BY_GET))},
     **{("POST", path): READERS for path in ("/api/v1/sql", "/api/v1/read")},

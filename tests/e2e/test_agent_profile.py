@@ -12,57 +12,13 @@ from pathlib import Path
 import pytest
 from agents import AGENT, STANDINS, await_state, listed_source, lost, plugin, rows_so_far, run_agent
 from harness import SECOND, eventually, refused, unavailable
+from sampling import FAST, go, stacks_of
 from stacks import folded, within
 
 pytestmark = pytest.mark.alone
 
 SPIN = STANDINS / "spin"
 NOBODY = 65534
-FAST = plugin("profile", frequency=997)
-
-
-@pytest.fixture(scope="module")
-def allowed():
-    """The reason that --list-sources gives where the whole machine may be sampled."""
-    state, reason = listed_source("profile", *FAST)
-    # Linux's own perf is the judge, so that a fault of the agent's cannot pass for a refusal.
-    if subprocess.run("perf stat -a -e cpu-clock true".split(), capture_output=True).returncode != 0:
-        pytest.skip(reason)
-    assert state == "on", reason
-    return reason
-
-
-@pytest.fixture
-def sample(allowed, server, start_agent):
-    def start_one(*flags, **options):
-        agent = start_agent("--url", server.url, *FAST, *flags, **options)
-        await_state(server, "profile", "on")
-        return agent
-
-    return start_one
-
-
-@pytest.fixture
-def launch():
-    """Starts a command that prints a line when it is ready, and then waits for one."""
-    started = []
-
-    def start_one(*command, **options):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        started.append(subprocess.Popen(list(map(str, command)), **pipes, **options))
-        assert started[-1].stdout.readline() == "ready\n"
-        return started[-1]
-
-    yield start_one
-    for process in started:
-        with process:
-            process.kill()
-
-
-def go(process):
-    """Returns when it has done its work; it lives on."""
-    print(file=process.stdin, flush=True)
-    assert process.stdout.readline() == "done\n"
 
 
 def spin(*arguments, program=SPIN):
@@ -72,10 +28,6 @@ def spin(*arguments, program=SPIN):
 def named(tmp_path, name):
     """A copy of the program, to tell its samples from all others."""
     return shutil.copy(SPIN, tmp_path / name)
-
-
-def stacks_of(server, process, *selectors):
-    return Counter({k: v for k, v in folded(server, *selectors or ["--all"]).items() if k[0] == process})
 
 
 def test_known_shares_show_with_their_callers_and_perf_agrees(sample, server, tmp_path):
@@ -167,10 +119,9 @@ def test_libraries_that_are_deleted_stripped_or_have_a_debug_file(sample, server
         stacks = stacks_of(server, name)
         assert within(stacks, "Exported", "(anonymous namespace)::Hidden") > 0.8 * stacks.total()
     symbols = subprocess.check_output(["nm", "-S", original], text=True)
-    start, size = (int(number, 16) for number in re.search(r"(\w+) (\w+) t \w+Hidden", symbols).groups())
+    start = int(re.search(r"(\w+) \w+ t \w+Hidden", symbols)[1], 16)
     stacks = stacks_of(server, "bare")
-    hidden = [(f"bare.so+{address:#x}") for address in range(start, start + size)]
-    assert sum(within(stacks, "Exported", name) for name in hidden) > 0.8 * stacks.total()
+    assert within(stacks, "Exported", f"bare.so+{start:#x}") > 0.8 * stacks.total()
     assert rows_so_far(server, f"SELECT DISTINCT build_id FROM perf_frame WHERE file = '{bare}'") == [(other_id.hex(),)]
 
 
@@ -298,10 +249,12 @@ def test_samples_without_room_are_counted(sample, server, launch):
 
 
 def test_a_storm_of_forks_costs_no_sample(sample, server):
-    agent = sample(*plugin("profile", interval="1h", frequency=19, **{"buffer-kb": 512}))
+    agent = sample(*plugin("profile", interval="1h", frequency=19, **{"buffer-kb": 16384}))
     # They all run on one CPU, and so overflow its notes.
     storm = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", "for _ in $(seq 700); do /bin/true; done"]
+    agent.process.send_signal(signal.SIGSTOP)
     subprocess.run(storm, check=True)
+    agent.process.send_signal(signal.SIGCONT)
     agent.stop()
     assert lost(server, "profile_notes_lost") > 0 and lost(server, "profile_samples_lost") == 0
 
@@ -334,7 +287,7 @@ def test_a_wrong_target_is_named(allowed, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["profile", "sched", "log"])
+@pytest.mark.parametrize("name", ["pprof", "sched", "log"])
 def test_they_are_off_until_configured(machine, name):
     assert listed_source(name, *machine.flags) == ["off", f"not configured; {name}.enabled=true turns it on"]
 

@@ -136,7 +136,7 @@ def test_choices_limits_and_required_parameters_are_the_servers(server, generate
             if "maximum" in schema:
                 least, most = schema["minimum"], schema["maximum"]
                 cases = {least - 1: 400, least: 200, most: 200, most + 1: 400}
-            if path == "/api/v1/timeline/marks":
+            if path in ("/api/v1/timeline/marks", "/api/v1/export"):
                 base["session"] = "s"
             if path == "/api/v1/delete":
                 base["session"] = "absent"
@@ -185,7 +185,12 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
         assert ask("/api/v1/profile", session="stacks", format=name)
     for name in ("sqlite", "perfetto", "csv", "json"):
         assert ask("/api/v1/export", session="imported", format=name)
-    assert ask("/api/v1/export", session="stacks", format="pprof")
+    pprof = ask("/api/v1/export", session="stacks", format="pprof")
+    ask("/ingest", body=pprof, name="api{build=2}", format="pprof")
+    ask(
+        "/push.v1.PusherService/Push",
+        body=blob(1, blob(1, blob(1, "service_name") + blob(2, "api")) + blob(2, blob(1, pprof))),
+    )
     assert ask("/api/v1/export", session="imported", format="json", table="counter")["rows"]
     query = {"session": "imported", "sql": "SELECT 1, 1.5, 'a', NULL, x'00'"}
     for name in ("json", "jsonl", "csv"):

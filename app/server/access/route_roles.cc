@@ -22,6 +22,8 @@ constexpr auto kRouteNeeds = std::to_array<RouteNeed>({
 
     {"POST", "/api/v1/records", Need::kIngest},
     {"POST", "/api/v1/captures", Need::kIngest},
+    {"POST", "/ingest", Need::kIngest},
+    {"POST", "/push.v1.PusherService/Push", Need::kIngest},
     {"GET", "/api/v1/receipt", Need::kIngest},
 
     {"GET", "/api/v1", Need::kRead},

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/time.h"
+#include "ingest/agent/profile/python/python_stack.h"
+#include "ingest/agent/profile/user_state.h"
 
 namespace fleetprof::agent {
 
@@ -31,8 +34,14 @@ struct PerfRecord {
   // Of a sample. Both stacks have the innermost frame first.
   uint32_t cpu = 0;
   std::vector<uint64_t> kernel_stack;
+  // By frame pointers, so it may skip frames or go astray.
   std::vector<uint64_t> user_stack;
-  // The thread's new name, or the mapping's path.
+  // Null for a thread of the kernel, or of a 32-bit program.
+  std::unique_ptr<UserState> user;
+  std::unique_ptr<PythonStack> python;
+  // Not 0 in the sample of a thread that waits: the time that it stands for.
+  Nanos waited = 0;
+  // The thread's new name, the mapping's path, or the kernel's function in which it waits.
   std::string name;
   CodeRange range;
 };

@@ -29,6 +29,18 @@ struct RecordFields {
   void Skip(size_t bytes) { rest.remove_prefix(std::min(bytes, rest.size())); }
 };
 
+std::unique_ptr<UserState> ReadUserState(RecordFields fields) {
+  if (fields.Take<uint64_t>() != PERF_SAMPLE_REGS_ABI_64) return nullptr;
+  auto user = std::make_unique<UserState>();
+  for (const uint8_t number : UserState::kPerfRegisters) user->registers[number] = fields.Take<uint64_t>();
+  // All the room is there, and then how much of it is filled.
+  const auto room = fields.Take<uint64_t>();
+  const std::string_view stack = fields.rest.substr(0, room);
+  fields.Skip(room);
+  user->stack = stack.substr(0, fields.Take<uint64_t>());
+  return user;
+}
+
 void ReadSampleFields(RecordFields fields, bool in_kernel, PerfRecord& record) {
   const auto ip = fields.Take<uint64_t>();
   record.pid = fields.Take<int32_t>();
@@ -48,6 +60,7 @@ void ReadSampleFields(RecordFields fields, bool in_kernel, PerfRecord& record) {
   }
   if (record.kernel_stack.empty() && record.user_stack.empty())
     (in_kernel ? record.kernel_stack : record.user_stack).push_back(ip);
+  record.user = ReadUserState(fields);
 }
 
 void ReadMappingFields(RecordFields fields, PerfRecord& record) {
@@ -96,20 +109,17 @@ std::optional<PerfRecord> ReadRecord(const perf_event_header& header, RecordFiel
 }  // namespace
 
 std::unique_ptr<PerfRing> PerfRing::Map(int event, size_t bytes) {
-  for (size_t size = std::bit_ceil(std::max(bytes, PageBytes())); size >= PageBytes(); size /= 2) {
-    void* const memory = mmap(nullptr, PageBytes() + size, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
-    if (memory != MAP_FAILED) return std::unique_ptr<PerfRing>(new PerfRing(memory, size));
-    if (errno != EPERM && errno != ENOMEM) break;
-  }
-  return nullptr;
+  const size_t size = std::bit_ceil(std::max(bytes, PageBytes()));
+  void* const memory = mmap(nullptr, PageBytes() + size, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+  return std::unique_ptr<PerfRing>(memory == MAP_FAILED ? nullptr : new PerfRing(memory, size));
 }
 
 PerfRing::~PerfRing() { munmap(control_, PageBytes() + size_); }
 
-void PerfRing::Copy(uint64_t position, size_t size) {
+std::string_view PerfRing::View(uint64_t position, size_t size) {
   const std::string_view data(reinterpret_cast<const char*>(control_) + control_->data_offset, size_);
-  record_ = data.substr(position % size_, size);
-  record_ += data.substr(0, size - record_.size());
+  const std::string_view start = data.substr(position % size_, size);
+  return start.size() == size ? start : joined_.assign(start).append(data.substr(0, size - start.size()));
 }
 
 void PerfRing::Drain(Nanos until, std::vector<PerfRecord>& records) {
@@ -117,15 +127,13 @@ void PerfRing::Drain(Nanos until, std::vector<PerfRecord>& records) {
   uint64_t tail = control_->data_tail;
   used_ = head - tail;
   while (tail < head) {
-    Copy(tail, sizeof(perf_event_header));
-    const auto header = RecordFields{record_}.Take<perf_event_header>();
+    const auto header = RecordFields{View(tail, sizeof(perf_event_header))}.Take<perf_event_header>();
     FP_CHECK(header.size >= sizeof(header));
-    Copy(tail + sizeof(header), header.size - sizeof(header));
+    RecordFields fields{View(tail + sizeof(header), header.size - sizeof(header))};
     if (header.type == PERF_RECORD_LOST) {
-      RecordFields fields{record_};
       fields.Skip(sizeof(uint64_t));
       reported_lost_ += fields.Take<uint64_t>();
-    } else if (std::optional<PerfRecord> record = ReadRecord(header, {record_})) {
+    } else if (std::optional<PerfRecord> record = ReadRecord(header, fields)) {
       if (record->ts > until) break;
       records.push_back(*std::move(record));
     }

@@ -1,6 +1,7 @@
 #include "ingest/agent/profile/perf_sampler.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,9 +18,19 @@ namespace {
 // Since Linux 6.0; older headers lack its name.
 constexpr uint64_t kReadLostCount = 1U << 4;
 // Starting a program takes 1 to 2 KiB.
-constexpr size_t kNoteBufferBytes = size_t{256} << 10;
+constexpr size_t kNoteBufferBytes = size_t{128} << 10;
+constexpr int kMostHalvings = 6;
 
 std::string OnlineCpus() { return ReadText("/sys/devices/system/cpu/online").value_or(""); }
+
+void AddProcessesOfCgroup(const std::string& directory, std::vector<int32_t>& pids) {
+  const std::optional<std::string> listed = ReadText(directory + "/cgroup.procs");
+  if (!listed) return;
+  for (std::string_view rest = *listed; !rest.empty();)
+    pids.push_back(static_cast<int32_t>(TakeNumber(rest).value_or(0)));
+  for (const std::string& name : ListDirectory(directory))
+    AddProcessesOfCgroup(fmt::format("{}/{}", directory, name), pids);
+}
 
 bool IsRefusal(int error) { return error == EACCES || error == EPERM; }
 
@@ -33,6 +44,8 @@ absl::StatusOr<std::unique_ptr<PerfSampler>> PerfSampler::Open(const Options& op
 
 absl::Status PerfSampler::Start() {
   online_cpus_ = OnlineCpus();
+  wakeups_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
+  if (!wakeups_) return ExplainRefusal(errno);
   Descriptor cgroup;
   if (!options_.cgroup.empty()) {
     cgroup = Descriptor(open(options_.cgroup.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY));
@@ -65,6 +78,13 @@ std::vector<int> PerfSampler::ThreadsOfFamily() const {
 }
 
 int PerfSampler::OpenTargets(const std::vector<int>& targets, bool are_threads) {
+  int error = ENOMEM;
+  for (halvings_ = 0; error == ENOMEM && halvings_ <= kMostHalvings; ++halvings_)
+    error = OpenOnAllCpus(targets, are_threads);
+  return error;
+}
+
+int PerfSampler::OpenOnAllCpus(const std::vector<int>& targets, bool are_threads) {
   channels_.clear();
   has_kernel_stacks_ = true;
   const auto cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
@@ -96,7 +116,14 @@ int PerfSampler::OpenEvent(int target, int cpu, bool is_thread, Content content)
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof(attributes)};
   attributes.config = is_notes ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK;
   attributes.sample_period = options_.period;
-  attributes.sample_type = PerfRing::kSampleType;
+  attributes.sample_type = PerfRing::kSampleType | (is_notes ? 0 : PerfRing::kUserState);
+  const size_t buffer_bytes = (is_notes ? kNoteBufferBytes : options_.buffer_bytes) >> halvings_;
+  if (!is_notes) {
+    attributes.sample_regs_user = UserState::kPerfMask;
+    attributes.sample_stack_user = std::min(UserState::kMaxStackBytes, buffer_bytes / 4 / 8 * 8);
+    // Python's frames are not on the stack, and must be read before they change.
+    attributes.wakeup_events = 1;
+  }
   attributes.read_format = can_ask_for_lost_ ? kReadLostCount : 0;
   attributes.inherit = is_thread ? 1 : 0;
   attributes.exclude_kernel = attributes.exclude_callchain_kernel = has_kernel_stacks_ ? 0 : 1;
@@ -110,7 +137,10 @@ int PerfSampler::OpenEvent(int target, int cpu, bool is_thread, Content content)
   const std::pair key(cpu, content);
   if (const auto known = channels_.find(key); known != channels_.end()) {
     if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, known->second.events[0].get()) != 0) return errno;
-  } else if (auto ring = PerfRing::Map(event.get(), is_notes ? kNoteBufferBytes : options_.buffer_bytes)) {
+  } else if (auto ring = PerfRing::Map(event.get(), buffer_bytes)) {
+    // By edge, since the event of a thread that has ended stays readable.
+    epoll_event wanted{.events = EPOLLIN | EPOLLET};
+    if (epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, event.get(), &wanted) != 0) return errno;
     channels_[key].ring = std::move(ring);
   } else {
     return errno == EPERM ? ENOMEM : errno;
@@ -152,13 +182,25 @@ absl::Status PerfSampler::ExplainRefusal(int error) const {
   return Error(Code::kUnavailable, "cannot open a perf event: {}", cause);
 }
 
+void PerfSampler::Await(Nanos timeout) const {
+  std::array<epoll_event, 64> ready{};
+  epoll_wait(wakeups_.get(), ready.data(), ready.size(), static_cast<int>((timeout + kMillisecond - 1) / kMillisecond));
+}
+
+std::vector<int32_t> PerfSampler::ListProcesses() const {
+  if (family_) return {family_->members().begin(), family_->members().end()};
+  if (options_.cgroup.empty()) return ListNumbers("/proc").value_or(std::vector<int32_t>());
+  std::vector<int32_t> pids;
+  AddProcessesOfCgroup(options_.cgroup, pids);
+  return pids;
+}
+
 PerfSampler::Drained PerfSampler::Drain() {
   // One limit for all rings, or a sample could come a call before the mapping that it needs.
   const Nanos now = BootNow();
   Drained drained;
   for (auto& [key, channel] : channels_) {
     channel.ring->Drain(now, drained.records);
-    drained.is_busy |= channel.ring->was_busy();
     (key.second == Content::kNotes ? drained.lost_notes : drained.lost_samples) += TakeLost(channel);
   }
   std::ranges::stable_sort(drained.records, {}, &PerfRecord::ts);

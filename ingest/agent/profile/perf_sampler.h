@@ -26,14 +26,16 @@ class PerfSampler {
     uint64_t lost_samples = 0;
     // The other records.
     uint64_t lost_notes = 0;
-    // Whether a buffer was filling fast.
-    bool is_busy = false;
   };
 
   // kNotFound, saying what to change, where the kernel refuses. It does without kernel stacks if it must.
   static absl::StatusOr<std::unique_ptr<PerfSampler>> Open(const Options& options);
 
   Drained Drain();
+  // Returns once there is a sample, or a buffer is half full. Unlike the others, it may be called at any time.
+  void Await(Nanos timeout) const;
+  // The processes that it is to sample.
+  std::vector<int32_t> ListProcesses() const;
 
   bool has_kernel_stacks() const { return has_kernel_stacks_; }
   // Whether CPUs have come or gone, or its cgroup was made anew. Its events do not follow.
@@ -53,6 +55,7 @@ class PerfSampler {
   absl::Status Start();
   // These return 0 or an errno. A target is a thread, a cgroup's descriptor, or -1 for everything.
   int OpenTargets(const std::vector<int>& targets, bool are_threads);
+  int OpenOnAllCpus(const std::vector<int>& targets, bool are_threads);
   int OpenEvents(int target, int cpu, bool is_thread);
   int OpenEvent(int target, int cpu, bool is_thread, Content content);
   std::vector<int> ThreadsOfFamily() const;
@@ -61,6 +64,9 @@ class PerfSampler {
   uint64_t TakeLost(Channel& channel) const;
 
   const Options options_;
+  Descriptor wakeups_;
+  // How often the buffers were halved, so that all CPUs fit in the memory that may be locked.
+  int halvings_ = 0;
   std::string online_cpus_;
   uint64_t cgroup_inode_ = 0;
   bool has_kernel_stacks_ = true;

@@ -11,10 +11,6 @@ constexpr size_t kMaxCachedFiles = 2048;
 
 }  // namespace
 
-size_t SymbolCache::Entry::bytes() const {
-  return symbols.table.bytes() + (symbols.segments.size() * sizeof(FileSymbols::Segment));
-}
-
 const FileSymbols* SymbolCache::Find(uint64_t key, Nanos now) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return nullptr;

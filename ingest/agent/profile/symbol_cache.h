@@ -30,7 +30,7 @@ class SymbolCache {
     Nanos loaded = 0;
     Nanos used = 0;
 
-    size_t bytes() const;
+    size_t bytes() const { return symbols.bytes(); }
   };
 
   void Erase(uint64_t key);

@@ -1,6 +1,9 @@
 #include "ingest/agent/profile/symboliser.h"
 
+#include <elf.h>
 #include <malloc.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
 namespace fleetprof::agent {
 namespace {
@@ -14,6 +17,22 @@ constexpr Nanos kKernelRereadPause = 5 * kMinute;
 constexpr int kJitRestFactor = 200;
 // Files' times come from a coarse clock.
 constexpr Nanos kFileTimeSlack = kSecond;
+// Larger DWARF is left to the server.
+constexpr size_t kMaxDwarfBytes = size_t{16} << 20;
+
+// All 64-bit processes have the same.
+FileSymbols ReadOwnVdso() {
+  constexpr size_t kMaxBytes = size_t{256} << 10;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* const header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  const RegularFile file{Descriptor(memfd_create("vdso", MFD_CLOEXEC))};
+  if (header == nullptr || !file.descriptor) return {};
+  const std::string_view image(reinterpret_cast<const char*>(header),
+                               header->e_shoff + (size_t{header->e_shnum} * header->e_shentsize));
+  if (!file.descriptor.WriteAt(0, image)) return {};
+  return ReadElfSymbols(file, [](const std::string& /*build_id*/) { return std::vector<RegularFile>(); }, kMaxBytes,
+                        {.call_frames = true});
+}
 
 std::string RootOf(int32_t pid) { return fmt::format("/proc/{}/root", pid); }
 
@@ -43,7 +62,7 @@ bool NameFrame(const FileSymbols* symbols, uint64_t address, bool is_return, Pro
 }  // namespace
 
 Symboliser::Symboliser(size_t cache_bytes, std::vector<std::string> debug_directories, const std::string& root)
-    : debug_directories_(std::move(debug_directories)), root_(root + "/"), cache_(cache_bytes) {}
+    : debug_directories_(std::move(debug_directories)), root_(root + "/"), cache_(cache_bytes), vdso_(ReadOwnVdso()) {}
 
 void Symboliser::Begin(Nanos now) { now_ = now; }
 
@@ -57,7 +76,7 @@ size_t Symboliser::RoomIfInTime(size_t room) {
 }
 
 ProfileFrame Symboliser::KernelFrame(uint64_t ip, bool is_return) {
-  ProfileFrame frame{.file = "[kernel.kallsyms]", .ip = ip, .address = ip};
+  ProfileFrame frame{.file = kKernelFile, .ip = ip, .address = ip};
   if (!NameFrame(&kernel_, ip, is_return, frame) &&
       (!kernel_read_at_ || now_ - *kernel_read_at_ > kKernelRereadPause)) {
     kernel_ = {};
@@ -70,20 +89,37 @@ ProfileFrame Symboliser::KernelFrame(uint64_t ip, bool is_return) {
   return frame;
 }
 
-std::optional<ProfileFrame> Symboliser::UserFrame(SampledProcess& process, int32_t tid, uint64_t ip, bool is_return) {
-  MappedCode* const code = process.Find(ip - (is_return ? 1 : 0));
+std::optional<LoadedCode> Symboliser::FindCode(SampledProcess& process, int32_t tid, uint64_t address) {
+  MappedCode* const code = process.Find(address);
   if (code == nullptr) return std::nullopt;
-  ProfileFrame frame{.file = code->path, .ip = ip};
-  if (!code->path.empty()) frame.address = ip - code->range.start + code->range.offset;
-  const FileSymbols* const elf = code->range.inode == 0 ? nullptr : ElfSymbols(process, tid, *code);
-  if (elf != nullptr && !elf->segments.empty()) {
-    frame.build_id = elf->build_id;
-    frame.address = elf->AddressOf(frame.address.value_or(0));
-    NameFrame(elf, *frame.address, is_return, frame);
-  } else if (NameFrame(JitSymbols(process), ip, is_return, frame)) {
+  const FileSymbols* file = code->range.inode == 0 ? nullptr : ElfSymbols(process, tid, *code);
+  if (code->path == "[vdso]" && address > UINT32_MAX) file = &vdso_;
+  if (file == nullptr || file->segments.empty()) return LoadedCode();
+  return LoadedCode{file, address - file->AddressOf(address - code->range.start + code->range.offset)};
+}
+
+std::vector<ProfileFrame> Symboliser::UserFrames(SampledProcess& process, int32_t tid, NativeStack::Frame place) {
+  const std::optional<LoadedCode> loaded = FindCode(process, tid, place.instruction());
+  if (!loaded) return {{.ip = place.ip}};
+  const MappedCode& code = *process.Find(place.instruction());
+  ProfileFrame frame{.file = code.path, .ip = place.ip};
+  std::vector<ProfileFrame> frames;
+  if (const FileSymbols* const file = loaded->file) {
+    const uint64_t instruction = place.instruction() - loaded->bias;
+    frame.build_id = file->build_id;
+    for (const std::string_view name : file->inlines.Find(instruction))
+      frames.push_back({name, frame.file, frame.build_id});
+    if (!NameFrame(file, place.ip - loaded->bias, place.is_return, frame) && file->call_frames)
+      frame.function_address = file->call_frames->FunctionAt(instruction);
+    // Within the call, so that whoever names it later need not know whether it is one.
+    frame.address = instruction;
+  } else if (NameFrame(JitSymbols(process), place.ip, place.is_return, frame)) {
     frame.file = jit_path_;
+  } else if (!code.path.empty()) {
+    frame.address = place.ip - code.range.start + code.range.offset;
   }
-  return frame;
+  frames.push_back(frame);
+  return frames;
 }
 
 const FileSymbols* Symboliser::ElfSymbols(const SampledProcess& process, int32_t tid, MappedCode& code) {
@@ -97,8 +133,11 @@ const FileSymbols* Symboliser::ElfSymbols(const SampledProcess& process, int32_t
   code.was_opened = file.has_value();
   if (!file) return cached;
   const auto find_debug_files = [&](const std::string& build_id) { return OpenDebugFiles(process.pid, build_id); };
-  return &cache_.Load(code.key, *file, now_,
-                      [&](size_t room) { return ReadElfSymbols(*file, find_debug_files, RoomIfInTime(room)); });
+  return &cache_.Load(code.key, *file, now_, [&](size_t room) {
+    room = RoomIfInTime(room);
+    return ReadElfSymbols(*file, find_debug_files, room,
+                          {.call_frames = true, .max_dwarf_bytes = std::min(room, kMaxDwarfBytes)});
+  });
 }
 
 std::optional<RegularFile> Symboliser::OpenMapped(const SampledProcess& process, int32_t tid,

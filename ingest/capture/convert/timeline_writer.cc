@@ -21,7 +21,8 @@ constexpr size_t kKeptTextBytes = size_t{17} << 10;
 constexpr size_t kMaxDetailBytes = size_t{1} << 20;
 
 void AddCutText(pbf_writer& message, int field, std::string_view text) {
-  message.add_bytes(field, text.data(), std::min(text.size(), kKeptTextBytes));
+  text = text.substr(0, kKeptTextBytes);
+  message.add_bytes(field, text.data(), text.size());
 }
 
 // Its length is worked out first, since protozero would move the bytes.

@@ -259,9 +259,10 @@ class HtraceReader final : public SegmentReader {
 
 MaybeReader MakeHtraceReader(Lookahead& input, const ReadOptions& options) {
   if (input.Peek(SectionHeader::kMagic.size()) != SectionHeader::kMagic) return nullptr;
-  if (const size_t size = input.Peek(SectionHeader::kSize).size(); size < SectionHeader::kSize)
+  if (const size_t size = input.Peek(SectionHeader::kSize).size(); size < SectionHeader::kSize) {
     return Error(Code::kInvalidArgument, "the capture ends at byte {}, inside its {}-byte header", size,
                  SectionHeader::kSize);
+  }
   return std::make_unique<HtraceReader>(input, options.growing);
 }
 

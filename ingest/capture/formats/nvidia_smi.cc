@@ -68,9 +68,10 @@ struct SmiHeader {
       const auto* known = std::ranges::find(kSmiTracks, name, [](const auto& each) { return each.first; });
       const std::string_view unit = name.starts_with("temperature.") ? "C" : TakeUntil(field, ']');
       is_known |= known != kSmiTracks.end() && !unit.empty();
-      if (!unit.empty())
+      if (!unit.empty()) {
         header.AddCounter(known != kSmiTracks.end() ? std::string(known->second) : fmt::format("nvidia_smi.{}", name),
                           unit);
+      }
       header.columns.emplace_back(name);
     }
     return is_known ? std::optional(std::move(header)) : std::nullopt;

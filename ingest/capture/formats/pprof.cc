@@ -1,6 +1,6 @@
 // Turns a pprof file into segments of ProfileData. Its samples may come before what they refer to, so it is read whole.
 #include "ingest/capture/formats/formats.h"
-#include "ingest/capture/formats/pprof_file.h"
+#include "ingest/profile/pprof_file.h"
 #include "proto/envelope.h"
 #include "proto/profile_names.h"
 

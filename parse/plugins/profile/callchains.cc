@@ -18,30 +18,25 @@ constexpr size_t kMaxFileNameBytes = 255;
 Callchains::Callchains(Session& session) : session_(session), part_(session.part) {}
 
 void Callchains::Define(const pb::ProfileData& data) {
-  for (const pb::ProfileData::File& file : data.files()) DefineId(files_, file.id(), ReadFile(file), kMaxProfileIds);
+  for (const pb::ProfileData::File& file : data.files())
+    DefineId(ids_.files, file.id(), ReadFile(file), kMaxProfileIds);
   for (const pb::ProfileData::Frame& frame : data.frames())
-    DefineId(frames_, frame.id(), ReadFrame(frame), kMaxProfileIds);
+    DefineId(ids_.frames, frame.id(), ReadFrame(frame), kMaxProfileIds);
   std::vector<Frame> frames;
   for (const pb::ProfileData::Stack& stack : data.stacks()) {
     frames.clear();
     for (const uint32_t id : stack.frames()) {
-      const auto found = frames_.find(id);
-      if (found == frames_.end()) session_.stats.Lose(losses::kUndefinedStacks);
-      frames.push_back(found == frames_.end() ? UnknownFrame() : found->second);
+      const auto found = ids_.frames.find(id);
+      if (found == ids_.frames.end()) session_.stats.Lose(losses::kUndefinedStacks);
+      frames.push_back(found == ids_.frames.end() ? UnknownFrame() : found->second);
     }
     if (frames.empty()) frames.push_back(UnknownFrame());
-    DefineId(stacks_, stack.id(), WriteChain(frames), kMaxProfileIds);
+    DefineId(ids_.stacks, stack.id(), WriteChain(frames), kMaxProfileIds);
   }
 }
 
-void Callchains::ForgetIds() {
-  files_.clear();
-  frames_.clear();
-  stacks_.clear();
-}
-
 Cell Callchains::Of(uint32_t stack_id) {
-  if (const auto found = stacks_.find(stack_id); found != stacks_.end()) return found->second;
+  if (const auto found = ids_.stacks.find(stack_id); found != ids_.stacks.end()) return found->second;
   if (stack_id != 0) session_.stats.Lose(losses::kUndefinedStacks);
   return WriteChain(std::array{UnknownFrame()});
 }
@@ -61,13 +56,13 @@ Callchains::Frame Callchains::ReadFrame(const pb::ProfileData::Frame& sent) {
   }
   if (!sent.source_file().empty()) frame.source_file = part_.Intern(sent.source_file());
   if (sent.line() > 0) frame.line = sent.line();
-  const auto file = files_.find(sent.file());
-  const bool has_file = file != files_.end();
+  const auto file = ids_.files.find(sent.file());
+  const bool has_file = file != ids_.files.end();
   if (!has_file && sent.file() != 0) session_.stats.Lose(losses::kUndefinedStacks);
   if (!sent.function().empty()) {
     frame.name = part_.Intern(sent.function());
   } else if (has_file && sent.has_address()) {
-    frame.name = part_.Intern(fmt::format("{}+{:#x}", file->second.name, sent.address()));
+    frame.name = part_.Intern(fmt::format("{}+{:#x}", file->second.name, static_cast<uint64_t>(frame.address)));
   } else {
     frame.name = UnknownFrame().name;
   }
@@ -126,8 +121,8 @@ Cell Callchains::WriteChain(std::span<const Frame> frames) {
 
 size_t Callchains::memory_bytes() const {
   const auto bytes_of = []<typename Map>(const Map& map) { return map.capacity() * sizeof(typename Map::value_type); };
-  return bytes_of(files_) + (files_.size() * kMaxFileNameBytes) + bytes_of(frames_) + bytes_of(stacks_) +
-         bytes_of(file_rows_) + bytes_of(serials_) + bytes_of(chains_);
+  return bytes_of(ids_.files) + (ids_.files.size() * kMaxFileNameBytes) + bytes_of(ids_.frames) +
+         bytes_of(ids_.stacks) + bytes_of(file_rows_) + bytes_of(serials_) + bytes_of(chains_);
 }
 
 }  // namespace fleetprof::profile

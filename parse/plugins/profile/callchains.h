@@ -23,7 +23,13 @@ class Callchains {
   explicit Callchains(Session& session);
 
   void Define(const pb::ProfileData& data);
-  void ForgetIds();
+  void ForgetIds() { ids_ = {}; }
+  // Calls `use` with no id defined, and then has those from before again.
+  void WithOwnIds(const std::function<void()>& use) {
+    Ids others = std::exchange(ids_, {});
+    use();
+    ids_ = std::move(others);
+  }
   // An empty or undefined stack is one unknown frame, so that its samples still count in every total.
   Cell Of(uint32_t stack_id);
 
@@ -64,9 +70,12 @@ class Callchains {
 
   Session& session_;
   PartWriter& part_;
-  absl::flat_hash_map<uint32_t, File> files_;
-  absl::flat_hash_map<uint32_t, Frame> frames_;
-  absl::flat_hash_map<uint32_t, Cell> stacks_;
+  struct Ids {
+    absl::flat_hash_map<uint32_t, File> files;
+    absl::flat_hash_map<uint32_t, Frame> frames;
+    absl::flat_hash_map<uint32_t, Cell> stacks;
+  };
+  Ids ids_;
 
   // By path and build id; by file id, name and address; and by a 128-bit hash of the frames.
   absl::flat_hash_map<std::pair<Cell, Cell>, FileRows> file_rows_;

@@ -61,15 +61,25 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
 
   void Write(ProfileMessage& message) override {
     const pb::ProfileData& data = message.data;
+    if (data.stands_alone()) {
+      auto others = std::exchange(threads_, {});
+      callchains_.WithOwnIds([&] { WriteInScope(data); });
+      threads_ = std::move(others);
+      return;
+    }
     if (std::exchange(scope_, data.scope()) != data.scope()) {
       callchains_.ForgetIds();
       threads_.clear();
     }
+    WriteInScope(data);
+  }
+
+  void WriteInScope(const pb::ProfileData& data) {
     session_.stats.Lose(losses::kProfileSamplesLost, data.lost_samples());
     session_.stats.Lose(losses::kProfileNotesLost, data.lost_notes());
     session_.stats.Lose(losses::kStacksCut, data.cut_stacks());
     callchains_.Define(data);
-    for (const pb::ProfileData::Thread& thread : data.threads()) DefineThread(thread);
+    for (const pb::ProfileData::Thread& thread : data.threads()) DefineThread(thread, data.stands_alone());
     std::vector<ValueType> types;
     for (const pb::ProfileData::ValueType& type : data.value_types())
       types.push_back({part_.Intern(type.type()), part_.Intern(type.unit()), EventRow(type.event())});
@@ -120,8 +130,10 @@ class ProfileWriter final : public ApplierOf<ProfileMessage> {
     return true;
   }
 
-  void DefineThread(const pb::ProfileData::Thread& sent) {
+  void DefineThread(const pb::ProfileData::Thread& sent, bool may_lack_pid) {
     const Symbol process = InternUnlessEmpty(sent.process_name());
+    if (may_lack_pid && sent.pid() == 0)
+      return DefineId(threads_, sent.id(), Thread{.process = process}, kMaxProfileIds);
     DefineId(threads_, sent.id(), Thread{sent.pid(), sent.tid(), process}, kMaxProfileIds);
     ListThread(sent.pid(), sent.pid(), process);
     if (sent.tid() != sent.pid()) ListThread(sent.pid(), sent.tid(), InternUnlessEmpty(sent.name()));

@@ -44,7 +44,7 @@ const Table& CallchainTable() {
           Column::Int("file_id", "perf_files.file_id.").To(FilesTable, "file_id"),
           Column::Int("symbol_id", "perf_files.serial_id; -1 without a name or a file."),
           Column::Int("name", "The function, in data_dict.").To(DictionaryTable),
-          Column::Int("source_file_id", "From pprof: the source file, in data_dict.").To(DictionaryTable),
+          Column::Int("source_file_id", "From pprof or Python: the source file, in data_dict.").To(DictionaryTable),
           Column::Int("line_number", "And the line."),
           // Hidden, so that SELECT * is SmartPerf's.
           Column::Internal(Column::Symbol("frame_file", "")),
@@ -93,8 +93,8 @@ Schema Tables() {
   return {
       .tables = {&SampleTable(), &ValueTable(), &CallchainTable(), &FilesTable(), &PerfThreadTable(), &ReportTable()},
       .views = {{"perf_value",
-                 "A row for each sampled stack and value type. The agent's types are samples (count) and cpu "
-                 "(nanoseconds); files have their own. labels is a JSON object, or NULL.",
+                 "A row for each sampled stack and value type. The agent's types are samples (count), and cpu "
+                 "and off_cpu (nanoseconds); files have their own. labels is a JSON object, or NULL.",
                  fmt::format("SELECT ts, type, iif(unit = '{0}', 'count', unit) AS unit, callchain_id, pid, process, "
                              "iif(unit = '{0}', value / {1}.0, value) AS value, labels FROM _perf_value",
                              kMillionths, kMillion)},
@@ -103,11 +103,15 @@ Schema Tables() {
                  "and address, as libfoo.so+0x1a2b, or else [unknown].",
                  "SELECT callchain_id, depth, _frame_name AS name, _frame_file AS file, _frame_build_id AS build_id "
                  "FROM perf_callchain"}},
-      .stacks = {{"SELECT DISTINCT type, unit FROM _perf_value WHERE ts " + std::string(kInRange),
-                  "SELECT type, pid, process, callchain_id AS stack, value FROM _perf_value WHERE ts " +
-                      std::string(kInRange),
-                  "SELECT callchain_id, name, file FROM perf_frame",
-                  fmt::format("SELECT value FROM trace_config WHERE key = '{}'", kDefaultTypeSetting)}},
+      .stacks =
+          {{"SELECT DISTINCT type, unit FROM _perf_value WHERE ts " + std::string(kInRange),
+            "SELECT type, pid, process, callchain_id AS stack, value, ts FROM _perf_value WHERE ts " +
+                std::string(kInRange),
+            // The kernel is loaded at a random place, so its addresses are not those of its debug file.
+            "SELECT callchain_id, _frame_name, _frame_file, iif(_frame_file GLOB '[[]kernel*', NULL, _frame_build_id), "
+            "vaddr_in_file + offset_to_vaddr, symbol_id != -1 FROM perf_callchain",
+            fmt::format("SELECT value FROM trace_config WHERE key = '{}'", kDefaultTypeSetting),
+            /*has_snapshots=*/true}},
       .fleet_rows = {&samples}};
 }
 

@@ -141,9 +141,10 @@ class TimelineApplier final : public ApplierOf<Message> {
                               .detail = track.detail};
     WriteArgs(slice.argset);
     const RowId row = slices_.Add(slice);
-    if (is_open || event.async_id == kNull)
+    if (is_open || event.async_id == kNull) {
       nesting.Add(
           {row, ts, is_open ? Nesting::kOpen : end, slice.depth, is_open ? HashOfName(event) : 0, slice.argset});
+    }
     if (!is_open && slice.cookie == kNull) session_.processes.NoteClosedSlice(track.itid);
     if (track.flows_from != kNull) slices_.AddFlow(std::exchange(track.flows_from, kNull), row);
     WriteFlows(row);

@@ -22,9 +22,10 @@ class InternedStacks {
     added.set_mapping_iid(mapping->second);
     if (!is_new_file) return;
     interned_.add_mappings()->set_iid(mapping->second);
-    if (!file.empty())
+    if (!file.empty()) {
       interned_.mutable_mappings()->rbegin()->add_path_iids(
           AddText(*interned_.mutable_paths(), file.substr(file.starts_with('/') ? 1 : 0)));
+    }
   }
 
   const perfetto::Interned& interned() const { return interned_; }

@@ -224,9 +224,10 @@ class ChromeTraceReader final : public ConvertingReader {
     const bool is_cpu = event_.ArgNamed("Device Type") == "0";
     const std::string_view gpu = is_cpu ? "" : event_.ArgNamed("Device Id");
     const auto add = [&](std::string_view arg, std::string_view name) {
-      if (const std::optional<int64_t> bytes = ParseInt(event_.ArgNamed(arg)))
+      if (const std::optional<int64_t> bytes = ParseInt(event_.ArgNamed(arg))) {
         timeline_.AddSample(timeline_.CounterOf({.name = name, .unit = tracks::kBytes, .pid = pid_, .gpu = gpu}), time,
                             *bytes);
+      }
     };
     add("Total Allocated", is_cpu ? "torch.cpu.allocated" : tracks::kGpuProcessMemory);
     if (!is_cpu) add("Total Reserved", "torch.gpu.reserved");

@@ -72,7 +72,7 @@ class CpuProfileReader final : public ConvertingReader {
     // V8 counts lines from 0.
     node.line = Scaled(frame["lineNumber"].number.value_or(-1) + 1, 1).value_or(0);
     node.hits = Scaled(value["hitCount"].number.value_or(0), 1).value_or(0);
-    if (value["parent"].whole) node.parent = *value["parent"].whole;
+    if (value["parent"].whole) node.parent = value["parent"].whole;
     if (!value["children"].items) return;
     for (const JsonValue& child : *value["children"].items) {
       if (child.whole && nodes_.size() < kMaxNodes) nodes_[*child.whole].parent = id;
@@ -97,9 +97,10 @@ class CpuProfileReader final : public ConvertingReader {
     frames_.clear();
     for (auto found = nodes_.find(id); found != nodes_.end() && frames_.size() <= kMaxStackFrames;) {
       const Node& node = found->second;
-      if (node.parent || node.function != "(root)")
+      if (node.parent || node.function != "(root)") {
         frames_.push_back(
             encoder_.Frame({.function = node.function, .file = node.url, .source_file = node.url, .line = node.line}));
+      }
       found = node.parent ? nodes_.find(*node.parent) : nodes_.end();
     }
     encoder_.Add({.frames = frames_, .values = {&count, 1}, .time = time_});

@@ -113,9 +113,10 @@ class PerfDataReader final : public ConvertingReader {
     const auto sample = fields.Take<PerfFile::Sample>();
     const PerfFile::Event& event = file_.events()[sample.event];
     std::optional<uint32_t>& type = types_[sample.event];
-    if (!type)
+    if (!type) {
       type = TypeOfPerfEvent(encoder_, event.name,
                              event.attr.freq == 0 || (event.attr.sample_type & PERF_SAMPLE_PERIOD) != 0);
+    }
     has_too_many_events_ |= !type;
     if (!type) return;
     ips_.clear();

@@ -260,9 +260,10 @@ void PerfFile::ReadFeatures() {
     if (is_there) features_[feature] = input_.Take(size);
     is_whole &= is_there;
   }
-  if (!is_whole)
+  if (!is_whole) {
     out_.AddDamage("the names at the end of the perf.data file are cut, or over the limit of 128 MiB",
                    input_.position());
+  }
 }
 
 void PerfFile::NameEvents() {

@@ -31,13 +31,14 @@ class StackSamples {
     const uint32_t thread =
         encoder_.Thread(sample.pid(), sample.tid(), NameOf(sample.tid(), false), NameOf(sample.pid(), true));
     const auto add = [&](std::optional<uint32_t> type, int64_t value) {
-      if (type)
+      if (type) {
         encoder_.Add({.frames = frames_,
                       .values = {&value, 1},
                       .time = time,
                       .thread = thread,
                       .cpu = sample.cpu(),
                       .only_type = type});
+      }
     };
     const perfetto::Defaults::Timebase& timebase = sequence.defaults.samples().timebase();
     const bool is_clock = timebase.counter() == 1 || timebase.name().find("-clock") != std::string::npos;

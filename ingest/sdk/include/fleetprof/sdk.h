@@ -125,6 +125,18 @@ inline constexpr std::string_view kGraphTag = "vm_graph_desc_info";
 inline constexpr std::string_view kPointTag = "vm_point";
 inline constexpr size_t kMaxTagBytes = 63;
 
+// An amount that belongs to a stack of an interpreter, such as the bytes that it has allocated.
+struct StackAmount {
+  struct Frame {
+    std::string function;
+    std::string file;
+    int32_t line = 0;
+  };
+  // Innermost first.
+  std::vector<Frame> frames;
+  int64_t value = 0;
+};
+
 struct Options {
   // Lets a later library tell which members a program knew.
   size_t size = sizeof(Options);
@@ -180,6 +192,9 @@ class Session {
   // Sends each descriptor's line in chunks of at most 1,024 bytes. Takes all or none.
   Status Report(uint32_t device_id, std::string_view tag, const std::vector<Descriptor>& descriptors);
   Status Stop();
+
+  // Adds them, as of now, to the profile of that type. It does not wait.
+  Status ReportStacks(std::string_view type, std::string_view unit, const std::vector<StackAmount>& stacks);
 
  private:
   class Running;

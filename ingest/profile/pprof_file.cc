@@ -1,4 +1,4 @@
-#include "ingest/capture/formats/pprof_file.h"
+#include "ingest/profile/pprof_file.h"
 
 #include <array>
 
