@@ -187,6 +187,25 @@ def test_nvidia_smi_without_units_times_or_a_whole_last_line(load):
     assert place.sql("s", query) == [("gpu=0", 10, 0), ("gpu=1", 20, 0), ("gpu=0", 30, 1)]
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_nvidia_smi_as_a_spreadsheet_saves_it(separator, load):
+    text = "index|memory.used [MiB]|power.draw [W]\r\n0|10|71,5\r\n1|20|\r\n||\r\n".replace("|", separator)
+    assert load(text).sql("s", "SELECT labels, value FROM counter ORDER BY 2") == [
+        ("gpu=0", 71.5),
+        ("gpu=0", 10 * MIB),
+        ("gpu=1", 20 * MIB),
+    ]
+
+
+def test_whole_numbers_in_json_may_have_a_point(load):
+    profile = {"type": "sampled", "unit": "none", "samples": [[0.0, 1.0]], "weights": [3.0]}
+    frames = [{"name": "main"}, {"name": "work"}]
+    place = load(json.dumps({"shared": {"frames": frames}, "profiles": [profile]}))
+    assert place.sql("s", "SELECT name FROM perf_frame ORDER BY 1") == [("main",), ("work",)]
+    place = load(json.dumps([{"ph": "X", "name": "a", "pid": 7.0, "tid": 8.0, "ts": 1.0, "dur": 1.0}]))
+    assert place.sql("s", "SELECT tid FROM callstack JOIN thread ON thread.id = callid") == [(8,)]
+
+
 def test_nvidia_smi_can_be_followed(server):
     command = [BINARY, "publish", "-", "--follow", "--session", "smi", *server.where]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=ENVIRONMENT, bufsize=0) as publisher:

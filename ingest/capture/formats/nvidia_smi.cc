@@ -30,12 +30,14 @@ constexpr auto kSmiTracks = std::to_array<std::pair<std::string_view, std::strin
     {"used_memory", tracks::kGpuProcessMemory},
 });
 
-// It quotes nothing, but a spreadsheet that has saved the file does.
-std::vector<std::string_view> SplitCsv(std::string_view line) {
+// It writes the first, and quotes nothing. A spreadsheet that has saved the file may differ in both.
+constexpr std::string_view kCsvSeparators = ",;\t";
+
+std::vector<std::string_view> SplitCsv(std::string_view line, char separator) {
   std::vector<std::string_view> fields;
   for (bool has_more = true; has_more;) {
-    has_more = line.find(',') != std::string_view::npos;
-    fields.push_back(TakeUntil(line, ','));
+    has_more = line.find(separator) != std::string_view::npos;
+    fields.push_back(TakeUntil(line, separator));
   }
   return fields;
 }
@@ -55,6 +57,7 @@ struct SmiHeader {
     int64_t factor = 0;
   };
 
+  char separator = ',';
   std::vector<std::string> columns;
   std::vector<Counter> counters;
 
@@ -62,7 +65,9 @@ struct SmiHeader {
   static std::optional<SmiHeader> Parse(std::string_view line) {
     SmiHeader header;
     bool is_known = false;
-    for (std::string_view field : SplitCsv(line)) {
+    if (const size_t first = line.find_first_of(kCsvSeparators); first != std::string_view::npos)
+      header.separator = line[first];
+    for (std::string_view field : SplitCsv(line, header.separator)) {
       field = Unquoted(field);
       const std::string_view name = Trim(TakeUntil(field, '['));
       const auto* known = std::ranges::find(kSmiTracks, name, [](const auto& each) { return each.first; });
@@ -121,8 +126,9 @@ class NvidiaSmiReader final : public ConvertingReader {
 
   // Returns what is wrong with it, if anything.
   std::string_view AddLine(std::string_view whole) {
-    const std::string_view line = Trim(whole);
-    if (line.empty()) return {};
+    // Tabs at its ends may stand between empty fields.
+    const std::string_view line = whole.substr(0, whole.find_last_not_of("\r\n") + 1);
+    if (line.find_first_not_of(",;\t \r") == std::string_view::npos) return {};
     if (whole.size() > kMaxCsvLineBytes) return "a line is over the limit of 64 KiB";
     // Each run of nvidia-smi that appends to the log writes one.
     if (std::optional<SmiHeader> header =
@@ -132,8 +138,8 @@ class NvidiaSmiReader final : public ConvertingReader {
       header_ = *std::move(header);
       return {};
     }
-    std::vector<std::string_view> fields = SplitCsv(line);
-    // Only a name can have commas.
+    std::vector<std::string_view> fields = SplitCsv(line, header_.separator);
+    // Only a name can have separators.
     if (const std::optional<size_t> name = header_.Find({"process_name", "name"});
         name && fields.size() > header_.columns.size()) {
       const auto last = fields.begin() + *name + (fields.size() - header_.columns.size());
@@ -170,7 +176,9 @@ class NvidiaSmiReader final : public ConvertingReader {
     for (const SmiHeader::Counter& counter : header_.counters) {
       std::string_view text = fields[counter.column];
       // Anything else, such as [N/A], is no sample.
-      const std::optional<double> value = ParseReal(TakeUntil(text, ' '));
+      std::string number(TakeUntil(text, ' '));
+      std::ranges::replace(number, ',', '.');
+      const std::optional<double> value = ParseReal(number);
       if (!value) continue;
       const TrackId track = timeline_.CounterOf({.name = counter.name,
                                                  .unit = counter.unit,

@@ -31,6 +31,8 @@ std::optional<CounterValue> ParseCounterValue(std::string_view text) {
 class ChromeOwners {
  public:
   int32_t IdOf(std::string_view text) {
+    // As from a table of floats.
+    if (text.ends_with(".0") && ParseInt(text.substr(0, text.size() - 2))) text.remove_suffix(2);
     const int64_t number = ParseInt(text).value_or(0);
     if (number > 0 && number < kFirstMadeUp) return static_cast<int32_t>(number);
     text = text.substr(0, kLongestWord);

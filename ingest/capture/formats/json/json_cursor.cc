@@ -31,7 +31,10 @@ struct ValueHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, ValueHandl
   bool Uint64(uint64_t value) {
     return value <= INT64_MAX ? Int64(static_cast<int64_t>(value)) : Double(static_cast<double>(value));
   }
-  bool Double(double value) { return Add({.number = value}); }
+  bool Double(double value) {
+    const bool is_whole = std::abs(value) < 0x1p53 && value == std::floor(value);
+    return is_whole ? Int64(static_cast<int64_t>(value)) : Add({.number = value});
+  }
   bool String(const char* start, rapidjson::SizeType size, bool /*copy*/) { return Add({.text = {start, size}}); }
   bool Key(const char* start, rapidjson::SizeType size, bool /*copy*/) {
     key.assign(start, size);
