@@ -82,9 +82,11 @@ absl::StatusOr<std::vector<std::string>> PprofToMessages(std::string_view bytes,
     if (field.number != PprofFile::kSampleField) continue;
     FP_RETURN_IF_ERROR(Within("a sample cannot be read", file.ReadSample(field.bytes, sample)));
     std::vector<int64_t> values;
+    values.reserve(kept.size());
     for (const size_t type : kept) values.push_back(sample.values[type]);
     if (std::ranges::count(values, 0) == std::ssize(values)) continue;
     std::vector<uint32_t> frames;
+    frames.reserve(sample.frames.size());
     for (const ProfileFrame& frame : sample.frames) frames.push_back(encoder.Frame(frame));
     encoder.Add({.frames = frames,
                  .values = values,

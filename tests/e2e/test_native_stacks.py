@@ -54,7 +54,7 @@ def test_debians_programs_reach_their_entry_and_perf_agrees(name, sample, server
         "sqlite3": [":memory:", f"{ROWS} SELECT count(DISTINCT printf('%x', i * 7919 % 1000003)) FROM n"],
         "python3": [
             "-c",
-            "import os, zlib\nfor _ in range(250):"
+            "import os, zlib\nfor _ in range(700):"
             " compile(t := open(os.__file__, 'rb').read(), '', 'exec'), zlib.compress(t)",
         ],
     }
