@@ -482,12 +482,13 @@ paths:
       summary: 'SQL over the fleet, or on sessions'
       description: >-
         The answer streams. A query that fails after its first row has status 200, with `error` and `complete: false`.
-        CSV cannot say so: it has an error's status instead, or is cut off. Closing the connection cancels the query.
+        CSV and Parquet cannot say so: they have an error's status instead, or are cut off. Parquet is for the fleet
+        tables, and has no limit on rows. Closing the connection cancels the query.
       parameters:
         - name: format
           in: query
           description: The answer's format.
-          schema: {type: string, enum: [json, jsonl, csv], default: json}
+          schema: {type: string, enum: [json, jsonl, csv, parquet], default: json}
         - {$ref: '#/components/parameters/wait'}
       requestBody:
         required: true
@@ -500,6 +501,7 @@ paths:
           content:
             application/json: {schema: {$ref: '#/components/schemas/SqlAnswer'}}
             application/jsonl: {}
+            application/vnd.apache.parquet: {}
             text/csv: {schema: {type: string}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '404': {$ref: '#/components/responses/NotFound'}
@@ -1478,7 +1480,7 @@ components:
           description: 'One statement that reads. Unless session is given, rows start with session_id and device.'
         each_session: {type: boolean, description: 'Runs the query as for `session`, on each chosen session.'}
         fleet_tables: {type: boolean, description: 'With `session`: the fleet tables, with only its rows.'}
-        allow_incomplete: {type: boolean, description: Gives CSV even if some data is missing.}
+        allow_incomplete: {type: boolean, description: Gives CSV or Parquet even if some data is missing.}
         reduce: {type: string, description: 'Does so too, and then runs this on the table `results`, with all their rows.'}
         session: {type: string}
         device: {type: [string, array], items: {type: string}}

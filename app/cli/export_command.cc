@@ -2,6 +2,7 @@
 
 #include "app/cli/api_client.h"
 #include "app/cli/output_file.h"
+#include "app/cli/parquet_export.h"
 
 namespace fleetprof {
 namespace {
@@ -10,6 +11,8 @@ using Json = nlohmann::ordered_json;
 
 absl::StatusOr<Exit> RunExport(const Arguments& arguments) {
   FP_RETURN_IF_ERROR(arguments.Required("format").status());
+  if (arguments.Text("format") == "parquet") return ExportParquet(arguments);
+  if (arguments.Switch("follow") || arguments.Switch("all")) return UsageError("--follow and --all are for parquet");
   if (!arguments.Has("session") && !arguments.Has("device"))
     return UsageError("give --session, or for perfetto --device");
   FP_ASSIGN_OR_RETURN(const std::string output, arguments.Required("output"));
@@ -26,18 +29,20 @@ absl::StatusOr<Exit> RunExport(const Arguments& arguments) {
 }  // namespace
 
 Command ExportCommand() {
-  return {"export", "Write a session, or a device's timeline, as a file for other tools.",
-          Join({{{"session", "ID", "The session, as ID or ID@INSTANCE."},
-                 {"format", "FORMAT", "sqlite, perfetto, pprof, csv or json."},
-                 {"output", "FILE", "Where to write it; - is standard output."},
-                 {"table", "NAME", "For csv and json. Default: counter for csv, and every table for json"},
-                 {"type", "TYPE", "For pprof, as in `fleetprof profile`."},
-                 {"part", "N", "Of a session that went on after it was sealed, from 1."},
-                 {"timeout", "TIME", "Ends an export that takes longer.", "10m"}},
-                SelectorFlags(),
-                ApiClient::WhereFlags(),
-                {CatchUpFlag()}}),
-          RunExport};
+  return {
+      "export", "Write a session, a device's timeline or the fleet tables as files for other tools.",
+      Join({{{"format", "FORMAT", "sqlite, perfetto, pprof, csv, json or parquet."},
+             {"output", "PATH", "The file to write, or - for standard output. For parquet, a directory."},
+             {"follow", "", "For parquet: keeps the directory current, until it is stopped.", "", Flag::Kind::kSwitch},
+             {"interval", "TIME", "With --follow: the pause between two updates.", "1m"},
+             {"table", "NAME", "For csv and json. Default: counter for csv, and every table for json"},
+             {"type", "TYPE", "For pprof, as in `fleetprof profile`."},
+             {"part", "N", "Of a session that went on after it was sealed, from 1."},
+             {"timeout", "TIME", "Ends an export if one file takes longer.", "10m"}},
+            ChoiceFlags(),
+            ApiClient::WhereFlags(),
+            {CatchUpFlag()}}),
+      RunExport};
 }
 
 }  // namespace fleetprof

@@ -11,13 +11,8 @@
 
 namespace fleetprof {
 
-absl::Status WriteOutput(const std::string& path, mode_t mode,
-                         const std::function<absl::Status(const ByteSink&)>& fill) {
-  if (path == "-") return fill(PrintResult);
-  std::error_code ignored;
-  if (std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
-    return UsageError(fmt::format("{} is no regular file; --output - writes to standard output", path));
-  const std::string partial = fmt::format("{}.{}.part", path, RandomHex(6));
+absl::StatusOr<uint64_t> WriteThenRename(const std::string& partial, const std::string& path, mode_t mode,
+                                         const std::function<absl::Status(const ByteSink&)>& fill) {
   Descriptor file;
   const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
   uint64_t size = 0;
@@ -31,6 +26,17 @@ absl::Status WriteOutput(const std::string& path, mode_t mode,
   FP_RETURN_IF_ERROR(write(""));
   if (fsync(file.get()) != 0) return ErrnoError("write", path);
   if (rename(partial.c_str(), path.c_str()) != 0) return ErrnoError("replace", path);
+  return size;
+}
+
+absl::Status WriteOutput(const std::string& path, mode_t mode,
+                         const std::function<absl::Status(const ByteSink&)>& fill) {
+  if (path == "-") return fill(PrintResult);
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
+    return UsageError(fmt::format("{} is no regular file; --output - writes to standard output", path));
+  FP_ASSIGN_OR_RETURN(const uint64_t size,
+                      WriteThenRename(fmt::format("{}.{}.part", path, RandomHex(6)), path, mode, fill));
   return PrintResult(fmt::format("wrote {}: {}\n", Printable(path), FormatBytes(size)));
 }
 

@@ -52,17 +52,36 @@ absl::StatusOr<bool> IsOfFleetTables(const HttpRequest& request) {
   return is_asked_for || (!is_for_each && !request.Find("session"));
 }
 
+absl::Status CannotSayIncomplete(std::string_view format, const Coverage& coverage) {
+  return Error(Code::kUnavailable, "{} cannot say that the answer is incomplete, so ask for JSON: {}", format,
+               coverage.missing[0].message);
+}
+
+absl::StatusOr<HttpReply> ReplyWithParquet(const QueryService& queries, EnginePool& engines, const HttpRequest& http,
+                                           const SqlQuestion& question, const Watchdog& watchdog,
+                                           bool allows_incomplete) {
+  StreamedReply reply(http, DownloadReply("result.parquet", "application/vnd.apache.parquet", nullptr), &watchdog);
+  FP_ASSIGN_OR_RETURN(const Coverage coverage, RunFleetSqlToParquet(queries, engines, question, watchdog,
+                                                                    std::bind_front(&StreamedReply::Write, &reply)));
+  if (!coverage.complete() && !allows_incomplete) return CannotSayIncomplete("Parquet", coverage);
+  return reply.Finish();
+}
+
 absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, EnginePool& engines, const HttpRequest& http) {
   using enum ResultWriter::Format;
   const std::string name = http.Find("format").value_or("json");
-  if (name != "json" && name != "jsonl" && name != "csv")
-    return Error(Code::kInvalidArgument, "format is '{}'; use json, jsonl or csv", name);
+  if (name != "json" && name != "jsonl" && name != "csv" && name != "parquet")
+    return Error(Code::kInvalidArgument, "format is '{}'; use json, jsonl, csv or parquet", name);
   const ResultWriter::Format format = name == "json" ? kJson : (name == "csv" ? kCsv : kJsonLines);
   FP_ASSIGN_OR_RETURN(const HttpRequest request, ReadSqlBody(http));
   FP_ASSIGN_OR_RETURN(const SqlQuestion question, ReadSqlQuestion(request));
   FP_ASSIGN_OR_RETURN(const Watchdog watchdog, ReadWatchdog(request));
   FP_ASSIGN_OR_RETURN(const bool is_of_fleet, IsOfFleetTables(request));
   FP_ASSIGN_OR_RETURN(const bool allows_incomplete, ReadSwitch(request, "allow_incomplete"));
+  if (name == "parquet") {
+    return is_of_fleet ? ReplyWithParquet(queries, engines, http, question, watchdog, allows_incomplete)
+                       : absl::InvalidArgumentError("parquet is for queries over the fleet tables");
+  }
 
   StreamedReply reply(http,
                       format == kCsv ? DownloadReply("result.csv", "text/csv; charset=utf-8", nullptr)
@@ -78,10 +97,7 @@ absl::StatusOr<HttpReply> RunSqlRoute(const QueryService& queries, EnginePool& e
   const absl::StatusOr<Coverage> coverage =
       is_of_fleet ? RunFleetSql(queries, engines, question, watchdog, write) : queries.Sql(question, watchdog, write);
   if (!coverage.ok() && (!has_rows || format == kCsv || absl::IsCancelled(coverage.status()))) return coverage.status();
-  if (format == kCsv && !coverage->complete() && !allows_incomplete) {
-    return Error(Code::kUnavailable, "CSV cannot say that the answer is incomplete, so ask for JSON: {}",
-                 coverage->missing[0].message);
-  }
+  if (format == kCsv && !coverage->complete() && !allows_incomplete) return CannotSayIncomplete("CSV", *coverage);
   FP_RETURN_IF_ERROR(writer.Finish([&](JsonWriter& json) {
     if (!coverage.ok()) WriteError(coverage.status(), json);
     WriteCoverage(coverage.value_or(Coverage{now, {{"rows", MessageOf(coverage.status())}}}), json);

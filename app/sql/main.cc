@@ -28,6 +28,12 @@ absl::Status Answer(const duck::EngineOptions& options, duck::Engine& engine, co
     channels.emplace_back(Descriptor(kFirstEngineChannel + i));
   // DuckDB's threads may outlast a query that has failed.
   static duck::Supply supply(SessionSchema(), std::move(input), std::move(channels));
+  if (query.as_parquet()) {
+    return engine.WriteParquet(supply, [&](std::string_view piece) {
+      news.set_parquet(std::string(piece));
+      control.Send(news);
+    });
+  }
   return engine.Run(supply, [&](const pb::SqlResult& rows) {
     *news.mutable_rows() = rows;
     return control.Send(news) ? absl::OkStatus() : gone;

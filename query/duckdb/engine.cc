@@ -2,8 +2,13 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <nlohmann/json.hpp>
 
+#include <thread>
+
+#include "base/files.h"
 #include "query/duckdb/statement_check.h"
 #include "store/schema/core_tables.h"
 
@@ -196,6 +201,27 @@ absl::Status Engine::Run(Supply& supply, const RowSink& sink) {
     return results_->Add(chunk, sink);
   }));
   return has_rows ? absl::OkStatus() : sink(results_->header());
+}
+
+absl::Status Engine::WriteParquet(Supply& supply, const std::function<void(std::string_view)>& sink) {
+  supply_ = &supply;
+  // DuckDB may write only where it spills. Through a pipe, the file takes no room there.
+  const std::string path = options_.spill_directory + "/result.parquet";
+  FP_RETURN_IF_ERROR(MakePrivateDirectory(options_.spill_directory));
+  if (mkfifo(path.c_str(), 0600) != 0) return ErrnoError("create", path);
+  std::jthread reader;
+  // The reader sees the end once this is closed, even if DuckDB has never opened the pipe.
+  const Descriptor holder(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  Descriptor pipe(holder ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  if (!pipe) return ErrnoError("open", path);
+  reader = std::jthread([&sink, pipe = std::move(pipe)] {
+    std::string piece(size_t{64} << 10, '\0');
+    for (ssize_t size = 0; (size = read(pipe.get(), piece.data(), piece.size())) > 0;)
+      sink(std::string_view(piece).substr(0, size));
+  });
+  return Execute(fmt::format("COPY (FROM query({})) TO {} (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false)",
+                             SqlText(sql_), SqlText(path)),
+                 Ignore);
 }
 
 }  // namespace fleetprof::duck

@@ -25,6 +25,8 @@ class Engine {
   absl::StatusOr<pb::EngineNeeds> Prepare(const std::string& sql);
   // The sink is called at least once.
   absl::Status Run(Supply& supply, const RowSink& sink);
+  // In its place. The sink is called from another thread.
+  absl::Status WriteParquet(Supply& supply, const std::function<void(std::string_view)>& sink);
 
  private:
   struct Binding {

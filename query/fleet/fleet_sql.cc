@@ -9,6 +9,8 @@
 namespace fleetprof {
 namespace {
 
+using NewsSink = std::function<absl::Status(const pb::EngineNews&)>;
+
 // One run of the query, by one engine.
 class Conversation {
  public:
@@ -17,9 +19,10 @@ class Conversation {
           engines.Watch(*engine_, watchdog, stop);
         }) {}
 
-  absl::StatusOr<pb::EngineNeeds> Begin(const std::string& sql) {
+  absl::StatusOr<pb::EngineNeeds> Begin(const std::string& sql, bool as_parquet) {
     pb::EngineQuery query;
     query.set_sql(sql);
+    query.set_as_parquet(as_parquet);
     engine_->channels()[0].Send(query);
     FP_ASSIGN_OR_RETURN(const pb::EngineNews news, Listen());
     return news.needs();
@@ -27,7 +30,7 @@ class Conversation {
 
   // `reading` is null if the query reads no session. With `may_give_up`, it ends without a row if a source has failed
   // by then, so that the query can run again.
-  absl::Status Finish(pb::EngineInput input, Reading* reading, bool may_give_up, const RowSink& sink) {
+  absl::Status Finish(pb::EngineInput input, Reading* reading, bool may_give_up, const NewsSink& sink) {
     std::vector<std::jthread> suppliers;
     const absl::Cleanup end_suppliers = [this] { engine_->Kill(absl::OkStatus()); };
     if (reading != nullptr) {
@@ -40,7 +43,7 @@ class Conversation {
       FP_ASSIGN_OR_RETURN(const pb::EngineNews news, Listen());
       if (news.has_end() || (may_give_up && reading->has_failed())) return absl::OkStatus();
       if (reading != nullptr) reading->Commit();
-      FP_RETURN_IF_ERROR(sink(news.rows()));
+      FP_RETURN_IF_ERROR(sink(news));
     }
   }
 
@@ -110,15 +113,13 @@ absl::StatusOr<Coverage> AddDevices(const QueryService& queries, const Scope& sc
   return std::move(fleet.coverage);
 }
 
-}  // namespace
-
-absl::StatusOr<Coverage> RunFleetSql(const QueryService& queries, EnginePool& engines, const SqlQuestion& question,
-                                     const Watchdog& watchdog, const RowSink& sink) {
+absl::StatusOr<Coverage> Converse(const QueryService& queries, EnginePool& engines, const SqlQuestion& question,
+                                  bool as_parquet, const Watchdog& watchdog, const NewsSink& sink) {
   const absl::Cleanup start_spare = [&] { engines.StartSpare(); };
   std::optional<Conversation> conversation;
   const auto begin = [&]() -> absl::StatusOr<pb::EngineNeeds> {
     FP_ASSIGN_OR_RETURN(std::unique_ptr<EngineProcess> engine, engines.Take());
-    return conversation.emplace(engines, std::move(engine), watchdog).Begin(question.sql);
+    return conversation.emplace(engines, std::move(engine), watchdog).Begin(question.sql, as_parquet);
   };
   FP_ASSIGN_OR_RETURN(const pb::EngineNeeds needs, begin());
   pb::EngineInput input;
@@ -126,21 +127,36 @@ absl::StatusOr<Coverage> RunFleetSql(const QueryService& queries, EnginePool& en
   input.set_to_ns(RangeOf(question.scope.selector).to);
   FP_ASSIGN_OR_RETURN(Coverage of_devices,
                       needs.devices() ? AddDevices(queries, question.scope, input) : Coverage{UnixNow()});
-  const RowSink limited = WithRowLimit(question.max_rows, sink);
   if (!needs.has_sessions()) {
-    FP_RETURN_IF_ERROR(conversation->Finish(input, nullptr, /*may_give_up=*/false, limited));
+    FP_RETURN_IF_ERROR(conversation->Finish(input, nullptr, /*may_give_up=*/false, sink));
     return of_devices;
   }
   bool is_first = true;
   const auto run = [&](Reading& reading) {
     if (!is_first) FP_RETURN_IF_ERROR(begin().status());
-    return conversation->Finish(input, &reading, std::exchange(is_first, false), limited);
+    return conversation->Finish(input, &reading, std::exchange(is_first, false), sink);
   };
   FP_ASSIGN_OR_RETURN(Coverage coverage,
                       queries.Read(Narrowed(question.scope, needs.sessions()),
                                    needs.only_counters() ? Reader::Need::kSamples : Reader::Need::kTables, run));
   coverage.Add(of_devices);
   return coverage;
+}
+
+}  // namespace
+
+absl::StatusOr<Coverage> RunFleetSql(const QueryService& queries, EnginePool& engines, const SqlQuestion& question,
+                                     const Watchdog& watchdog, const RowSink& sink) {
+  const RowSink limited = WithRowLimit(question.max_rows, sink);
+  return Converse(queries, engines, question, /*as_parquet=*/false, watchdog,
+                  [&](const pb::EngineNews& news) { return limited(news.rows()); });
+}
+
+absl::StatusOr<Coverage> RunFleetSqlToParquet(const QueryService& queries, EnginePool& engines,
+                                              const SqlQuestion& question, const Watchdog& watchdog,
+                                              const std::function<absl::Status(std::string_view)>& sink) {
+  return Converse(queries, engines, question, /*as_parquet=*/true, watchdog,
+                  [&](const pb::EngineNews& news) { return sink(news.parquet()); });
 }
 
 }  // namespace fleetprof

@@ -11,4 +11,9 @@ namespace fleetprof {
 absl::StatusOr<Coverage> RunFleetSql(const QueryService& queries, EnginePool& engines, const SqlQuestion& question,
                                      const Watchdog& watchdog, const RowSink& sink);
 
+// The same as a Parquet file, with no limit on rows.
+absl::StatusOr<Coverage> RunFleetSqlToParquet(const QueryService& queries, EnginePool& engines,
+                                              const SqlQuestion& question, const Watchdog& watchdog,
+                                              const std::function<absl::Status(std::string_view)>& sink);
+
 }  // namespace fleetprof

@@ -125,7 +125,7 @@ def test_choices_limits_and_required_parameters_are_the_servers(server, generate
     needed |= {"lane": "cpu:0", "from": 0, "to": "now"}
     for (_, path), operation in OPERATIONS.items():
         parameters = parameters_of(operation, "query")
-        body = {"/api/v1/sql": {"session": "s", "sql": "SELECT 1"}, "/api/v1/read": EMPTY_READ}.get(path)
+        body = {"/api/v1/sql": {"sql": "SELECT 1"}, "/api/v1/read": EMPTY_READ}.get(path)
         base = {name: needed[name] for name, each in parameters.items() if each.get("required")} | {"wait": 30}
         base = {name: value for name, value in (base | {"baseline": "build=1"}).items() if name in parameters}
         for name, parameter in parameters.items():
@@ -195,6 +195,7 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     query = {"session": "imported", "sql": "SELECT 1, 1.5, 'a', NULL, x'00'"}
     for name in ("json", "jsonl", "csv"):
         assert ask("/api/v1/sql", body=query, format=name)
+    assert ask("/api/v1/sql", body={"sql": "FROM session"}, format="parquet").endswith(b"PAR1")
     many = {"device": ["phone"], "label": "build=1", "from": "-1h", "sql": "SELECT * FROM counter", "max_rows": 2}
     assert ask("/api/v1/sql", body=many)["error"]["code"] == "resource_exhausted"
     assert ask("/api/v1/status")["workers"] and ask("/api/v1/schema")["tables"]
