@@ -46,8 +46,8 @@ absl::StatusOr<ParquetDirectory> ParquetDirectory::Open(const std::filesystem::p
                                 : ErrnoError("lock", root);
   }
   unlink((state / "partial").c_str());
-  if (access((state / "settings").c_str(), F_OK) != 0)
-    FP_RETURN_IF_ERROR(ReplaceFile(state / "settings", settings, 0666));
+  FP_ASSIGN_OR_RETURN(const auto versions, opened.ListVersions());
+  if (versions.empty()) FP_RETURN_IF_ERROR(ReplaceFile(state / "settings", settings, 0666));
   FP_ASSIGN_OR_RETURN(opened.settings_, ReadFile(state / "settings"));
   return opened;
 }
@@ -73,7 +73,7 @@ absl::StatusOr<uint64_t> ParquetDirectory::Write(const std::string& directory, c
 
 absl::StatusOr<uint64_t> ParquetDirectory::Replace(const std::string& batch, const std::string& version,
                                                    const std::map<std::string, Fill>& files) const {
-  FP_RETURN_IF_ERROR(ReplaceFile(VersionFile(root_, batch), "", 0666));
+  FP_RETURN_IF_ERROR(ReplaceFile(VersionFile(root_, batch), version.substr(0, version.find(' ')), 0666));
   uint64_t bytes = 0;
   for (const auto& [directory, fill] : files) {
     FP_ASSIGN_OR_RETURN(const uint64_t written, Write(directory, batch, fill));

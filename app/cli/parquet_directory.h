@@ -9,13 +9,13 @@
 namespace fleetprof {
 
 // The files of a Parquet export. Sessions are in batches, and a batch's rows in files TABLE/day=DAY/BATCH.parquet, each
-// of which is replaced in one step. `_fleetprof/` has each batch's version, which is empty while its files change, so
-// that what a kill has interrupted is done again. One process at a time has the directory. For one thread.
+// of which is replaced in one step. `_fleetprof/` has each batch's version, which is cut at its space while its files
+// change, so that what a kill has interrupted is done again. One process at a time has the directory. For one thread.
 class ParquetDirectory {
  public:
   using Fill = std::function<absl::Status(const ByteSink&)>;
 
-  // Fails unless it is new, empty or an export. A new one gets those `settings`.
+  // Fails unless it is new, empty or an export. One without a batch gets those `settings`.
   static absl::StatusOr<ParquetDirectory> Open(const std::filesystem::path& root, const std::string& settings);
 
   // Those of its first export.

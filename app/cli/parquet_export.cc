@@ -15,15 +15,18 @@ namespace fleetprof {
 namespace {
 
 // A batch has the sessions that began to arrive in one hour, which no device's clock can change. Those of one id stay
-// together, since rows have only that. Gives each one's name, version, ids, and the span of its rows.
+// together, since rows have only that. Gives each one's name, version, ids, and the span of its rows. A version starts
+// with the instance that came first.
 constexpr std::string_view kBatchesQuery = R"(
   WITH ids AS (
     SELECT session_id, coalesce(min(first_received), 0) AS arrival, min(start) AS since, max("end") AS until,
+           first(instance ORDER BY first_received, instance) AS oldest,
            list([instance, device, labels::VARCHAR, state, bytes::VARCHAR, start::VARCHAR, "end"::VARCHAR]
                 ORDER BY instance) AS versions
     FROM session GROUP BY 1)
   SELECT strftime(make_timestamp((arrival * 1e6)::BIGINT), '%Y-%m-%dT%H'),
-         md5(list(versions ORDER BY session_id)::VARCHAR), to_json(list(session_id))::VARCHAR,
+         md5(first(oldest ORDER BY arrival, oldest)) || ' ' || md5(list(versions ORDER BY session_id)::VARCHAR),
+         to_json(list(session_id))::VARCHAR,
          coalesce(floor(min(since)), 0)::BIGINT - 1, coalesce(ceil(max(until)), 0)::BIGINT + 1
   FROM ids GROUP BY 1 ORDER BY 1)";
 constexpr int64_t kSecondsInADay = 86'400;
@@ -70,10 +73,19 @@ class ParquetCopier {
     FP_ASSIGN_OR_RETURN(const nlohmann::ordered_json batches, Rows(kBatchesQuery));
     FP_ASSIGN_OR_RETURN(auto gone, directory.ListVersions());
     std::vector<const nlohmann::ordered_json*> changed;
+    bool has_any_in_common = false;
     for (const nlohmann::ordered_json& batch : batches) {
+      const std::string version = batch.at(1);
       const auto known = gone.extract(batch.at(0).get<std::string>());
-      if (!known || known.mapped() != batch.at(1).get<std::string>()) changed.push_back(&batch);
+      if (!known || known.mapped() != version) changed.push_back(&batch);
+      has_any_in_common |= known && known.mapped().starts_with(version.substr(0, version.find(' ')));
     }
+    if (!gone.empty() && !has_any_in_common) {
+      return absl::FailedPreconditionError(
+          "the directory has other sessions than this server, which may be the wrong one or have lost its data; if "
+          "they were deleted, remove the directory");
+    }
+    if (batches.empty() && !is_quiet_if_idle) PrintWarning("no session is chosen");
     for (const auto& [name, version] : gone) FP_RETURN_IF_ERROR(directory.Remove(name));
     FP_ASSIGN_OR_RETURN(uint64_t bytes, directory.Write("device", "devices", Download("FROM device")));
     size_t failures = 0;
@@ -143,9 +155,9 @@ absl::StatusOr<Exit> ExportParquet(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(const Nanos interval, arguments.Duration("interval"));
   FP_ASSIGN_OR_RETURN(const nlohmann::ordered_json asked, ReadExportSelectors(arguments));
   FP_ASSIGN_OR_RETURN(ApiClient client, ApiClient::Connect(arguments));
-  // So that selectors which the server refuses do not become the directory's.
+  // Or --follow would try for ever what the server refuses.
   if (absl::Status tried = ParquetCopier(arguments, client, asked.at("request")).Rows("SELECT 1").status();
-      !tried.ok() && (IsUsageError(tried) || !arguments.Switch("follow")))
+      IsUsageError(tried))
     return tried;
   FP_ASSIGN_OR_RETURN(const ParquetDirectory directory, ParquetDirectory::Open(output, asked.dump()));
   auto first = nlohmann::ordered_json::parse(directory.settings(), nullptr, /*allow_exceptions=*/false);

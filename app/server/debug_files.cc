@@ -88,7 +88,7 @@ absl::StatusOr<std::shared_ptr<const FileSymbols>> DebugFiles::Download(const st
                                                                         const std::string& build_id,
                                                                         const Watchdog& watchdog) {
   if (ask_again_at_.size() > kMaxRemembered) ask_again_at_.clear();
-  const absl::Status failed = Error(Code::kUnavailable, "the debuginfod {} has failed", ShownUrl(server));
+  absl::Status failed = Error(Code::kUnavailable, "the debuginfod {} has failed", ShownUrl(server));
   if (SteadyNow() < ask_again_at_[{server, ""}]) return failed;
   if (SteadyNow() < ask_again_at_[{server, build_id}]) return nullptr;
   FP_ASSIGN_OR_RETURN(const std::unique_ptr<TemporaryFile> file, TemporaryFile::Create(/*keeps_name=*/false));

@@ -51,6 +51,7 @@ class PushTaker {
     std::vector<std::pair<pb::SessionHeader, std::vector<std::string>>> ready;
     IngestRates::BytesByDevice bytes;
     size_t total = 0;
+    PprofAllowance allowance;
     for (const PushedProfile& profile : profiles) {
       auto& [header, messages] = ready.emplace_back();
       FP_ASSIGN_OR_RETURN(header, HeaderOfClient(profile, caller));
@@ -58,8 +59,10 @@ class PushTaker {
         const auto other = profile.type_names.find(type);
         return other == profile.type_names.end() ? std::string(type) : other->second;
       };
-      FP_ASSIGN_OR_RETURN(messages, PprofToMessages(profile.pprof, {.process = profile.labels.at("service_name"),
-                                                                    .name_of_type = name_of_type}));
+      FP_ASSIGN_OR_RETURN(
+          messages,
+          PprofToMessages(profile.pprof, {.process = profile.labels.at("service_name"), .name_of_type = name_of_type},
+                          allowance));
       for (const std::string& message : messages) {
         bytes[header.device()] += std::ssize(message);
         total += message.size();

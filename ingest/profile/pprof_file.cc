@@ -58,6 +58,19 @@ std::string_view Defined(const absl::flat_hash_map<int64_t, std::string_view>& t
   return found->second;
 }
 
+constexpr uint32_t kLocationLine = 4;
+
+// An entry is read again for each frame that refers to it, so it may not be padded. It has a few numbers, and perhaps
+// lines, each of which is a frame.
+int64_t IdOfEntry(std::string_view entry, uint32_t line_field = 0) {
+  constexpr size_t kBytesForAFrame = 160;
+  size_t lines = 0;
+  for (Wire wire(entry); wire.Next(); wire.Skip()) lines += wire.field() == line_field ? 1 : 0;
+  if (entry.size() > kBytesForAFrame * (1 + std::min(lines, kMaxStackFrames)))
+    throw Wire::Malformed("an entry is padded");
+  return NumbersOf(entry)[1];
+}
+
 }  // namespace
 
 std::optional<PprofFile::Field> PprofFile::ReadField(std::string_view bytes) {
@@ -102,9 +115,9 @@ absl::StatusOr<PprofFile> PprofFile::Read(std::string_view bytes) {
     const auto note = [&] {
       switch (field->number) {
         case kValueType: types.push_back(NumbersOf(field->bytes)); break;
-        case kMapping: file.mappings_[NumbersOf(field->bytes)[1]] = field->bytes; break;
-        case kLocation: file.locations_[NumbersOf(field->bytes)[1]] = field->bytes; break;
-        case kFunction: file.functions_[NumbersOf(field->bytes)[1]] = field->bytes; break;
+        case kMapping: file.mappings_[IdOfEntry(field->bytes)] = field->bytes; break;
+        case kLocation: file.locations_[IdOfEntry(field->bytes, kLocationLine)] = field->bytes; break;
+        case kFunction: file.functions_[IdOfEntry(field->bytes)] = field->bytes; break;
         case kText: file.texts_.push_back(field->bytes); break;
         case kTime: file.time_ = field->value; break;
         case kDuration: file.duration_ = field->value; break;
@@ -173,7 +186,7 @@ void PprofFile::AddLocation(std::string_view location, std::vector<ProfileFrame>
   }
   const size_t before = frames.size();
   for (Wire wire(location); frames.size() <= kMaxStackFrames && wire.Next();) {
-    if (wire.field() != 4) {
+    if (wire.field() != kLocationLine) {
       wire.Skip();
       continue;
     }

@@ -62,8 +62,11 @@ absl::StatusOr<std::string> Gunzip(std::string_view bytes) {
   return unpacked;
 }
 
-absl::StatusOr<std::vector<std::string>> PprofToMessages(std::string_view bytes, const PprofOrigin& origin) {
+absl::StatusOr<std::vector<std::string>> PprofToMessages(std::string_view bytes, const PprofOrigin& origin,
+                                                         PprofAllowance& allowance) {
   FP_ASSIGN_OR_RETURN(const std::string unpacked, Gunzip(bytes));
+  allowance.bytes -= std::ssize(unpacked);
+  if (allowance.bytes < 0) return absl::ResourceExhaustedError("its profiles unpack to over 64 MiB");
   if (!PprofFile::Recognises(unpacked)) return absl::InvalidArgumentError("it is no pprof profile");
   FP_ASSIGN_OR_RETURN(const PprofFile file, PprofFile::Read(unpacked));
   if (file.readable_bytes() != unpacked.size())
@@ -81,6 +84,8 @@ absl::StatusOr<std::vector<std::string>> PprofToMessages(std::string_view bytes,
     rest.remove_prefix(field.size);
     if (field.number != PprofFile::kSampleField) continue;
     FP_RETURN_IF_ERROR(Within("a sample cannot be read", file.ReadSample(field.bytes, sample)));
+    allowance.frames -= std::ssize(sample.frames);
+    if (allowance.frames < 0) return absl::ResourceExhaustedError("its stacks have over 5,000,000 frames");
     std::vector<int64_t> values;
     values.reserve(kept.size());
     for (const size_t type : kept) values.push_back(sample.values[type]);

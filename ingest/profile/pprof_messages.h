@@ -23,9 +23,16 @@ struct PprofOrigin {
   std::function<std::string(std::string_view type)> name_of_type;
 };
 
+// What is left for the profiles of one request, since a few packed bytes can stand for very many frames.
+struct PprofAllowance {
+  int64_t bytes = int64_t{64} << 20;
+  int64_t frames = 5'000'000;
+};
+
 // Takes a pprof profile, with gzip or without, and gives ProfileData messages that each stand alone. kInvalidArgument
-// if any of it cannot be read, and kResourceExhausted if it unpacks to over 64 MiB.
-absl::StatusOr<std::vector<std::string>> PprofToMessages(std::string_view bytes, const PprofOrigin& origin);
+// if any of it cannot be read, and kResourceExhausted once the allowance is used up.
+absl::StatusOr<std::vector<std::string>> PprofToMessages(std::string_view bytes, const PprofOrigin& origin,
+                                                         PprofAllowance& allowance);
 
 // The bytes themselves unless they start as gzip does.
 absl::StatusOr<std::string> Gunzip(std::string_view bytes);

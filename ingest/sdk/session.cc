@@ -60,6 +60,7 @@ std::vector<std::string> EncodeStacks(std::string_view type, std::string_view un
   std::vector<std::string> messages;
   for (const StackAmount& stack : stacks) {
     std::vector<uint32_t> frames;
+    frames.reserve(stack.frames.size());
     for (const auto& [function, file, line] : stack.frames) {
       frames.push_back(encoder.Frame(
           {.function = PythonFrameName(function, file, line), .file = file, .source_file = file, .line = line}));

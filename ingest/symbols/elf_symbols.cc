@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "ingest/symbols/file_symbols.h"
+#include "ingest/symbols/frame_rules.h"
 #include "proto/profile_names.h"
 
 namespace fleetprof {
@@ -99,9 +100,10 @@ class ElfReader {
   void TakeCallFrames(size_t max_bytes, FileSymbols& symbols) {
     std::map<std::string_view, std::pair<Elf_Scn*, GElf_Shdr>> found;
     uint64_t bytes = 0;
+    bool is_ambiguous = false;
     ForEachNamedSection([&](std::string_view name, Elf_Scn* section, const GElf_Shdr& header) {
       if (!name.starts_with(".eh_frame") || header.sh_type == SHT_NOBITS) return;
-      found[name] = {section, header};
+      is_ambiguous |= !found.try_emplace(name, section, header).second;
       bytes += std::min<uint64_t>(header.sh_size, max_bytes + 1);
     });
     symbols.is_partial |= bytes > max_bytes;
@@ -113,6 +115,9 @@ class ElfReader {
     const auto& [index, index_header] = found[".eh_frame_hdr"];
     const auto& [entries, entries_header] = found[".eh_frame"];
     const std::array contents = {BytesOf(elf_rawdata(index, nullptr)), BytesOf(elf_rawdata(entries, nullptr))};
+    const auto index_offset = static_cast<int64_t>(index_header.sh_addr - entries_header.sh_addr);
+    if (is_ambiguous || !HasModestFrameRules(elf_.get(), elf_rawdata(entries, nullptr), contents[0], index_offset))
+      return;
     elf_cntl(elf_.get(), ELF_C_FDDONE);
     symbols.call_frames = std::make_shared<CallFrames>(elf_.release(), contents[0], index_header.sh_addr, contents[1],
                                                        entries_header.sh_addr);

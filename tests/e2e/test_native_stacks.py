@@ -12,7 +12,7 @@ from collections import Counter
 
 import pytest
 from agents import AGENT, listed_source, lost, plugin, rows_so_far
-from harness import ROOT, SECOND, run
+from harness import ROOT, SECOND, eventually, run
 from sampling import FAST, stacks_of
 from stacks import folded, within
 
@@ -187,6 +187,19 @@ def test_off_cpu_says_where_threads_wait_and_for_how_long(flags, sample, server,
         assert within(waits, *frames) / SECOND == pytest.approx(seconds, abs=0.45)
     assert within(waits, "[incomplete]") < 0.01 * waits.total()
     assert any("nanosleep" in stack[-1] for stack in waits) and stacks_of(server, "waiter").total() < 20
+
+
+@pytest.mark.parametrize(
+    "rules", [".cfi_undefined 30000000", ".cfi_undefined 255\\n.rept 100000\\n.cfi_remember_state\\n.endr"]
+)
+def test_unwind_rules_that_would_take_much_memory_are_not_used(rules, sample, server, tmp_path):
+    source = f'#include <time.h>\nint main(void) {{ asm("{rules}"); while (clock() < CLOCKS_PER_SEC / 20); }}'
+    subprocess.run(["gcc", "-xc", "-", "-o", tmp_path / "greedy"], input=source, text=True, check=True)
+    agent = sample(*plugin("profile", pids=os.getpid()))
+    subprocess.run([tmp_path / "greedy"], check=True)
+    eventually(lambda: rows_so_far(server, "SELECT 1 FROM perf_value WHERE process = 'greedy'"))
+    with open(f"/proc/{agent.process.pid}/status") as status:
+        assert int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) < 200_000
 
 
 def test_sampling_is_on_by_default_but_not_under_another_root(allowed, machine):

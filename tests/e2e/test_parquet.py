@@ -115,7 +115,21 @@ def test_rows_lie_in_their_days_and_selectors_choose_them(server, tmp_path):
     assert "has other files" in export(server, tmp_path, code=2).stderr
     assert files_in(tmp_path / "a") == before
     export(server, tmp_path / "typo", "--label", "nothing", code=2)
+    assert "no session is chosen" in export(server, tmp_path / "typo", "--device", "nope").stderr
     export(server, tmp_path / "typo")
+
+
+def test_an_hour_that_is_gone_is_removed_but_another_server_removes_nothing(server, start, tmp_path):
+    server.append(sizes("s", 0, [int(time.time())], close=True))
+    directory = tmp_path / "out"
+    export(server, directory)
+    before = files_in(directory)
+    assert "other sessions" in export(start("serve", "--data", tmp_path / "empty"), directory, code=1).stderr
+    assert files_in(directory) == before
+    (directory / "_fleetprof/2020-01-01T00.version").write_text("a b")
+    (directory / "counter/day=2020-01-01").mkdir()
+    (directory / "counter/day=2020-01-01/2020-01-01T00.parquet").touch()
+    assert "1 removed" in export(server, directory).stdout and files_in(directory) == before
 
 
 def test_every_table_of_a_trace_comes_whole_also_without_a_server(generated, tmp_path):
@@ -143,7 +157,7 @@ def test_follow_has_each_row_once_through_kills_an_outage_and_a_deletion(start, 
 
     def has(rows):
         query = "SELECT session_id, count(*), count(DISTINCT time) FROM gpu_memory GROUP BY 1 ORDER BY 1"
-        is_settled = [path.stat().st_size != 0 for path in directory.glob("_fleetprof/*.version")]
+        is_settled = [" " in path.read_text() for path in directory.glob("_fleetprof/*.version")]
         return is_settled and all(is_settled) and in_duckdb(directory, query) == [rows]
 
     server.append(sizes("doomed", 0, [now + 3 * DAY], close=True))

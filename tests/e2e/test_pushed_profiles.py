@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from agents import lost, plugin, rows_so_far, sources
 from browser import panel
-from harness import MIB, ROOT, SECOND, blob, eventually, fetch, locked, unavailable
+from harness import MIB, ROOT, SECOND, blob, eventually, fetch, locked, number, unavailable
 from other_tools import from_pypi
 from sampling import FAST
 from stacks import folded, within
@@ -126,4 +126,9 @@ def test_what_is_no_profile_is_refused_with_its_reason(server):
         status, answer = fetch(server.url + path, body)
         assert status == 400 and reason in json.loads(answer)["error"]["message"]
     assert fetch(f"{server.url}/push.v1.PusherService/Push", gzip.compress(bytes(65 * MIB)))[0] == 413
+    start = blob(1, number(1, 1) + number(2, 1)) + blob(6, "") + blob(6, "cpu")
+    deep = blob(2, blob(1, b"\1" * 1000) + number(2, 0))
+    for location, samples, refusal in [(number(1, 1) + number(3, 1) * 20000, 1, 400), (number(1, 1), 6000, 413)]:
+        body = gzip.compress(start + blob(4, location) + deep * samples)
+        assert fetch(f"{server.url}/ingest?name=api&format=pprof", body)[0] == refusal
     assert server.sessions() == []

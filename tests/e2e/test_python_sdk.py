@@ -161,6 +161,28 @@ def test_slices_counters_and_forks(version, installed, server, tmp_path):
     assert all(each["state"] == "closed" and each["id"].startswith("job") for each in server.sessions())
 
 
+def test_a_child_of_multiprocessing_sends_what_it_has_under_any_name(installed, server):
+    code = """import fleetprof, multiprocessing, os, sys
+def work():
+    fleetprof.start(url=sys.argv[1])
+    fleetprof.Counter(os.fsdecode(b"caf\\xe9")).set(1)
+child = multiprocessing.Process(target=work)
+child.start(), child.join()"""
+    subprocess.run([sys.executable, "-c", code, server.url], env={**ENVIRONMENT, "PYTHONPATH": installed}, check=True)
+    assert rows(server, "SELECT name, value FROM counter") == [("caf?", 1)]
+
+
+def test_sampling_tensors_leaves_torch_compile_and_cond_working(installed, server):
+    code = """import fleetprof, sys, torch
+fleetprof.watch_torch(url=sys.argv[1], allocations=True)
+graphs, x = [], torch.ones(2)
+double = torch.compile(lambda x: x * 2, backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)
+print(double(x).tolist(), len(graphs), torch.cond(x.sum() > 0, torch.neg, torch.exp, (x,)).tolist())"""
+    python = from_conda_forge("pytorch", "pytorch-cpu=2.13.0", "python=3.12") / "bin/python"
+    said = subprocess.check_output([python, "-c", code, server.url], env={**ENVIRONMENT, "PYTHONPATH": installed})
+    assert said == b"[2.0, 2.0] 1 [-1.0, -1.0]\n"
+
+
 def test_wrong_use_is_named(installed):
     for code, reason in [
         ("fleetprof.start(colour='red')", "Error: there is no option 'colour'"),

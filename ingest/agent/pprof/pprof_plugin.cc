@@ -131,7 +131,8 @@ class PprofPlugin final : public BuiltinPlugin {
                              .name_of_type = [&](std::string_view type) {
                                return std::string(type.starts_with(endpoint.prefix) ? type : "");
                              }};
-    FP_ASSIGN_OR_RETURN(std::vector<std::string> messages, PprofToMessages(body, origin));
+    PprofAllowance allowance;
+    FP_ASSIGN_OR_RETURN(std::vector<std::string> messages, PprofToMessages(body, origin, allowance));
     for (std::string& message : messages) writer().Write(kProfilePlugin, std::move(message), BootNow());
     writer().Flush();
     return absl::OkStatus();

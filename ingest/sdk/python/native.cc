@@ -53,11 +53,25 @@ PyObject* Decorate(PyObject* self, PyObject* arguments, PyObject* /*keywords*/) 
   return PyObject_CallFunctionObjArgs(decorate, self, function, nullptr);
 }
 
+// A file's name may have what UTF-8 cannot hold, and that is no reason to fail.
+class Utf8 {
+ public:
+  explicit Utf8(PyObject* text) : bytes_(PyUnicode_AsEncodedString(text, nullptr, "replace")) { PyErr_Clear(); }
+  ~Utf8() { Py_DecRef(bytes_); }
+  Utf8(const Utf8&) = delete;
+  Utf8& operator=(const Utf8&) = delete;
+
+  const char* get() const { return bytes_ == nullptr ? "" : PyBytes_AsString(bytes_); }
+
+ private:
+  PyObject* const bytes_;
+};
+
 PyObject* MakeSlice(PyObject* /*module*/, PyObject* arguments) {
-  const char* name = nullptr;
+  PyObject* name = nullptr;
   int64_t value = 0;
-  return PyArg_ParseTuple(arguments, "s|L:slice", &name, &value) == 0 ? nullptr
-                                                                      : NewSlice(fleetprof_sdk_find_slice(name), value);
+  if (PyArg_ParseTuple(arguments, "U|L:slice", &name, &value) == 0) return nullptr;
+  return NewSlice(fleetprof_sdk_find_slice(Utf8(name).get()), value);
 }
 
 PyObject* SetDecorator(PyObject* /*module*/, PyObject* function) {
@@ -67,20 +81,20 @@ PyObject* SetDecorator(PyObject* /*module*/, PyObject* function) {
 }
 
 PyObject* Record(PyObject* /*module*/, PyObject* arguments) {
-  const char* name = nullptr;
+  PyObject* name = nullptr;
   std::array<int64_t, 3> numbers{};
   auto& [start, end, value] = numbers;
-  if (PyArg_ParseTuple(arguments, "sLL|L:record", &name, &start, &end, &value) == 0) return nullptr;
-  fleetprof_sdk_record(fleetprof_sdk_find_slice(name), start, end, value);
+  if (PyArg_ParseTuple(arguments, "ULL|L:record", &name, &start, &end, &value) == 0) return nullptr;
+  fleetprof_sdk_record(fleetprof_sdk_find_slice(Utf8(name).get()), start, end, value);
   Py_RETURN_NONE;
 }
 
 PyObject* FindCounter(PyObject* /*module*/, PyObject* arguments) {
-  const char* name = nullptr;
+  PyObject* name = nullptr;
   const char* unit = nullptr;
-  return PyArg_ParseTuple(arguments, "ss:Counter", &name, &unit) == 0
+  return PyArg_ParseTuple(arguments, "Us:Counter", &name, &unit) == 0
              ? nullptr
-             : PyLong_FromLong(fleetprof_sdk_find_counter(name, unit).opaque);
+             : PyLong_FromLong(fleetprof_sdk_find_counter(Utf8(name).get(), unit).opaque);
 }
 
 PyObject* SetCounter(PyObject* /*module*/, PyObject* arguments) {

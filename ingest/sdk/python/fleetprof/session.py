@@ -50,6 +50,9 @@ def start(
         pairs.update({f"{prefix}.{key}": value for key, value in (more or {}).items()})
     _check(*_native.start(*(os.fsencode(f"{key}={value}") for key, value in pairs.items())))
     _running_in = os.getpid()
+    # Its children end without the hooks of atexit.
+    if children := sys.modules.get("multiprocessing.util"):
+        children.Finalize(None, _stop_at_exit, exitpriority=0)
 
 
 def flush() -> None:

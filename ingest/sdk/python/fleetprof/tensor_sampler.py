@@ -47,6 +47,13 @@ def _stack_from(frame: FrameType | None) -> _Stack:
 
 
 class _Sampler(TorchDispatchMode):  # type: ignore[misc]
+    # Without these two, torch.cond would fail, and torch.compile compile nothing.
+    supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
     def __init__(self) -> None:
         super().__init__()
         self.forget()
