@@ -195,7 +195,8 @@ def test_real_answers_fit_the_schemas(start, generated, machine, start_agent, tm
     query = {"session": "imported", "sql": "SELECT 1, 1.5, 'a', NULL, x'00'"}
     for name in ("json", "jsonl", "csv"):
         assert ask("/api/v1/sql", body=query, format=name)
-    assert ask("/api/v1/sql", body={"sql": "FROM session"}, format="parquet").endswith(b"PAR1")
+    assert ask("/api/v1/sql", body={"sql": "FROM session", "device": ["idle"]}, format="parquet").endswith(b"PAR1")
+    assert "lacks records" in ask("/api/v1/sql", 503, {"sql": "FROM session"}, format="parquet")["error"]["message"]
     many = {"device": ["phone"], "label": "build=1", "from": "-1h", "sql": "SELECT * FROM counter", "max_rows": 2}
     assert ask("/api/v1/sql", body=many)["error"]["code"] == "resource_exhausted"
     assert ask("/api/v1/status")["workers"] and ask("/api/v1/schema")["tables"]

@@ -107,7 +107,7 @@ def test_to_a_file(installed, tmp_path):
 def test_the_library_shows_only_its_own_names(installed):
     (library,) = installed.rglob("libfleetprof-sdk.so")
     names = [line.split(maxsplit=2)[2] for line in call("nm", "-DC", "--defined-only", library).splitlines()]
-    assert names and all(name.startswith("fleetprof::sdk::") for name in names)
+    assert names and all(name.startswith(("fleetprof::sdk::", "fleetprof_sdk_")) for name in names)
     assert "rocksdb" not in call("ldd", library)
 
 

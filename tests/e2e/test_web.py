@@ -192,7 +192,7 @@ def test_old_data_is_shown_or_offered(server, browser):
 def test_text_from_devices_stays_text(server, browser):
     hostile = "<img src=x onerror=alert(1)>&amp;'\"?#%/"
     samples = [gpu_memory(at, {hostile: (900, [(10, 10 * at)])}, {10: hostile}) for at in range(1, 20)]
-    samples += [log_lines(5, ("E", hostile, hostile)), slices(6, (hostile, 5), process=hostile)]
+    samples += [log_lines(6, ("E", hostile, hostile)), slices(6, (hostile, 5), process=hostile)]
     send(server, record("run", 0, samples, close=True, device=hostile, labels={"note": hostile}))
 
     def shows_it_in(*selectors):
