@@ -6,3 +6,9 @@ fleetprof_library(fleetprof_compression SOURCES compression.cc USES fleetprof_ba
 
 file(GLOB http CONFIGURE_DEPENDS http/*.cc)
 fleetprof_library(fleetprof_http_client SOURCES ${http} USES fleetprof_compression PkgConfig::libcurl)
+
+if(NOT FLEETPROF_PORTABLE)
+  find_package(OpenSSL 3 REQUIRED)
+  file(GLOB bucket CONFIGURE_DEPENDS bucket/*.cc)
+  fleetprof_library(fleetprof_bucket SOURCES ${bucket} USES fleetprof_http_client PkgConfig::inih OpenSSL::Crypto)
+endif()

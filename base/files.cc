@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -77,6 +78,24 @@ absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view con
   if (!file || !file.WriteAt(0, content) || fsync(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0)
     return ErrnoError("write", path);
   return SyncDirectory(path.parent_path());
+}
+
+absl::StatusOr<uint64_t> WriteThenRename(const std::string& partial, const std::string& path, mode_t mode,
+                                         const FileFiller& fill) {
+  Descriptor file;
+  const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
+  uint64_t size = 0;
+  // It is made at the first byte, so that Ctrl-C while the server works leaves nothing.
+  const auto write = [&](std::string_view bytes) {
+    if (!file) file = Descriptor(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    const bool is_written = file && file.WriteAt(std::exchange(size, size + bytes.size()), bytes);
+    return is_written ? absl::OkStatus() : ErrnoError("write", path);
+  };
+  FP_RETURN_IF_ERROR(fill(write));
+  FP_RETURN_IF_ERROR(write(""));
+  if (fsync(file.get()) != 0) return ErrnoError("write", path);
+  if (rename(partial.c_str(), path.c_str()) != 0) return ErrnoError("replace", path);
+  return size;
 }
 
 }  // namespace fleetprof

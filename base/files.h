@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -30,5 +31,13 @@ uint64_t DirectorySize(const std::filesystem::path& directory);
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
 // Readers see the old content or the new, never a part, also after a power cut. Returns once the new one is durable.
 absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view content, mode_t mode = 0600);
+
+using ByteSink = std::function<absl::Status(std::string_view)>;
+// Gives a file's bytes to the sink, in order.
+using FileFiller = std::function<absl::Status(const ByteSink&)>;
+
+// Writes what `fill` gives to `partial`, which must not exist, and once that is durable renames it. Gives the size.
+absl::StatusOr<uint64_t> WriteThenRename(const std::string& partial, const std::string& path, mode_t mode,
+                                         const FileFiller& fill);
 
 }  // namespace fleetprof

@@ -3,7 +3,8 @@ find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package rdkafka rocksdb prometheus-cpp-core sqlite3 libzstd libxxhash libcurl tomlplusplus zlib libarchive re2 snappy libelf libdw)
+foreach(package rdkafka rocksdb prometheus-cpp-core sqlite3 libzstd libxxhash libcurl tomlplusplus zlib libarchive re2 snappy libelf libdw
+                inih)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 

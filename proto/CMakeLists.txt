@@ -21,7 +21,7 @@ configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/proto/version.h)
 
 fleetprof_messages(fleetprof_messages record.proto agent.proto catalog.proto cluster.proto admin.proto)
 
-fleetprof_messages(fleetprof_block_messages blocks.proto answers.proto fleet_sql.proto)
+fleetprof_messages(fleetprof_block_messages blocks.proto answers.proto fleet_sql.proto bucket.proto)
 target_link_libraries(fleetprof_block_messages PUBLIC fleetprof_messages)
 
 fleetprof_messages(fleetprof_app_messages app.proto)

@@ -39,6 +39,18 @@ uint64_t RandomNumber() {
   return std::uniform_int_distribution<uint64_t>()(random);
 }
 
+// Null for none.
+absl::StatusOr<std::unique_ptr<Bucket>> OpenBucketOf(const Database& database, const std::string& given_url) {
+  const std::optional<std::string> last = database.Get(keys::kBucket).value_or(std::nullopt);
+  if (given_url.empty()) return last ? Bucket::Open(*last) : nullptr;
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<Bucket> bucket, Bucket::Open(given_url));
+  if (last == bucket->url()) return bucket;
+  // One that is down may well be right, but one that refuses at its first use is a mistake.
+  const absl::Status tried = bucket->List("", "", 1).status();
+  if (!absl::IsUnavailable(tried)) FP_RETURN_IF_ERROR(Within("cannot use the bucket", tried));
+  return bucket;
+}
+
 pb::PartList::Entry MakeEntry(pb::PartInfo part, bool held) {
   pb::PartList::Entry entry;
   *entry.mutable_part() = std::move(part);
@@ -64,7 +76,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
     database.reset();
     FP_ASSIGN_OR_RETURN(database, Database::Open(directory, /*read_only=*/false));
   }
-  std::unique_ptr<Store> store(new Store(directory, std::move(database), options));
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<Bucket> bucket, OpenBucketOf(*database, options.bucket_url));
+  std::unique_ptr<Store> store(new Store(directory, std::move(database), std::move(bucket), options));
   if (options.read_only) return store;
   FP_RETURN_IF_ERROR(store->Recover());
   // Damage that these meet must not keep the rest from being served.
@@ -72,12 +85,17 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
     LogWarning("cannot index the sessions for their summaries: " + MessageOf(indexed));
   if (const absl::Status reconciled = store->ReconcileImports(is_new); !reconciled.ok())
     LogWarning("cannot compare the imported sessions with their notes: " + MessageOf(reconciled));
+  if (!options.bucket_url.empty()) FP_RETURN_IF_ERROR(store->RememberBucket());
   return store;
 }
 
-Store::Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, const StoreOptions& options)
+Store::Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, std::unique_ptr<Bucket> bucket,
+             const StoreOptions& options)
     : database_(std::move(database)),
+      bucket_(std::move(bucket)),
       catalog_(*database_),
+      bucket_notes_(*database_),
+      columns_(*database_, bucket_.get()),
       imports_(directory),
       cache_(CacheBytes(options)),
       queue_(QueueBytes(options)),
@@ -104,7 +122,10 @@ absl::Status Store::Recover() {
 
 absl::Status Store::IndexFormat1() {
   FP_ASSIGN_OR_RETURN(const std::optional<std::string> is_indexed, database_->Get(keys::kIsIndexed));
-  if (is_indexed) return absl::OkStatus();
+  return is_indexed ? absl::OkStatus() : IndexAllParts();
+}
+
+absl::Status Store::IndexAllParts() {
   WriteBatch batch;
   absl::Status written;
   size_t parts = 0;
@@ -120,7 +141,7 @@ absl::Status Store::IndexFormat1() {
 
 std::shared_ptr<Generation> Store::Pin(uint64_t generation) {
   if (std::shared_ptr<Generation> pinned = pinned_[generation].lock()) return pinned;
-  auto pinned = std::make_shared<Generation>(generation, *database_, cache_, queue_);
+  auto pinned = std::make_shared<Generation>(generation, *database_, columns_, cache_, queue_);
   pinned_[generation] = pinned;
   if (std::has_single_bit(pinned_.size()))
     absl::erase_if(pinned_, [](const auto& entry) { return entry.second.expired(); });
@@ -190,7 +211,7 @@ absl::StatusOr<pb::PartInfo> Store::FinishPart(PartWriter& writer, pb::PartInfo:
 }
 
 absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation,
-                           WriteBatch& batch) {
+                           WriteBatch& batch, const pb::BucketCopy* from_bucket) {
   pb::CatalogEntry entry;
   *entry.mutable_part() = part;
   entry.set_generation(generation);
@@ -210,13 +231,19 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
   for (const pb::CatalogEntry& other : others) {
     const bool same_name = PartKey(other.part()) == PartKey(part);
     if (same_name) entry.set_logged(other.logged());
+    if (same_name && other.has_copy()) *entry.mutable_copy() = other.copy();
     if (same_name && other.part().relabelled_ns() > part.relabelled_ns()) {
       *entry.mutable_part()->mutable_session() = other.part().session();
       entry.mutable_part()->set_relabelled_ns(other.part().relabelled_ns());
     }
     if (same_name || (other.part().partition() == kNoPartition && sequences.HoldsAll(other.part().sequences()))) {
       Catalog::Remove(removed.emplace_back(other), batch);
+      if (!same_name) Catalog::DropCopy(other, batch);
     }
+  }
+  if (from_bucket != nullptr) {
+    *entry.mutable_copy() = *from_bucket;
+    entry.set_logged(part.partition() != kNoPartition);
   }
   Catalog::Put(entry, batch);
   batch.Delete(keys::Unlisted(generation));
@@ -233,7 +260,7 @@ absl::Status Store::Switch(const pb::PartInfo& part, const pb::DeviceInfo& devic
       FP_RETURN_IF_ERROR(ReviseDevice(name, SessionKey(part.session()), removed, batch));
   }
   FP_RETURN_IF_ERROR(WriteAndDiscard(batch, removed));
-  return NoteImport(entry);
+  return from_bucket == nullptr ? NoteImport(entry) : absl::OkStatus();
 }
 
 absl::Status Store::PutDevice(const pb::DeviceInfo& device, WriteBatch& batch) {
@@ -292,7 +319,10 @@ absl::Status Store::NoteEnded(const pb::PartInfo& part) {
     FP_ASSIGN_OR_RETURN(std::vector<pb::CatalogEntry> others, catalog_.PartsWithId(part.session().id()));
     FP_RETURN_IF_ERROR(DropSummaryOf(others, batch));
     // Only the log decides what a part holds.
-    if (entry) Catalog::Remove(removed.emplace_back(*entry), batch);
+    if (entry) {
+      Catalog::Remove(removed.emplace_back(*entry), batch);
+      Catalog::DropCopy(*entry, batch);
+    }
     *entry.emplace().mutable_part() = part;
     FP_RETURN_IF_ERROR(PutDevice(DeviceWithoutGauges(part), batch));
   }
@@ -360,7 +390,9 @@ absl::StatusOr<pb::PartList> Store::ListParts(const pb::Selector& selector) cons
       parts[PartKey(it->second.part())].Swap(&it->second);
     for (pb::CatalogEntry& entry : entries) {
       const auto place = parts.try_emplace(parts.end(), PartKey(entry.part()));
+      const bool is_uploaded = IsUploaded(entry);
       place->second = MakeEntry(std::move(*entry.mutable_part()), entry.generation() != 0);
+      place->second.set_is_uploaded(is_uploaded);
       place->second.set_is_summarised(entry.is_summarised());
     }
   }

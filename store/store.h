@@ -12,6 +12,8 @@
 
 #include "proto/admin.pb.h"
 #include "proto/blocks.pb.h"
+#include "store/bucket/bucket_notes.h"
+#include "store/bucket/column_loader.h"
 #include "store/catalog/catalog.h"
 #include "store/catalog/import_notes.h"
 #include "store/read/part_reader.h"
@@ -27,10 +29,13 @@ struct StoreOptions {
   // For open parts (5/8), decoded columns (1/4) and blocks that wait to be written (1/8).
   size_t memory_budget_bytes = size_t{512} << 20;
   bool read_only = false;
+  // Without one, the store reads from the bucket that it had last, if any.
+  std::string bucket_url;
 };
 
 // The parts of sessions, in one RocksDB. A part is durable once finished and synced; an open one is rebuilt from the
-// log after a crash. Thread-safe. Writers and readers that it hands out must be gone before it is.
+// log after a crash. With a bucket, the disk is only a cache of the columns that were uploaded. Thread-safe. Writers
+// and readers that it hands out must be gone before it is.
 class Store {
  public:
   // Refuses a store of a newer format, and leaves it untouched.
@@ -88,6 +93,18 @@ class Store {
   // Frees a finished part's blocks. If the log has its entry, it stays known.
   absl::Status ReleasePart(const std::string& key);
 
+  // Takes what is new or better in an object of the bucket, and marks the copies that are no longer wanted. Of an
+  // upload of its own, `made_of` has each part's generation.
+  absl::Status AdoptObject(const std::string& name, const pb::ObjectIndex& index,
+                           std::span<const uint64_t> made_of = {});
+  // For one that has left the bucket. Parts that still need it are uploaded again if the disk has them; returns how
+  // many it has not.
+  absl::StatusOr<size_t> ForgetObject(const std::string& name);
+  // Leaves an object's parts to another store.
+  absl::Status ReleaseObject(const std::string& name);
+  // Of the disk's columns that the bucket has too. For one thread at a time.
+  absl::Status LimitCache(uint64_t bytes) { return columns_.Evict(bytes, mutex_); }
+
   // Removes the named parts, and refuses them from then on. Durable after Sync. Their space is free after ReclaimSpace.
   absl::Status ApplyDeletion(const pb::DeletionEntry& deletion);
   // Once none of its parts can come again.
@@ -113,16 +130,23 @@ class Store {
   absl::Status CheckWritable();
 
   const Catalog& catalog() const { return catalog_; }
+  // Null if it has never had one.
+  Bucket* bucket() const { return bucket_.get(); }
+  BucketNotes& bucket_notes() { return bucket_notes_; }
+  ColumnLoader& columns() { return columns_; }
   const Database& database() const { return *database_; }
   const ImportNotes& imports() const { return imports_; }
   const OpenParts& open_parts() const { return open_parts_; }
   uint64_t SizeOnDisk() const { return database_->SizeOnDisk(); }
 
  private:
-  Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, const StoreOptions& options);
+  Store(const std::filesystem::path& directory, std::unique_ptr<Database> database, std::unique_ptr<Bucket> bucket,
+        const StoreOptions& options);
 
   absl::Status Recover();
   absl::Status IndexFormat1();
+  absl::Status IndexAllParts();
+  absl::Status RememberBucket();
   absl::Status FetchInto(const pb::Want& want, pb::Fetched& fetched);
   absl::Status FetchOfSummary(const pb::Want& want, pb::Fetched& fetched);
   // The parts start in one hour of one day's summary, and are in order.
@@ -145,13 +169,18 @@ class Store {
   absl::Status NoteImport(const pb::CatalogEntry& entry, bool is_durable = true);
   absl::Status PutDevice(const pb::DeviceInfo& device, WriteBatch& batch);
   std::shared_ptr<Generation> Pin(uint64_t generation);
-  absl::Status Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation, WriteBatch& batch);
+  absl::Status Switch(const pb::PartInfo& part, const pb::DeviceInfo& device, uint64_t generation, WriteBatch& batch,
+                      const pb::BucketCopy* from_bucket = nullptr);
+  absl::Status AdoptCopy(const std::string& object, const pb::ObjectIndex::Part& listed, uint64_t made_of);
   absl::Status ReviseDevice(const std::string& name, const std::string& deleted_session,
                             const std::vector<pb::CatalogEntry>& removed, WriteBatch& batch);
   absl::Status WriteAndDiscard(WriteBatch& batch, const std::vector<pb::CatalogEntry>& removed);
 
   const std::unique_ptr<Database> database_;
+  const std::unique_ptr<Bucket> bucket_;
   const Catalog catalog_;
+  BucketNotes bucket_notes_;
+  ColumnLoader columns_;
   const ImportNotes imports_;
   ColumnCache cache_;
   WriteQueue queue_;

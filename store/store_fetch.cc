@@ -84,8 +84,9 @@ absl::Status Store::FetchInto(const pb::Want& want, pb::Fetched& fetched) {
   if (!want.has_part() && want.run() != run_) return absl::NotFoundError("it has been restarted meanwhile");
   if (want.kind() == pb::Want::COLUMN) {
     const std::string key = keys::Column(want.generation(), want.block(), want.column());
-    FP_ASSIGN_OR_RETURN(std::optional<std::string> value, database_->Get(key));
-    if (!value) return absl::NotFoundError("a block has been removed meanwhile");
+    absl::StatusOr<std::string> value = columns_.Load(want.generation(), want.block(), want.column());
+    if (absl::IsNotFound(value.status())) return absl::NotFoundError("a block has been removed meanwhile");
+    FP_RETURN_IF_ERROR(value.status());
     if (value->size() < kSmallBytes)
       AddSmallColumns(*database_, want.generation(), key.substr(0, key.size() - 1), fetched);
     AddColumn(want.block(), want.column(), *std::move(value), fetched);

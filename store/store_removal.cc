@@ -11,6 +11,9 @@ namespace {
 // About one table file. Rewriting this much between two removed parts costs less than a second pass.
 constexpr uint64_t kWorthRewritingBytes = uint64_t{64} << 20;
 
+// An object's parts expire at about one time, so that waiting spares its being rewritten for each.
+constexpr Nanos kLongestStayOfAnExpiredCopy = kHour;
+
 // Returns whether the device had gauges that were sampled during one of the parts.
 bool DropGaugesOf(const std::vector<pb::CatalogEntry>& entries, pb::DeviceInfo& device) {
   auto& sets = *device.mutable_gauge_sets();
@@ -43,6 +46,7 @@ absl::Status Store::ApplyDeletion(const pb::DeletionEntry& deletion) {
   std::set<std::string> devices = {deletion.session().device()};
   for (const pb::CatalogEntry& entry : removed) {
     Catalog::Remove(entry, batch);
+    Catalog::DropCopy(entry, batch, deletion.is_expiry() ? UnixNow() + kLongestStayOfAnExpiredCopy : 0);
     devices.insert(entry.part().session().device());
   }
   for (const std::string& device : devices) FP_RETURN_IF_ERROR(ReviseDevice(device, session, removed, batch));

@@ -74,24 +74,23 @@ absl::StatusOr<BuiltSummary> LoadSummary(const Database& database, uint64_t gene
 // Every finished part is read once, and must not push what queries read out of their cache.
 class BlocksReadOnce final : public BlockDecoder {
  public:
-  BlocksReadOnce(const Database& database, uint64_t generation, ColumnCache& cache)
-      : BlockDecoder(generation, cache), database_(database) {}
+  BlocksReadOnce(ColumnLoader& columns, uint64_t generation, ColumnCache& cache)
+      : BlockDecoder(generation, cache), columns_(columns) {}
 
  private:
   absl::StatusOr<std::string> Load(uint32_t block, size_t column) const override {
-    FP_ASSIGN_OR_RETURN(std::optional<std::string> value, database_.Get(keys::Column(id(), block, column)));
-    if (!value) return absl::DataLossError("a block is missing");
-    return *std::move(value);
+    absl::StatusOr<std::string> value = columns_.LoadOnce(id(), block, column, fetched_);
+    return absl::IsNotFound(value.status()) ? absl::DataLossError("a block is missing") : std::move(value);
   }
 
-  const Database& database_;
+  ColumnLoader& columns_;
+  mutable ColumnLoader::Fetched fetched_;
 };
 
-absl::StatusOr<BuiltSummary> SummariseStored(const Database& database, const PartReader& pinned) {
-  const std::unique_ptr<const Database> frozen = database.Freeze(/*fills_cache=*/false);
+absl::StatusOr<BuiltSummary> SummariseStored(ColumnLoader& columns, const PartReader& pinned) {
   ColumnCache cache(size_t{8} << 20);
   PartReader part(pinned.info(), pinned.layout(),
-                  std::make_shared<BlocksReadOnce>(*frozen, pinned.blocks().id(), cache));
+                  std::make_shared<BlocksReadOnce>(columns, pinned.blocks().id(), cache));
   return SummarisePart(part);
 }
 
@@ -177,7 +176,7 @@ absl::StatusOr<std::vector<BuiltSummary>> Store::SummariseEach(std::vector<pb::C
     absl::StatusOr<BuiltSummary> summary = absl::OutOfRangeError("another part has its id");
     if (namesakes.size() == 1) {
       const absl::StatusOr<std::unique_ptr<PartReader>> part = ReadPart(PartKey(entry.part()));
-      summary = part.ok() ? SummariseStored(*database_, **part) : part.status();
+      summary = part.ok() ? SummariseStored(columns_, **part) : part.status();
     }
     if (summary.ok()) {
       summaries.push_back(*std::move(summary));
@@ -186,6 +185,9 @@ absl::StatusOr<std::vector<BuiltSummary>> Store::SummariseEach(std::vector<pb::C
       WriteBatch batch;
       batch.Delete(keys::Unexamined(entry.part()));
       FP_RETURN_IF_ERROR(database_->Write(batch));
+    } else if (bucket_ && absl::IsUnavailable(summary.status())) {
+      // Those on the disk need not wait for the bucket.
+      may_have_unexamined_ = true;
     } else if (!absl::IsNotFound(summary.status())) {
       return summary.status();
     }

@@ -1,6 +1,7 @@
 // Moves finished parts between stores as they are stored, so that neither the log nor a decoder is needed.
 #include <absl/cleanup/cleanup.h>
 
+#include "store/bucket/object_format.h"
 #include "store/catalog/keys.h"
 #include "store/store.h"
 
@@ -22,24 +23,23 @@ absl::StatusOr<pb::ExportedPart> Store::ExportPart(const pb::ExportRequest& requ
 
   pb::ExportedPart page;
   *page.mutable_entry() = *entry;
-  const std::string prefix = keys::Columns(pinned->id());
+  FP_ASSIGN_OR_RETURN(pb::Manifest manifest, catalog_.Manifest(pinned->id()));
+  ColumnLoader::Fetched fetched;
   size_t bytes = 0;
-  FP_RETURN_IF_ERROR(
-      database_->Scan(prefix, prefix + request.next_column(), [&](std::string_view key, std::string_view value) {
-        key.remove_prefix(prefix.size());
-        if (bytes >= kExportPageBytes) {
-          page.set_next_column(std::string(key));
-          return false;
-        }
-        pb::ExportedPart::Column& column = *page.add_columns();
-        column.set_name(std::string(key));
-        column.set_value(std::string(value));
-        bytes += key.size() + value.size();
-        return true;
-      }));
-  if (page.next_column().empty()) {
-    FP_ASSIGN_OR_RETURN(*page.mutable_manifest(), catalog_.Manifest(pinned->id()));
+  for (const uint64_t number : ColumnNamesOf(manifest)) {
+    const std::string name = BigEndian(number, 5);
+    if (name < request.next_column()) continue;
+    if (bytes >= kExportPageBytes) {
+      page.set_next_column(name);
+      return page;
+    }
+    pb::ExportedPart::Column& column = *page.add_columns();
+    column.set_name(name);
+    FP_ASSIGN_OR_RETURN(*column.mutable_value(),
+                        columns_.LoadOnce(pinned->id(), BlockOfName(number), ColumnOfName(number), fetched));
+    bytes += name.size() + column.value().size();
   }
+  *page.mutable_manifest() = std::move(manifest);
   return page;
 }
 
@@ -83,6 +83,7 @@ absl::Status Store::ReleasePart(const std::string& key) {
   Catalog::Remove(*entry, batch);
   pb::CatalogEntry known = *entry;
   known.set_generation(0);
+  known.clear_copy();
   if (known.logged()) Catalog::Put(known, batch);
   return WriteAndDiscard(batch, {*entry});
 }

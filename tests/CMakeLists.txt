@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cc proto/*.cc ingest/*.cc ingest/*/*.cc store/*.cc parse/*.cc query/*.cc)
-add_executable(fleetprof-tests ${sources} fuzz/corpus_test.cc fuzz/targets.cc)
+add_executable(fleetprof-tests ${sources} fuzz/corpus_test.cc fuzz/stored_blocks.cc fuzz/targets.cc)
 target_link_libraries(fleetprof-tests PRIVATE GTest::gmock_main
   fleetprof_agent fleetprof_sdk_parts fleetprof_capture fleetprof_embedded_log fleetprof_parse fleetprof_query)
 # Tests spend their time in the code under test.

@@ -44,7 +44,7 @@ absl::StatusOr<std::vector<Peer>> FindPeers(const std::vector<WorkerState>& work
 absl::Status MoveParts(Node& source, const pb::PartList& list, std::vector<Peer>& peers, pb::DrainReply& reply) {
   pb::PartKeys moved;
   for (const pb::PartList::Entry& entry : list.entries()) {
-    if (!entry.held()) continue;
+    if (!entry.held() || entry.is_uploaded()) continue;
     Peer& emptiest = *std::ranges::min_element(peers, {}, &Peer::store_bytes);
     emptiest.store_bytes += entry.part().stored_bytes();
     emptiest.request.add_keys(PartKey(entry.part()));

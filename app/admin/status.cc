@@ -44,6 +44,8 @@ void WriteWorker(const WorkerState& worker, JsonWriter& json, Coverage& coverage
   });
   json.Key("store_bytes").Int(worker.status->store_bytes()).Key("open_sessions").Int(worker.status->open_parts());
   json.Key("deferred_sessions").Int(worker.status->deferred_parts());
+  if (const std::string& why = worker.status->bucket_trouble(); !why.empty())
+    coverage.warnings.push_back(fmt::format("{} has trouble with its bucket: {}", worker.node->name(), why));
   if (worker.status->deferred_parts() == 0) return;
   coverage.missing.push_back(
       {"part", fmt::format("{} has deferred {} open sessions; give it more --memory-mb, or add workers",
@@ -67,6 +69,7 @@ void WritePartition(const std::vector<WorkerState>& workers, const std::string& 
   json.Key("worker").Text(owner->node->worker().id()).Key("lag").Int(std::max<Offset>(end - progress.next_offset(), 0));
   json.Key("losses").Int(progress.lost_size());
   for (const pb::LostRange& lost : progress.lost()) note(DescribeLoss(lost));
+  if (!progress.history_gap().empty()) note(progress.history_gap());
 }
 
 void NoteRetention(const std::vector<WorkerState>& workers, Coverage& coverage) {
@@ -84,6 +87,17 @@ void NoteRetention(const std::vector<WorkerState>& workers, Coverage& coverage) 
     if (limits_of(worker) == loosest) continue;
     coverage.warnings.push_back(fmt::format("{} has {}, but the loosest of all workers holds: {}", worker.node->name(),
                                             describe(limits_of(worker)), describe(loosest)));
+  }
+}
+
+// A worker finds what its peers have uploaded only in its own.
+void NoteBuckets(const std::vector<WorkerState>& workers, Coverage& coverage) {
+  for (size_t i = 1; i < workers.size(); ++i) {
+    const pb::WorkerAnnouncement& one = workers[i - 1].node->worker();
+    const pb::WorkerAnnouncement& other = workers[i].node->worker();
+    if (one.replica() != other.replica() || one.bucket() == other.bucket()) continue;
+    coverage.warnings.push_back(fmt::format("{} has --bucket '{}', but {} has '{}'", workers[i - 1].node->name(),
+                                            one.bucket(), workers[i].node->name(), other.bucket()));
   }
 }
 
@@ -134,6 +148,7 @@ absl::StatusOr<Coverage> WriteStatus(const Cluster& cluster, bool check_parts, J
   FP_ASSIGN_OR_RETURN(const std::vector<WorkerState> workers, ReadWorkerStates(cluster));
   if (workers.empty()) coverage.missing.push_back({"worker", "no worker has announced itself"});
   NoteRetention(workers, coverage);
+  NoteBuckets(workers, coverage);
   std::set<std::string> replicas;
   json.Key("workers").Array([&] {
     for (const WorkerState& worker : workers) {

@@ -32,7 +32,8 @@ Command ExportCommand() {
   return {
       "export", "Write a session, a device's timeline or the fleet tables as files for other tools.",
       Join({{{"format", "FORMAT", "sqlite, perfetto, pprof, csv, json or parquet."},
-             {"output", "PATH", "The file to write, or - for standard output. For parquet, a directory."},
+             {"output", "PATH",
+              "The file to write, or - for standard output. For parquet, a directory or s3://NAME/PREFIX."},
              {"follow", "", "For parquet: keeps the directory current, until it is stopped.", "", Flag::Kind::kSwitch},
              {"interval", "TIME", "With --follow: the pause between two updates.", "1m"},
              {"table", "NAME", "For csv and json. Default: counter for csv, and every table for json"},

@@ -1,37 +1,47 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
+#include <set>
 
-#include "app/cli/output_file.h"
+#include "base/bucket/bucket.h"
 #include "base/descriptor.h"
 
 namespace fleetprof {
 
-// The files of a Parquet export. Sessions are in batches, and a batch's rows in files TABLE/day=DAY/BATCH.parquet, each
-// of which is replaced in one step. `_fleetprof/` has each batch's version, which is cut at its space while its files
-// change, so that what a kill has interrupted is done again. One process at a time has the directory. For one thread.
+// The files of a Parquet export, in a directory or a bucket. Sessions are in batches, and a batch's rows in files
+// TABLE/day=DAY/BATCH.parquet, each of which is replaced in one step. `_fleetprof/` has each batch's version and the
+// folders of its files. The version is cut at its space while they change, so that what a kill has interrupted is done
+// again. It is for one process at a time, which only a directory can enforce, and for one thread.
 class ParquetDirectory {
  public:
-  using Fill = std::function<absl::Status(const ByteSink&)>;
-
   // Fails unless it is new, empty or an export. One without a batch gets those `settings`.
-  static absl::StatusOr<ParquetDirectory> Open(const std::filesystem::path& root, const std::string& settings);
+  static absl::StatusOr<ParquetDirectory> Open(const std::string& path_or_url, const std::string& settings);
 
   // Those of its first export.
   const std::string& settings() const { return settings_; }
-  absl::StatusOr<std::map<std::string, std::string>> ListVersions() const;
+  std::map<std::string, std::string> versions() const;
 
-  // `files` are by their directories, and are all that the batch has afterwards. Gives their bytes.
+  // `files` are by their folders, and are all that the batch has afterwards. Gives their bytes.
   absl::StatusOr<uint64_t> Replace(const std::string& batch, const std::string& version,
-                                   const std::map<std::string, Fill>& files) const;
-  absl::Status Remove(const std::string& batch) const;
-  absl::StatusOr<uint64_t> Write(const std::string& directory, const std::string& name, const Fill& fill) const;
+                                   const std::map<std::string, FileFiller>& files);
+  absl::Status Remove(const std::string& batch);
+  absl::StatusOr<uint64_t> Write(const std::string& folder, const std::string& name, const FileFiller& fill);
 
  private:
-  std::filesystem::path root_;
+  struct Batch {
+    std::string version;
+    std::set<std::string> folders;
+  };
+
+  absl::Status Lock(const std::filesystem::path& root);
+  absl::Status LoadBatches();
+  absl::Status Save(const std::string& name, const Batch& batch);
+  absl::Status WriteState(const std::string& name, std::string_view content);
+
+  std::unique_ptr<Bucket> bucket_;
   Descriptor lock_;
   std::string settings_;
+  std::map<std::string, Batch> batches_;
 };
 
 }  // namespace fleetprof

@@ -69,9 +69,9 @@ class ParquetCopier {
     return absl::UnavailableError(answer->at("missing").at(0).at("message").get<std::string>());
   }
 
-  absl::StatusOr<Exit> Update(const ParquetDirectory& directory, bool is_quiet_if_idle) {
+  absl::StatusOr<Exit> Update(ParquetDirectory& directory, bool is_quiet_if_idle) {
     FP_ASSIGN_OR_RETURN(const nlohmann::ordered_json batches, Rows(kBatchesQuery));
-    FP_ASSIGN_OR_RETURN(auto gone, directory.ListVersions());
+    auto gone = directory.versions();
     std::vector<const nlohmann::ordered_json*> changed;
     bool has_any_in_common = false;
     for (const nlohmann::ordered_json& batch : batches) {
@@ -106,19 +106,19 @@ class ParquetCopier {
   }
 
  private:
-  ParquetDirectory::Fill Download(std::string sql) {
+  FileFiller Download(std::string sql) {
     return [this, sql = std::move(sql)](const ByteSink& sink) {
       request_["sql"] = sql;
       return client_.Download(target_ + "&format=parquet", request_.dump(), sink).status();
     };
   }
 
-  absl::StatusOr<uint64_t> Copy(const nlohmann::ordered_json& batch, const ParquetDirectory& directory) {
+  absl::StatusOr<uint64_t> Copy(const nlohmann::ordered_json& batch, ParquetDirectory& directory) {
     const std::string name = batch.at(0);
     std::vector<std::string> ids;
     for (const auto& id : nlohmann::json::parse(batch.at(2).get<std::string>()))
       ids.push_back(SqlText(id.get<std::string>()));
-    std::map<std::string, ParquetDirectory::Fill> files;
+    std::map<std::string, FileFiller> files;
     for (const FleetTable& table : FleetTables()) {
       if (table.source == FleetTable::Source::kDevices) continue;
       const std::string rows = fmt::format("FROM {} WHERE session_id IN ({})", table.name, fmt::join(ids, ","));
@@ -149,7 +149,7 @@ class ParquetCopier {
 absl::StatusOr<Exit> ExportParquet(const Arguments& arguments) {
   FP_RETURN_IF_ERROR(CheckChoice(arguments));
   FP_ASSIGN_OR_RETURN(const std::string output, arguments.Required("output"));
-  if (output == "-" || output.find("://") != std::string::npos) return UsageError("--output must be a directory");
+  if (output == "-") return UsageError("--output must be a directory or a bucket");
   if (arguments.Has("table") || arguments.Has("type") || arguments.Has("part"))
     return UsageError("--table, --type and --part are not for parquet");
   FP_ASSIGN_OR_RETURN(const Nanos interval, arguments.Duration("interval"));
@@ -159,7 +159,7 @@ absl::StatusOr<Exit> ExportParquet(const Arguments& arguments) {
   if (absl::Status tried = ParquetCopier(arguments, client, asked.at("request")).Rows("SELECT 1").status();
       IsUsageError(tried))
     return tried;
-  FP_ASSIGN_OR_RETURN(const ParquetDirectory directory, ParquetDirectory::Open(output, asked.dump()));
+  FP_ASSIGN_OR_RETURN(ParquetDirectory directory, ParquetDirectory::Open(output, asked.dump()));
   auto first = nlohmann::ordered_json::parse(directory.settings(), nullptr, /*allow_exceptions=*/false);
   if (!first.contains("request") || first["typed"] != asked.at("typed"))
     return UsageError(fmt::format("{} is an export with other selectors; give those, or a new directory", output));

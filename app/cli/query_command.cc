@@ -1,3 +1,4 @@
+#include "app/cli/bucket_flags.h"
 #include "app/cli/run_server.h"
 
 namespace fleetprof {
@@ -6,7 +7,9 @@ namespace {
 absl::StatusOr<Exit> RunQueryService(const Arguments& arguments) {
   FP_ASSIGN_OR_RETURN(KafkaOptions kafka, ReadKafkaOptions(arguments));
   FP_ASSIGN_OR_RETURN(MetricsOptions metrics, ReadMetricsOptions(arguments));
-  return RunServer(arguments, {.kafka = std::move(kafka), .queries_cluster = true, .metrics = std::move(metrics)});
+  ServiceSpec spec{.kafka = std::move(kafka), .queries_cluster = true, .metrics = std::move(metrics)};
+  FP_RETURN_IF_ERROR(ReadBucketFlags(arguments, spec));
+  return RunServer(arguments, std::move(spec));
 }
 
 }  // namespace
@@ -16,6 +19,7 @@ Command QueryCommand() {
           Join({{{"listen", "ADDR", "HOST:PORT to serve on.", kDefaultAddress}},
                 AccessFlags(),
                 KafkaFlags(),
+                BucketFlags(/*has_store=*/false),
                 MetricsFlags()}),
           RunQueryService};
 }

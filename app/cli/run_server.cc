@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "app/cli/bucket_flags.h"
 #include "app/flags/credential_flags.h"
 #include "app/flags/stop_signals.h"
 #include "app/flags/terminal.h"
@@ -63,10 +64,11 @@ absl::StatusOr<std::unique_ptr<agent::Agent>> StartUnlessThereIsOne(agent::Agent
 
 // Leaving a Kafka group can take minutes while Kafka is down, and a query may run for one. Ending at any moment is
 // safe, so an orderly stop gets only this long.
-void ExitAfterGrace() {
-  std::thread([] {
-    std::this_thread::sleep_for(std::chrono::seconds(10));
-    LogWarning("not waiting any longer for Kafka or for running requests");
+void ExitAfterGrace(bool uploads) {
+  std::thread([uploads] {
+    std::this_thread::sleep_for(std::chrono::seconds(uploads ? 60 : 10));
+    LogWarning(
+        fmt::format("not waiting any longer for Kafka{} or for running requests", uploads ? ", the bucket" : ""));
     std::_Exit(0);
   }).detach();
 }
@@ -79,6 +81,7 @@ Flags WorkerFlags() {
                 {"advertise", "URL", "Where the query service reaches this worker, if not at --listen."},
                 {"seal-after", "TIME", "Ends a session that has been silent for this long.",
                  fmt::format("{}m", SealPolicy().silence / kMinute)}},
+               BucketFlags(/*has_store=*/true),
                DecodeFlags(),
                AccessFlags()});
 }
@@ -105,6 +108,7 @@ absl::StatusOr<MetricsOptions> ReadMetricsOptions(const Arguments& arguments) {
 absl::StatusOr<ServiceSpec> ReadWorkerSpec(const Arguments& arguments) {
   ServiceSpec spec;
   FP_ASSIGN_OR_RETURN(spec.store, ReadStoreOptions(arguments));
+  FP_RETURN_IF_ERROR(ReadBucketFlags(arguments, spec));
   FP_ASSIGN_OR_RETURN(spec.worker.threads, ReadThreads(arguments));
   FP_ASSIGN_OR_RETURN(spec.worker.seals.silence, arguments.Duration("seal-after"));
   FP_ASSIGN_OR_RETURN(const std::string path, arguments.Required("data"));
@@ -131,6 +135,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   FP_ASSIGN_OR_RETURN(spec.sql_memory_bytes, ReadSqlMemory(arguments));
   FP_ASSIGN_OR_RETURN(spec.debug_places, DebugPlaces::Make(arguments.All("debug-dir"), arguments.All("debuginfod")));
   spec.is_server = true;
+  const bool uploads = spec.directory && !spec.store.bucket_url.empty();
   if (spec.directory) options.directory = arguments.Text("data");
   FitDescriptorLimit(limits);
   // Declared first, so that they outlive the server; started second, so that a taken port fails early.
@@ -160,7 +165,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   FP_RETURN_IF_ERROR(PrintResult(fmt::format("listening on {}{}\n", scheme, server->address())));
   signals.Wait();
   LogInfo("stopping");
-  ExitAfterGrace();
+  ExitAfterGrace(uploads);
   return Exit::kSuccess;
 }
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "app/server/temporary_file.h"
 #include "base/http/http_client.h"
+#include "base/temporary_file.h"
 #include "ingest/symbols/demangle.h"
 
 namespace fleetprof {

@@ -2,7 +2,7 @@
 
 #include "app/server/route_support.h"
 #include "app/server/routes.h"
-#include "app/server/temporary_file.h"
+#include "base/temporary_file.h"
 #include "query/export/perfetto/perfetto_export.h"
 
 namespace fleetprof {

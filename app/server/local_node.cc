@@ -10,7 +10,8 @@ namespace {
 
 class LocalNode final : public Node {
  public:
-  LocalNode(Store& store, std::optional<WorkerControl> worker) : store_(store), worker_(std::move(worker)) {}
+  LocalNode(Store& store, Archiver* archiver, std::optional<WorkerControl> worker)
+      : store_(store), archiver_(archiver), worker_(std::move(worker)) {}
 
   std::string name() const override { return "the local store"; }
   const pb::WorkerAnnouncement& worker() const override {
@@ -55,6 +56,10 @@ class LocalNode final : public Node {
     status.set_store_bytes(store_.SizeOnDisk());
     status.set_open_parts(store_.open_parts().size());
     status.set_deferred_parts(store_.open_parts().deferred_size());
+    if (archiver_ == nullptr) return status;
+    status.set_bucket_trouble(ValidUtf8(MessageOf(archiver_->trouble())));
+    FP_ASSIGN_OR_RETURN(const std::vector<Partition> waiting, store_.bucket_notes().PartitionsToUpload());
+    status.mutable_partitions_to_upload()->Add(waiting.begin(), waiting.end());
     return status;
   }
 
@@ -101,6 +106,8 @@ class LocalNode final : public Node {
     FP_RETURN_IF_ERROR(store_.Sync());
     if (request.reclaims_space()) FP_RETURN_IF_ERROR(Within("freeing the space", store_.ReclaimSpace()));
     if (request.reclaims_space() && worker_) FP_RETURN_IF_ERROR(Within("erasing the log", worker_->erase_deleted()));
+    if (request.reclaims_space() && archiver_ != nullptr)
+      FP_RETURN_IF_ERROR(Within("erasing the bucket's copies", archiver_->EraseDeleted()));
     return pb::Empty();
   }
 
@@ -131,13 +138,14 @@ class LocalNode final : public Node {
   }
 
   Store& store_;
+  Archiver* const archiver_;
   const std::optional<WorkerControl> worker_;
 };
 
 }  // namespace
 
-std::shared_ptr<Node> MakeLocalNode(Store& store, std::optional<WorkerControl> worker) {
-  return std::make_shared<LocalNode>(store, std::move(worker));
+std::shared_ptr<Node> MakeLocalNode(Store& store, Archiver* archiver, std::optional<WorkerControl> worker) {
+  return std::make_shared<LocalNode>(store, archiver, std::move(worker));
 }
 
 }  // namespace fleetprof

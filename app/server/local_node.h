@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "parse/archive/archiver.h"
 #include "query/cluster/node.h"
 #include "store/store.h"
 
@@ -26,7 +27,7 @@ struct WorkerControl {
   std::function<absl::Status()> erase_deleted;
 };
 
-// The store must outlive it. Without a worker, it is only a source.
-std::shared_ptr<Node> MakeLocalNode(Store& store, std::optional<WorkerControl> worker);
+// The store and its archiver, if it has one, must outlive it. Without a worker, it is only a source.
+std::shared_ptr<Node> MakeLocalNode(Store& store, Archiver* archiver, std::optional<WorkerControl> worker);
 
 }  // namespace fleetprof

@@ -21,10 +21,13 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(ServiceSpec spec) {
   FP_RETURN_IF_ERROR(self->OpenLog());
   self->sql_ = std::make_unique<SqlEngine>(SessionSchema());
   if (self->store_) {
+    self->MakeArchiver();
     if (self->log_) FP_RETURN_IF_ERROR(self->StartWorker());
-    self->node_ = MakeLocalNode(*self->store_, self->worker_ ? std::optional(self->ControlWorker()) : std::nullopt);
+    self->node_ = MakeLocalNode(*self->store_, self->archiver_.get(),
+                                self->worker_ ? std::optional(self->ControlWorker()) : std::nullopt);
   }
   self->AddRoutes();
+  if (self->uploads()) self->StartArchiver();
   return self;
 }
 
@@ -55,13 +58,18 @@ absl::Status Service::StartWorker() {
   FP_ASSIGN_OR_RETURN(*identity_.mutable_id(), spec_.directory->WorkerId());
   identity_.set_url(spec_.advertised_url);
   identity_.set_replica(spec_.kafka.value_or(KafkaOptions()).replica);
+  identity_.set_bucket(ValidUtf8(spec_.store.bucket_url));
   if (spec_.retention) {
     identity_.set_retain_ns(spec_.retention->sessions.age);
     identity_.set_retain_bytes(spec_.retention->sessions.bytes);
   }
   FP_RETURN_IF_ERROR(AnnounceWorker());
   // Again with each rebalance, in case it was given up for gone, or the topic was made anew.
-  spec_.worker.on_assigned = std::bind_front(&Service::AnnounceWorker, this);
+  spec_.worker.on_assigned = [this] {
+    if (archiver_) archiver_->Wake();
+    return AnnounceWorker();
+  };
+  spec_.worker.seals.on_leaving = uploads() && !kafka_;
   // With the embedded log it is ingest that stops, and the worker goes on to read the deletions.
   if (kafka_) spec_.worker.check_room = std::bind_front(&DiskSpace::CheckRoom, disk_);
   spec_.worker.fatal_records = &fatal_records_.emplace(spec_.directory->fatal_records());
@@ -79,7 +87,11 @@ absl::Status Service::StartWorker() {
 
 absl::StatusOr<pb::WorkerAnnouncement> Service::MakeAnnouncement() {
   pb::WorkerAnnouncement announcement = identity_;
-  FP_ASSIGN_OR_RETURN(const bool has_imports, store_->HasHadImports());
+  FP_ASSIGN_OR_RETURN(bool has_imports, store_->HasHadImports());
+  if (std::string cursor; has_imports && uploads()) {
+    FP_ASSIGN_OR_RETURN(const auto waiting, store_->bucket_notes().ToUpload(kNoPartition, cursor, 1));
+    has_imports = !waiting.empty();
+  }
   announcement.set_holds_imports(has_imports);
   std::vector<std::string> digests = spec_.token_digests();
   if (spec_.credentials.token) digests.push_back(TokenDigest(spec_.credentials.token->Current()));
@@ -111,7 +123,7 @@ WorkerControl Service::ControlWorker() {
   Worker* worker = worker_.get();
   return {
       .identity = identity_,
-      .progress = std::bind_front(&Worker::progress, worker),
+      .progress = std::bind_front(&Service::ProgressOfWorker, this),
       .readiness = [this] { return disk_.CheckRoom().ok() ? worker_->readiness() : disk_.CheckRoom(); },
       .is_leaving = std::bind_front(&Worker::is_leaving, worker),
       .acknowledge_losses = std::bind_front(&Worker::AcknowledgeLosses, worker),
@@ -136,6 +148,8 @@ void Service::AddRoutes() {
   if (spec_.queries_cluster) cluster_.withdraw = std::bind_front(&KafkaCluster::Withdraw, kafka_.get());
   if (kafka_) cluster_.describe_expiry = std::bind_front(&KafkaCluster::DescribeExpiry, kafka_.get());
   cluster_.received_before = std::bind_front(&Service::ReceivedBefore, this);
+  cluster_.has_bucket = !spec_.store.bucket_url.empty();
+  if (spec_.queries_cluster && cluster_.has_bucket) gone_workers_.emplace(cluster_);
   // A store of its own has a cache already.
   const size_t cache_bytes = spec_.queries_cluster ? size_t{256} << 20 : 0;
   queries_ = std::make_unique<QueryService>(cluster_.places(), *sql_, spec_.metrics.gauge_lifetime, cache_bytes);
@@ -200,7 +214,8 @@ WorkerHealth Service::DescribeWorker() {
           .free_bytes = disk_.FreeBytes(),
           .is_disk_full = !disk_.CheckRoom().ok(),
           .has_met_damage =
-              !store_->database().damage().ok() || (embedded_log_ != nullptr && !embedded_log_->damage().ok())};
+              !store_->database().damage().ok() || (embedded_log_ != nullptr && !embedded_log_->damage().ok()),
+          .bucket = uploads() ? std::optional(DescribeBucket()) : std::nullopt};
 }
 
 absl::Status Service::Backup(const std::function<absl::Status(std::string_view)>& sink) {

@@ -13,6 +13,7 @@
 #include "parse/retention/janitor.h"
 #include "parse/worker/summariser.h"
 #include "parse/worker/worker.h"
+#include "query/cluster/gone_workers.h"
 #include "query/cluster/kafka_cluster.h"
 #include "query/fleet/engine_process.h"
 #include "query/query_service.h"
@@ -23,7 +24,9 @@ namespace fleetprof {
 struct ServiceSpec {
   // Null for no store.
   std::unique_ptr<DataDirectory> directory;
+  // Only a process that is given a bucket here uploads to it.
   StoreOptions store;
+  ArchiveOptions archive;
   // With a store, a worker reads whichever log is chosen.
   bool embedded_log = false;
   std::optional<KafkaOptions> kafka;
@@ -56,6 +59,9 @@ class Service {
  public:
   static absl::StatusOr<std::unique_ptr<Service>> Start(ServiceSpec spec);
 
+  // Uploads what is left, if it has a bucket.
+  ~Service();
+
   Router& router() { return router_; }
   // For producers. Null if there is none.
   std::shared_ptr<LogWriter> log() const { return producers_log_; }
@@ -71,6 +77,14 @@ class Service {
 
   absl::Status OpenLog();
   absl::Status StartWorker();
+  // In service_bucket.cc.
+  bool uploads() const { return store_ && !spec_.store.bucket_url.empty(); }
+  void MakeArchiver();
+  void StartArchiver();
+  std::set<Partition> PartitionsToAwait();
+  absl::Status LeaveAllToTheBucket();
+  BucketHealth DescribeBucket() const;
+  pb::Progress ProgressOfWorker() const;
   WorkerControl ControlWorker();
   absl::StatusOr<pb::WorkerAnnouncement> MakeAnnouncement();
   absl::Status AnnounceWorker();
@@ -97,11 +111,14 @@ class Service {
   // Keeps the worker from announcing itself after a drain has withdrawn it.
   std::mutex announcing_mutex_;
   std::optional<FatalRecords> fatal_records_;
+  // The worker wakes it, and its thread, which ends first, calls the worker.
+  std::unique_ptr<Archiver> archiver_;
   std::unique_ptr<Worker> worker_;
   std::unique_ptr<Janitor> janitor_;
   std::unique_ptr<Summariser> summariser_;
   std::shared_ptr<Node> node_;
   Cluster cluster_;
+  std::optional<GoneWorkers> gone_workers_;
   std::unique_ptr<QueryService> queries_;
   DebugFiles debug_files_{spec_.debug_places};
   std::optional<PushedSessions> pushed_;

@@ -199,6 +199,38 @@ absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view cont
   return Perform(curl, url, timeout, options);
 }
 
+absl::StatusOr<HttpReply> HttpSend(const HttpCall& call, Nanos timeout, const HttpOptions& options) {
+  const std::shared_ptr<CURL> handle = HandleFor(options);
+  CURL* curl = handle.get();
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, &curl_slist_free_all);
+  for (const std::string& header : call.headers) headers.reset(curl_slist_append(headers.release(), header.c_str()));
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  if (call.method == "PUT") {
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, CurlLong{1});
+    curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(call.file_bytes));
+    const curl_read_callback read = [](char* buffer, size_t size, size_t count, void* file) {
+      return file == nullptr ? 0 : std::fread(buffer, size, count, static_cast<FILE*>(file));
+    };
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, read);
+    curl_easy_setopt(curl, CURLOPT_READDATA, call.file);
+    if (call.file != nullptr && std::fseek(call.file, 0, SEEK_SET) != 0)
+      return absl::UnavailableError("cannot read the file to send");
+  } else if (call.method == "POST") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call.form.c_str());
+  } else {
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call.method.c_str());
+  }
+  if (!call.aws_key.empty()) {
+    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", call.aws_region).c_str());
+    curl_easy_setopt(curl, CURLOPT_USERNAME, call.aws_key.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, call.aws_secret.c_str());
+  }
+  if (call.skips_proxy) curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, CurlLong{1});
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, CurlLong{call.stall_seconds});
+  return Perform(curl, call.url, timeout, options);
+}
+
 std::string BaseUrl(std::string url, std::string_view ca_file) {
   while (url.ends_with('/')) url.pop_back();
   if (url.find("://") != std::string::npos) return url;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -52,6 +53,26 @@ struct HttpOptions {
   std::function<absl::Status(std::string_view)> on_body;
 };
 
+// For servers other than ours.
+struct HttpCall {
+  std::string method = "GET";
+  std::string url;
+  // Each as "Name: value".
+  std::vector<std::string> headers;
+  // The body of a POST.
+  std::string form;
+  // The body of a PUT, from its start; null for an empty one.
+  FILE* file = nullptr;
+  uint64_t file_bytes = 0;
+  // With a key, libcurl signs the request for Amazon's S3 in that region.
+  std::string aws_key;
+  std::string aws_secret;
+  std::string aws_region;
+  bool skips_proxy = false;
+  // How long no byte may move, in seconds.
+  int stall_seconds = 10;
+};
+
 // The first request does this by itself. It registers OpenSSL's clean-up at exit, so call it before registering a
 // handler that needs HTTPS.
 void InitialiseHttp();
@@ -60,6 +81,7 @@ void InitialiseHttp();
 absl::StatusOr<HttpReply> HttpGet(const std::string& url, Nanos timeout, const HttpOptions& options = {});
 absl::StatusOr<HttpReply> HttpPost(const std::string& url, std::string_view content_type, std::string_view body,
                                    Nanos timeout, const HttpOptions& options = {});
+absl::StatusOr<HttpReply> HttpSend(const HttpCall& call, Nanos timeout, const HttpOptions& options = {});
 
 // Without a slash at the end, and with a scheme in front if it had none: HTTPS if there is an authority to trust.
 std::string BaseUrl(std::string url, std::string_view ca_file = {});

@@ -12,7 +12,7 @@ x-server: &server
   build: {context: ../.., dockerfile: deploy/container/Containerfile, target: server}
   security_opt: ["no-new-privileges:true"]
   tmpfs: [/tmp]
-  stop_grace_period: 15s
+  stop_grace_period: 70s
 
 x-worker: &worker
   <<: *server
@@ -25,8 +25,17 @@ x-worker: &worker
     - --tokens=/run/secrets/tokens
     - --token-file=/run/secrets/admin
     - --retain=168h
+    - --bucket=s3://fleetprof/history
+  environment:
+    AWS_ENDPOINT_URL: http://s3:8333
+    # Like Kafka here, it takes anybody who reaches it.
+    AWS_ACCESS_KEY_ID: any
+    AWS_SECRET_ACCESS_KEY: any
+  # Only a cache.
+  volumes: [/var/lib/fleetprof]
   secrets: [tokens, admin]
   depends_on:
+    bucket: {condition: service_completed_successfully}
     topics: {condition: service_completed_successfully}
   healthcheck:
     test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9471/readyz"]
@@ -59,21 +68,32 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
 
+  s3:
+    image: docker.io/chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    command: [server, -s3, -dir=/data, -master.telemetry=false, -master.volumeSizeLimitMB=1024, -volume.max=0]
+    volumes: ["s3:/data"]
+
+  bucket:
+    <<: *server
+    restart: on-failure
+    entrypoint: [sh, -c, "curl -fsI http://s3:8333/fleetprof || curl -fsX PUT http://s3:8333/fleetprof"]
+    depends_on: [s3]
+
   worker1:
     <<: *worker
     hostname: worker1
-    volumes: ["worker1:/var/lib/fleetprof"]
 
   worker2:
     <<: *worker
     hostname: worker2
-    volumes: ["worker2:/var/lib/fleetprof"]
 
   query:
     <<: *server
     command:
       - query
       - --brokers=kafka:9092
+      - --bucket=s3://fleetprof/history
       - --listen=0.0.0.0:9470
       - --tokens=/run/secrets/tokens
       - --token-file=/run/secrets/admin
@@ -134,7 +154,6 @@ secrets:
 
 volumes:
   kafka:
-  worker1:
-  worker2:
+  s3:
   spool:
   prometheus:

@@ -4,7 +4,7 @@ metadata:
   name: fleetprof-worker
 spec:
   clusterIP: None
-  # A worker that drains, or cannot reach Kafka, is not ready but still answers for its store.
+  # A worker that stops, or cannot reach Kafka, is not ready but still answers for its store.
   publishNotReadyAddresses: true
   selector: {app.kubernetes.io/name: fleetprof-worker}
   ports:
@@ -16,7 +16,7 @@ metadata:
   name: fleetprof-worker
 spec:
   serviceName: fleetprof-worker
-  # Before lowering this, drain the workers that will go.
+  # It is a StatefulSet only for its pods' names, which the certificate covers. Scale it freely.
   replicas: 2
   podManagementPolicy: Parallel
   selector:
@@ -26,6 +26,7 @@ spec:
       labels: {app.kubernetes.io/name: fleetprof-worker}
     spec:
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 70
       # They would be variables named FLEETPROF_*, as the flags are.
       enableServiceLinks: false
       securityContext:
@@ -51,6 +52,8 @@ spec:
             - --ca-file=/etc/fleetprof/tls/ca.crt
           envFrom:
             - configMapRef: {name: fleetprof}
+            # AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, unless the pod has a role.
+            - secretRef: {name: fleetprof-bucket, optional: true}
           env:
             - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
@@ -67,7 +70,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: "1", memory: 2Gi}
+            requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 30Gi}
             limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
@@ -87,9 +90,6 @@ spec:
           secret: {secretName: fleetprof-tls}
         - name: tmp
           emptyDir: {}
-  volumeClaimTemplates:
-    - metadata: {name: data}
-      spec:
-        accessModes: [ReadWriteOnce]
-        resources:
-          requests: {storage: 100Gi}
+        # Open sessions, the catalog and a cache.
+        - name: data
+          emptyDir: {}

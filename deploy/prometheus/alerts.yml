@@ -120,6 +120,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} takes no data. Free space on its disk, and it goes on by itself."
 
+      - alert: FleetprofBucketFailing
+        expr: fleetprof_bucket_failing == 1 or fleetprof_bucket_upload_delay_seconds > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its bucket, or falls behind. `fleetprof status` says why."
+
       - alert: FleetprofStoreDamaged
         expr: fleetprof_store_damaged == 1
         labels: {severity: critical}

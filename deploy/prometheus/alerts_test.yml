@@ -195,7 +195,19 @@ tests:
       - {series: 'fleetprof_disk_full{instance="roomy"}', values: "0x120"}
       - {series: 'fleetprof_store_damaged{instance="worn"}', values: "0x59 1x60"}
       - {series: 'fleetprof_store_damaged{instance="roomy"}', values: "0x120"}
+      - {series: 'fleetprof_bucket_failing{instance="refused"}', values: "0x59 1x60"}
+      - {series: 'fleetprof_bucket_failing{instance="roomy"}', values: "0x85 1 0x33"}
+      - {series: 'fleetprof_bucket_upload_delay_seconds{instance="slow"}', values: "0x59 0+60x60"}
+      - {series: 'fleetprof_bucket_upload_delay_seconds{instance="roomy"}', values: "2x120"}
     alert_rule_test:
+      - {eval_time: 65m, alertname: FleetprofBucketFailing}
+      - eval_time: 90m
+        alertname: FleetprofBucketFailing
+        exp_alerts:
+          - exp_labels: {instance: refused, severity: warning}
+            exp_annotations: {summary: "refused cannot use its bucket, or falls behind. `fleetprof status` says why."}
+          - exp_labels: {instance: slow, severity: warning}
+            exp_annotations: {summary: "slow cannot use its bucket, or falls behind. `fleetprof status` says why."}
       - {eval_time: 30m, alertname: FleetprofDiskFilling}
       - {eval_time: 30s, alertname: FleetprofDiskFull}
       - {eval_time: 30m, alertname: FleetprofStoreDamaged}

@@ -37,7 +37,7 @@ absl::Status Expiry::Run(const RetentionLimits& limits, bool is_disk_full) {
 // The files also hold open and deferred parts, rebuilds and garbage, and no finished session is to go for those.
 absl::StatusOr<int64_t> Expiry::ExcessBytes() {
   const Nanos start = SteadyNow();
-  const uint64_t in_files = store_.database().TableBytes();
+  const uint64_t in_files = store_.bucket() == nullptr ? store_.database().TableBytes() : UINT64_MAX;
   if (limits_.bytes == 0 || in_files <= limits_.bytes || start < next_sum_) return 0;
   uint64_t finished = 0;
   FP_RETURN_IF_ERROR(store_.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
@@ -102,7 +102,9 @@ absl::Status Expiry::Ask(const Choice& choice, bool is_disk_full) {
   FP_RETURN_IF_ERROR(log_.Append(records));
   for (const std::vector<pb::PartInfo>& parts : choice.sessions) {
     asked_[SessionKey(parts.front().session())] = SteadyNow();
-    for (size_t i = 0; is_disk_full && i < parts.size(); ++i) FP_RETURN_IF_ERROR(store_.ReleasePart(PartKey(parts[i])));
+    // With a bucket it is the cache that gives way, and a part must stay until its deletion finds its copy.
+    if (!is_disk_full || store_.bucket() != nullptr) continue;
+    for (const pb::PartInfo& part : parts) FP_RETURN_IF_ERROR(store_.ReleasePart(PartKey(part)));
   }
   return absl::OkStatus();
 }

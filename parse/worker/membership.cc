@@ -103,7 +103,8 @@ absl::StatusOr<bool> Membership::PrepareToLeave() {
     pb::LogRange nothing;
     nothing.set_partition(partition);
     FP_ASSIGN_OR_RETURN(const pb::LogPage bounds, setup_.log.ReadPage(nothing));
-    FP_ASSIGN_OR_RETURN(const bool has_any, reader->SealPartsBefore(bounds.oldest()));
+    FP_ASSIGN_OR_RETURN(const bool has_any,
+                        reader->SealPartsBefore(setup_.seals.on_leaving ? INT64_MAX : bounds.oldest()));
     may_leave &= !has_any;
   }
   return may_leave;

@@ -20,6 +20,8 @@ struct SealPolicy {
   Nanos silence = 10 * kMinute;
   // So is one this old. The log must keep records for longer than this plus the longest outage.
   Nanos max_age = 360 * kMinute;
+  // So is every one when the worker leaves, for a log that has no next owner.
+  bool on_leaving = false;
 };
 
 // Decides, from the log alone, what each session of one partition holds; docs/architecture.md gives the rules. All but

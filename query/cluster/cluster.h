@@ -20,12 +20,14 @@ struct Cluster {
   // Says when the log will have dropped what it received at that time. Empty if it erases deleted sessions.
   std::function<absl::StatusOr<std::string>(Nanos receipt_ns)> describe_expiry;
 
+  bool has_bucket = false;
+
   DataPlaces places() const {
     const auto sources = [find = nodes]() -> absl::StatusOr<Sources> {
       FP_ASSIGN_OR_RETURN(const Nodes found, find());
       return Sources(found.begin(), found.end());
     };
-    return {sources, end_offsets, received_before};
+    return {sources, end_offsets, received_before, has_bucket};
   }
 };
 

@@ -2,13 +2,11 @@
 
 #include <string>
 
+#include "base/files.h"
 #include "base/json_writer.h"
 #include "query/sql/cells.h"
 
 namespace fleetprof {
-
-// Takes the next bytes of a reply or a file.
-using ByteSink = std::function<absl::Status(std::string_view)>;
 
 // RFC 4180. NULL is an empty field, and empty text is "". Text that a spreadsheet would take for a formula gets an
 // apostrophe in front, and what would steer a terminal is spelled out as by Printable. Tabs and line ends stay.

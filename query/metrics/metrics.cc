@@ -12,6 +12,19 @@
 namespace fleetprof {
 namespace {
 
+void AddBucket(const BucketHealth& bucket, Families& families) {
+  families.Gauge("fleetprof_bucket_upload_delay_seconds",
+                 "How long finished sessions have been waiting for the bucket.", InSeconds(bucket.upload_delay), {});
+  families.Gauge("fleetprof_bucket_failing", "1 while the last use of the bucket has failed.",
+                 bucket.is_failing ? 1 : 0, {});
+  families.Gauge("fleetprof_bucket_cache_bytes", "Sessions' data on the disk that the bucket has too.",
+                 static_cast<double>(bucket.cache_bytes), {});
+  for (const auto& [kind, requests] : bucket.requests_by_kind) {
+    families.Counter("fleetprof_bucket_requests_total", "Requests to the bucket, by kind.",
+                     static_cast<double>(requests), {{"kind", kind}});
+  }
+}
+
 void AddWorker(const WorkerHealth& worker, Families& families) {
   const auto count = [&](std::string_view name, std::string_view help, uint64_t value, const LabelViews& labels = {}) {
     families.Counter(name, help, static_cast<double>(value), labels);
@@ -56,6 +69,7 @@ void AddWorker(const WorkerHealth& worker, Families& families) {
   gauge("fleetprof_deferred_sessions", "Open sessions that wait, undecoded, for memory.", worker.deferred_parts);
   gauge("fleetprof_open_session_memory_bytes", "Memory that open sessions count against the budget.",
         worker.open_part_bytes);
+  if (worker.bucket) AddBucket(*worker.bucket, families);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,13 @@
 #include "query/query_service.h"
 
 namespace fleetprof {
+
+struct BucketHealth {
+  Nanos upload_delay = 0;
+  bool is_failing = false;
+  uint64_t cache_bytes = 0;
+  std::map<std::string, uint64_t> requests_by_kind;
+};
 
 // What a process that has a store and a worker knows of its own health.
 struct WorkerHealth {
@@ -24,6 +32,7 @@ struct WorkerHealth {
   std::optional<uint64_t> free_bytes;
   bool is_disk_full = false;
   bool has_met_damage = false;
+  std::optional<BucketHealth> bucket;
 };
 
 struct MetricsOptions {

@@ -31,18 +31,24 @@ Offset EndOf(const EndOffsets& ends, Partition partition) {
 void Consider(size_t node, const pb::Progress& progress, const EndOffsets& ends, BestReaders& best_readers) {
   for (const pb::PartitionProgress& partition : progress.partitions()) {
     const auto merit = [end = EndOf(ends, partition.partition())](const pb::PartitionProgress& p) {
-      return std::tuple(std::min(p.next_offset(), end), p.lost().empty(), !p.has_acknowledged_losses(),
-                        p.next_offset());
+      return std::tuple(std::min(p.next_offset(), end), p.lost().empty(), p.history_gap().empty(), !p.is_restoring(),
+                        !p.has_acknowledged_losses(), p.next_offset());
     };
     const auto [held, is_first] = best_readers.try_emplace(partition.partition(), BestReader{node, partition});
     if (!is_first && merit(partition) > merit(held->second.progress)) held->second = {node, partition};
   }
 }
 
-bool IsCaughtUp(const BestReaders& best_readers, const EndOffsets& ends) {
+bool UsesBucket(const DataPlaces& places, const Sources& nodes) {
+  return places.has_bucket ||
+         std::ranges::any_of(nodes, [](const auto& node) { return !node->worker().bucket().empty(); });
+}
+
+bool IsCaughtUp(const BestReaders& best_readers, const EndOffsets& ends, bool has_bucket) {
   return std::ranges::all_of(ends, [&](const auto& end) {
     const auto best = best_readers.find(end.first);
-    return (best == best_readers.end() ? 0 : best->second.progress.next_offset()) >= end.second;
+    if (best == best_readers.end()) return end.second == 0 && !has_bucket;
+    return best->second.progress.next_offset() >= end.second && !best->second.progress.is_restoring();
   });
 }
 
@@ -53,7 +59,8 @@ absl::Status AwaitSources(const DataPlaces& places, const EndOffsets& ends, Nano
     const auto answers = InParallel(nodes.size(), [&](size_t i) { return nodes[i]->Progress({}); });
     BestReaders best_readers;
     for (size_t i = 0; i < nodes.size(); ++i) Consider(i, answers[i].value_or(pb::Progress()), ends, best_readers);
-    if (IsCaughtUp(best_readers, ends) || SteadyNow() >= deadline) {
+    plan.has_bucket = UsesBucket(places, nodes);
+    if (IsCaughtUp(best_readers, ends, plan.has_bucket) || SteadyNow() >= deadline) {
       for (size_t i = 0; i < nodes.size(); ++i)
         answers[i].ok() ? plan.sources.push_back(nodes[i]) : plan.silent.push_back({nodes[i], answers[i].status()});
       return absl::OkStatus();
@@ -90,7 +97,7 @@ void NotePartitions(const BestReaders& best_readers, const EndOffsets& ends, Pla
     };
     const auto best = best_readers.find(partition);
     if (best == best_readers.end()) {
-      if (end == 0) continue;
+      if (end == 0 && !plan.has_bucket) continue;
       note("has no worker");
       plan.unread[partition].second = end;
       continue;
@@ -100,6 +107,7 @@ void NotePartitions(const BestReaders& best_readers, const EndOffsets& ends, Pla
       note(fmt::format("is catching up, {} records behind", end - progress.next_offset()));
       plan.unread[partition] = {progress, end};
     }
+    if (!progress.history_gap().empty()) note(progress.history_gap());
     for (const pb::LostRange& lost : progress.lost()) {
       note(DescribeLoss(lost));
       coverage.missing.back().is_for_good = true;
@@ -344,6 +352,12 @@ void NoteSessionLosses(Plan& plan) {
       if (part.holders.empty() && info.state() == pb::PartInfo::OPEN) {
         coverage.missing.push_back(
             {"part", fmt::format("session {} is not decoded until it ends, or its worker has memory to spare", name)});
+      } else if (part.holders.empty() && plan.has_bucket && info.partition() != kNoPartition) {
+        coverage.missing.push_back(
+            {"part",
+             fmt::format("no worker has found offsets {} to {} of session {} in the bucket; the one of partition "
+                         "{} rebuilds them if the log has them, or `fleetprof delete --missing` gives it up",
+                         info.first_offset(), info.last_offset(), name, info.partition())});
       } else if (part.holders.empty() && info.partition() == kNoPartition) {
         coverage.missing.push_back(
             {"part", fmt::format("the imported session {} of {} was lost with a damaged store; import its file again, "

@@ -20,6 +20,8 @@ struct DataPlaces {
   std::function<absl::StatusOr<EndOffsets>()> end_offsets;
   // Of records that the log has, one a partition, the partitions of those that it received before the time.
   std::function<absl::StatusOr<std::vector<Partition>>(const EndOffsets& records, Nanos time)> received_before;
+  // A partition may then have sessions although the log has no record of it.
+  bool has_bucket = false;
 };
 
 struct PlannedPart {
@@ -61,6 +63,7 @@ struct Plan {
   // Those that answered, and why the others did not.
   Sources sources;
   std::vector<std::pair<std::shared_ptr<BlockSource>, absl::Status>> silent;
+  bool has_bucket = false;
   // A source stopped answering while the plan was made.
   bool has_changed = false;
   // Says whether the list is whole. What the listed sessions lack is added by NoteSessionLosses.

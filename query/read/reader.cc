@@ -229,6 +229,8 @@ absl::StatusOr<Plan> Reader::AskAll(Nanos wait, const std::function<absl::Status
   plan.coverage.warnings.clear();
   const auto outcomes = InParallel(plan.sources.size(), [&](size_t i) { return ask(i, *plan.sources[i]); });
   auto failures = plan.silent;
+  // The owners of its partitions know all that it did.
+  std::erase_if(failures, [](const auto& silent) { return !silent.first->worker().bucket().empty(); });
   std::set<std::string> whole_replicas;
   for (size_t i = 0; i < outcomes.size(); ++i) {
     if (!outcomes[i].ok()) failures.emplace_back(plan.sources[i], outcomes[i]);

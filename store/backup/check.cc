@@ -29,6 +29,15 @@ absl::Status VerifyGeneration(const Store& store, uint64_t generation, const abs
   return ReadGeneration(store, generation, *manifest, [](const auto&, const auto&) { return absl::OkStatus(); });
 }
 
+// What only the bucket must have is checked only there.
+absl::Status VerifyPart(Store& store, uint64_t generation) {
+  const absl::Status on_disk = VerifyGeneration(store, generation, store.catalog().Manifest(generation));
+  // Afterwards, since it may be evicted meanwhile.
+  FP_ASSIGN_OR_RETURN(const std::optional<pb::GenerationPlace> place, store.columns().PlaceOf(generation));
+  if (!place || place->is_on_disk()) FP_RETURN_IF_ERROR(on_disk);
+  return store.columns().VerifyCopy(generation);
+}
+
 class Salvage {
  public:
   Salvage(const Store& store, Database& copy) : store_(store), copy_(copy), copied_(copy) {}
@@ -73,6 +82,8 @@ class Salvage {
     last_generation_ = std::max(last_generation_, entry.generation());
     // Summaries are left behind, and made anew.
     entry.clear_is_summarised();
+    // The bucket is read anew too.
+    entry.clear_copy();
     if (entry.generation() != 0 && !VerifyGeneration(store_, entry.generation(), manifest).ok())
       entry.set_generation(0);
     if (entry.generation() != 0)
@@ -127,9 +138,12 @@ pb::CheckReport CheckStore(Store& store) {
     if (entry.generation() == 0) return true;
     report.set_parts(report.parts() + 1);
     report.set_stored_bytes(report.stored_bytes() + entry.part().stored_bytes());
-    const absl::Status verified =
-        VerifyGeneration(store, entry.generation(), store.catalog().Manifest(entry.generation()));
+    const absl::Status verified = VerifyPart(store, entry.generation());
     if (verified.ok()) return true;
+    if (store.bucket() != nullptr && absl::IsUnavailable(verified)) {
+      if (report.other_damage().empty()) report.add_other_damage(ValidUtf8("cannot check: " + MessageOf(verified)));
+      return true;
+    }
     // It may have been deleted or rebuilt meanwhile.
     const auto now = store.catalog().Find(PartKey(entry.part())).value_or(entry);
     if (!now || now->generation() != entry.generation()) return true;

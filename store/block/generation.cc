@@ -1,5 +1,6 @@
 #include "store/block/generation.h"
 
+#include "store/bucket/column_loader.h"
 #include "store/catalog/keys.h"
 #include "store/codec/column_codec.h"
 #include "store/codec/int_codec.h"
@@ -20,6 +21,7 @@ absl::Status Generation::Erase(Database& database, uint64_t id, bool has_columns
     batch.Put(keys::Erased(id), bytes.value_or(""));
   }
   batch.Delete(keys::Manifest(id));
+  batch.Delete(keys::Place(id));
   batch.Delete(keys::Unlisted(id));
   return database.Write(batch);
 }
@@ -85,9 +87,8 @@ absl::Status Generation::AwaitWrites() const {
 }
 
 absl::StatusOr<std::string> Generation::Load(uint32_t block, size_t column) const {
-  FP_ASSIGN_OR_RETURN(std::optional<std::string> value, database_.Get(keys::Column(id(), block, column)));
-  if (!value) return Error(Code::kDataLoss, "block {} of generation {} is not in the store", block, id());
-  return *std::move(value);
+  absl::StatusOr<std::string> value = columns_.Load(id(), block, column);
+  return absl::IsNotFound(value.status()) ? absl::DataLossError(value.status().message()) : std::move(value);
 }
 
 }  // namespace fleetprof

@@ -13,12 +13,14 @@
 
 namespace fleetprof {
 
+class ColumnLoader;
+
 // The blocks of one copy of a part. Its writer and its readers share it, so that a discarded copy leaves the disk only
-// after the last query that reads it. Thread-safe. The three references must outlive it.
+// after the last query that reads it. Thread-safe. The four references must outlive it.
 class Generation final : public BlockDecoder, public std::enable_shared_from_this<Generation> {
  public:
-  Generation(uint64_t id, Database& database, ColumnCache& cache, WriteQueue& queue)
-      : BlockDecoder(id, cache), database_(database), queue_(queue) {}
+  Generation(uint64_t id, Database& database, ColumnLoader& columns, ColumnCache& cache, WriteQueue& queue)
+      : BlockDecoder(id, cache), database_(database), columns_(columns), queue_(queue) {}
   ~Generation() override;
 
   uint64_t stored_bytes() const { return stored_bytes_; }
@@ -48,6 +50,7 @@ class Generation final : public BlockDecoder, public std::enable_shared_from_thi
   absl::StatusOr<std::string> Load(uint32_t block, size_t column) const override;
 
   Database& database_;
+  ColumnLoader& columns_;
   WriteQueue& queue_;
   std::atomic<uint32_t> next_block_ = 1;
   std::atomic<uint64_t> stored_bytes_ = 0;

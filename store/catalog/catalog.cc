@@ -54,6 +54,11 @@ bool IsPlain(const pb::CatalogEntry& entry) {
          IsPossibleTime(part.start_ns()) && IsPossibleTime(part.end_ns()) && part.end_ns() - part.start_ns() <= kDay;
 }
 
+bool IsUploaded(const pb::CatalogEntry& entry) {
+  return entry.generation() != 0 && entry.copy().generation() == entry.generation() &&
+         entry.copy().relabelled_ns() >= entry.part().relabelled_ns();
+}
+
 uint64_t DiskBytesOf(const pb::CatalogEntry& entry) {
   constexpr uint64_t kKeysAndManifest = 4096;
   return entry.ByteSizeLong() + (entry.generation() == 0 ? 0 : entry.part().stored_bytes() + kKeysAndManifest);
@@ -349,6 +354,14 @@ void Catalog::Put(const pb::CatalogEntry& entry, WriteBatch& batch) {
     if (IsPlain(entry)) batch.Put(keys::Unexamined(entry.part()), PartKey(entry.part()));
   }
   batch.Put(keys::PartByAge(entry.part()), SessionKey(entry.part().session()));
+  // Until the log has a part's entry, another may yet take its name.
+  const bool is_final = entry.logged() || entry.part().partition() == kNoPartition;
+  for (const auto& [index, is_in] : {std::pair(keys::kToUpload, entry.generation() != 0 && !IsUploaded(entry)),
+                                     std::pair(keys::kLacking, entry.generation() == 0)}) {
+    if (!is_final) break;
+    const std::string key = keys::NotInBucket(index, entry.part());
+    is_in ? batch.Put(key, PartKey(entry.part())) : batch.Delete(key);
+  }
   if (entry.part().session().boot_id().empty())
     batch.Put(keys::PartOfInstance(entry.part()), SessionKey(entry.part().session()));
 }
@@ -360,7 +373,12 @@ void Catalog::Remove(const pb::CatalogEntry& entry, WriteBatch& batch) {
   batch.Delete(keys::Unexamined(entry.part()));
   batch.Delete(keys::PartByAge(entry.part()));
   if (entry.part().session().boot_id().empty()) batch.Delete(keys::PartOfInstance(entry.part()));
+  for (const char* index : {keys::kToUpload, keys::kLacking}) batch.Delete(keys::NotInBucket(index, entry.part()));
   if (entry.generation() != 0) batch.Put(keys::Unlisted(entry.generation()), BigEndian(DiskBytesOf(entry)));
+}
+
+void Catalog::DropCopy(const pb::CatalogEntry& entry, WriteBatch& batch, Nanos due_ns) {
+  if (entry.has_copy()) batch.Put(keys::Unwanted(entry.copy().object(), PartKey(entry.part())), BigEndian(due_ns));
 }
 
 }  // namespace fleetprof

@@ -20,6 +20,9 @@ uint64_t DiskBytesOf(const pb::CatalogEntry& entry);
 // part is summarised, and only while no other has its session's id.
 bool IsPlain(const pb::CatalogEntry& entry);
 
+// Whether the bucket has the part as the store has it.
+bool IsUploaded(const pb::CatalogEntry& entry);
+
 // Reads and writes the metadata in a store's database. It keeps nothing in memory, so a store of any number of
 // sessions opens at once. Thread-safe; the caller orders changes that depend on a read.
 class Catalog {
@@ -72,6 +75,8 @@ class Catalog {
   static void Put(const pb::CatalogEntry& entry, WriteBatch& batch);
   // Marks the entry's generation for erasure too.
   static void Remove(const pb::CatalogEntry& entry, WriteBatch& batch);
+  // Marks its copy in the bucket, if it has one, for removal by that Unix time.
+  static void DropCopy(const pb::CatalogEntry& entry, WriteBatch& batch, Nanos due_ns = 0);
 
  private:
   template <typename Message>

@@ -24,6 +24,9 @@ inline constexpr char kHasHadImports[] = "!imports";
 // Present once every part is in the indexes kLooseParts and kUnexamined, or should not be. Format 1 has neither.
 inline constexpr char kIsIndexed[] = "!indexed";
 
+// The URL of the bucket, once the store has had one.
+inline constexpr char kBucket[] = "!bucket";
+
 inline std::string InOrder(Nanos time) { return BigEndian(static_cast<uint64_t>(time) ^ (uint64_t{1} << 63)); }
 
 inline std::string Notes(Partition partition) { return "n" + BigEndian(partition, 4); }
@@ -108,6 +111,27 @@ inline std::string SummaryContents(uint64_t generation) { return Columns(generat
 inline std::string SummaryPage(uint64_t generation, std::string_view name) {
   return Columns(generation) + 'p' + std::string(name);
 }
+
+// The index of the finished parts that the bucket lacks, by partition and age. The value is the part's key. The second
+// has those that the store lacks too.
+inline constexpr char kToUpload[] = "w";
+inline constexpr char kLacking[] = "z";
+inline std::string OfPartition(const char* index, Partition partition) { return index + BigEndian(partition, 4); }
+inline std::string NotInBucket(const char* index, const pb::PartInfo& part) {
+  return OfPartition(index, part.partition()) + BigEndian(part.last_receipt_ns()) + PartKey(part);
+}
+inline std::string Place(uint64_t generation) { return "o" + BigEndian(generation); }
+// Columns that the bucket has too, by when they came. The value is their bytes.
+inline constexpr char kCached[] = "j";
+inline std::string Cached(Nanos time, uint64_t generation) { return kCached + BigEndian(time) + BigEndian(generation); }
+inline std::string KnownObject(std::string_view name) { return "b" + std::string(name); }
+// A copy that is to leave the bucket. The value is the Unix time by which it must.
+inline std::string UnwantedIn(std::string_view name_or_folder) { return "u" + std::string(name_or_folder); }
+inline std::string Unwanted(const std::string& object, const std::string& part_key) {
+  return UnwantedIn(object) + '\0' + part_key;
+}
+// Present once the store has read all that the bucket had of the partition.
+inline constexpr char kHasHistory[] = "y";
 
 inline constexpr char kDeferred[] = "x";
 inline constexpr char kAfterDeferred[] = "y";

@@ -4,6 +4,8 @@
 //     Stores the time up to now. Processes are listed, and GPU load is sent, every LIST_EVERY seconds; never for 0.
 //     Prints the seconds that this took, with summaries made beside it as in a worker, and then those of the rest of
 //     them.
+//   fleet-bench sessions DIR DEVICES EACH
+//     Stores that many sessions of one sample for each device, 15 minutes apart.
 //   fleet-bench live BROKERS DEVICES SECONDS
 //     Sends a record a second for each. Ten times a second it prints a session, its samples so far, and the Unix time
 //     at which Kafka acknowledged the last.
@@ -76,6 +78,14 @@ class SimulatedDevice {
       FP_RETURN_IF_ERROR(Send("gpu-plugin", time, packer));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status SampleLoad(Nanos time, RecordPacker& packer) {
+    payload_.clear();
+    protozero::pbf_writer message(payload_);
+    message.add_int64(1, (time - kBooted) / kMillisecond);
+    message.add_int64(2, load_);
+    return Send("gpu-plugin", time, packer);
   }
 
  private:
@@ -195,6 +205,40 @@ void StoreHistory(const std::filesystem::path& directory, int devices, int secon
   fmt::print("{} {}\n", FormatSeconds(stored - began), FormatSeconds(SteadyNow() - stored));
 }
 
+// Copies of one stored session, since importing a million would take as many syncs.
+void StoreManySessions(const std::filesystem::path& directory, int devices, int each) {
+  const std::unique_ptr<Store> store = Require(Store::Open(directory / "store", {}));
+  const Nanos start = FloorTo(UnixNow(), kSecond) - (Nanos{each} * kAgentSessionSeconds * kSecond);
+  SimulatedDevice model(devices);
+  Pipeline pipeline(1);
+  const auto source = [&](const RecordPacker::Emit& emit) {
+    RecordPacker packer(model.Header(start), emit);
+    FP_RETURN_IF_ERROR(model.SampleLoad(start, packer));
+    return packer.Close(0);
+  };
+  Require(ImportSession(source, *store, pipeline));
+  pb::ExportRequest request;
+  request.set_key(PartKey(Require(store->ListParts({})).entries(0).part()));
+  const pb::ExportedPart original = Require(store->ExportPart(request));
+  for (int number = 0; number < devices * each; ++number) {
+    const Nanos shift = Nanos{number / devices} * kAgentSessionSeconds * kSecond;
+    pb::ExportedPart copy = original;
+    pb::PartInfo& part = *copy.mutable_entry()->mutable_part();
+    part.mutable_session()->set_device(fmt::format("device-{:04}", number % devices));
+    part.mutable_session()->set_id(fmt::format("{}-{}", part.session().device(), (start + shift) / kSecond));
+    part.set_partition(0);
+    part.set_first_offset(number);
+    part.set_last_offset(number);
+    part.set_last_receipt_ns(start + shift);
+    part.set_unix_offset_ns(part.unix_offset_ns() + shift);
+    part.set_start_ns(part.start_ns() + shift);
+    part.set_end_ns(part.end_ns() + shift);
+    Require(store->AdoptPart(PartKey(part), [&](const pb::ExportRequest&) { return copy; }));
+    Require(store->NoteEnded(part));
+  }
+  Require(store->Sync());
+}
+
 // A line for each time column, and one for each track, with a value or nothing for each of those times.
 void Dump(const std::filesystem::path& directory, const std::string& frames_path, const std::string& tracks_path) {
   const std::unique_ptr<Store> store = Require(Store::Open(directory / "store", {.read_only = true}));
@@ -284,6 +328,8 @@ int main(int argc, char** argv) {
   const auto number = [&](size_t i) { return static_cast<int>(fleetprof::ParseInt(words[i]).value_or(0)); };
   if (words.size() == 6 && words[0] == "history" && number(4) > 0) {
     fleetprof::StoreHistory(words[1], number(2), number(3), number(4), number(5));
+  } else if (words.size() == 4 && words[0] == "sessions") {
+    fleetprof::StoreManySessions(words[1], number(2), number(3));
   } else if (words.size() == 4 && words[0] == "dump") {
     fleetprof::Dump(words[1], words[2], words[3]);
   } else if (words.size() == 4 && words[0] == "live" && number(2) > 0) {

@@ -20,10 +20,10 @@ def numbered(session, numbers, close=False):
 
 
 class Cluster:
-    def __init__(self, start, flags, directory):
+    def __init__(self, start, flags, directory, *query_flags):
         self.start, self.flags, self.directory = start, flags, directory
         self.brokers, self.segments = flags[1], f"{flags[3]}.segments"
-        self.query = start("query", *flags)
+        self.query = start("query", *flags, *query_flags)
         self.append = self.query.append
 
     def add_worker(self, name, *flags, **options):

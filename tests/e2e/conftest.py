@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from agents import Agent, Machine
 from browser import Browser
+from buckets import bucket_fixture, s3_fixture  # noqa: F401
 from cluster import Cluster
 from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, locked, run, unavailable
 from sampling import allowed_fixture, launch_fixture, sample_fixture  # noqa: F401

@@ -23,7 +23,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / (f"build-{SANITIZER}" if SANITIZER else "build")
 BINARY = BUILD / "fleetprof"
 DATA = Path(os.environ.get("FLEETPROF_TEST_DATA", ROOT.parent / "shared/data"))
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("FLEETPROF_")}
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("FLEETPROF_", "AWS_"))}
+# No test may use this machine's own keys.
+ENVIRONMENT.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 # Keeps the tests' agents from naming this machine.
 RUN_DIRECTORY = tempfile.TemporaryDirectory(prefix="fleetprof-run-")
 ENVIRONMENT["FLEETPROF_RUN_DIR"] = RUN_DIRECTORY.name

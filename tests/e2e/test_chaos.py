@@ -1,4 +1,6 @@
-"""Devices publish while workers and brokers fail. FLEETPROF_TEST_FAULTS and FLEETPROF_TEST_SEED make a longer run."""
+"""Devices publish while workers, brokers, disks and the bucket fail.
+
+FLEETPROF_TEST_FAULTS and FLEETPROF_TEST_SEED make a longer run."""
 
 import collections
 import itertools
@@ -12,6 +14,7 @@ import time
 
 import pytest
 from agents import counting, points, read_journal
+from buckets import S3Bucket
 from cluster import Cluster, numbered_segments
 from conftest import create_topics, kafka_script
 from harness import Place, blob, capture, eventually, fetch, number, record, run
@@ -42,7 +45,7 @@ class Device(threading.Thread):
             records[-1] += number(7, len(capture(self.sessions[session])))
             for n in range(length):
                 self.sent += 1
-                body = b"".join(blob(1, each) for each in records[: n + 1][-self.chance.choice([1, 1, 1, 4]):])
+                body = b"".join(blob(1, each) for each in records[: n + 1][-self.chance.choice([1, 1, 1, 4]) :])
                 while fetch(f"{self.url}/api/v1/records", body)[0] != 200:
                     time.sleep(0.2)
                 self.acknowledged += 1
@@ -76,15 +79,19 @@ class Auditor(threading.Thread):
 
 
 class Faults:
+    """Of two replicas, which keep their disks."""
+
+    replicas, flags = "aab", []
+
     def __init__(self, cluster, kafka):
         self.cluster, self.kafka, self.chance = cluster, kafka, random.Random(SEED)
         self.numbers, self.workers, self.applied = itertools.count(), {}, collections.Counter()
-        for replica in "aab":
+        for replica in self.replicas:
             self.add_worker(replica)
 
     def add_worker(self, replica=None):
-        name = f"{replica or self.chance.choice('ab')}{next(self.numbers)}"
-        flags = ["--replica", name[0], "--seal-after", SEAL_SECONDS, "--memory-mb", 4]
+        name = f"{replica or self.chance.choice(self.replicas[1:])}{next(self.numbers)}"
+        flags = ["--replica", name[0], "--seal-after", SEAL_SECONDS, "--memory-mb", 4, *self.flags]
         self.workers[name] = eventually(lambda: self.attempt(self.cluster.add_worker, name, *flags))
 
     @staticmethod
@@ -129,9 +136,29 @@ class Faults:
         port = self.cluster.brokers.split(",")[0].rpartition(":")[2]
         assert kafka_script("start", self.kafka, "--port", port, "--nodes", 3).returncode == 0
 
+    def weights(self):
+        return {
+            self.add_worker: 3,
+            self.kill_worker: 8,
+            self.freeze_worker: 6,
+            self.kill_broker: 1,
+            self.remove_worker: 3,
+        }
+
+    def each_alone(self):
+        """Yields with each replica stopped in turn."""
+        for stopped in "ab":
+            resting = [worker for name, worker in self.workers.items() if name[0] == stopped]
+            for worker in resting:
+                worker.stop()
+            yield
+            for worker in resting:
+                worker.start()
+            eventually(lambda: self.cluster.status()["complete"])
+
     def run(self, count):
-        kinds = [self.add_worker, self.kill_worker, self.freeze_worker, self.kill_broker, self.remove_worker]
-        for fault in kinds + self.chance.choices(kinds, [3, 8, 6, 1, 3], k=count - len(kinds)):
+        kinds = list(self.weights())
+        for fault in kinds + self.chance.choices(kinds, self.weights().values(), k=count - len(kinds)):
             if fault == self.add_worker and len(self.workers) == 5:
                 fault = self.remove_worker
             elif fault == self.remove_worker and len(self.workers) == 2:
@@ -141,10 +168,58 @@ class Faults:
             time.sleep(self.chance.random() * 2)
 
 
-def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, machine, tmp_path):
-    cluster = Cluster(start, create_topics(three_brokers, 6), tmp_path)
+class FaultsWithABucket(Faults):
+    """Of one replica, which is never drained."""
+
+    replicas = "aaa"
+
+    def __init__(self, cluster, kafka, bucket):
+        self.s3, self.flags = bucket.server, bucket.flags(interval="2s")
+        super().__init__(cluster, kafka)
+
+    def erase_disk(self):
+        victims = self.some_workers()
+        for victim in victims:
+            victim.kill()
+            shutil.rmtree(victim.arguments[victim.arguments.index("--data") + 1])
+        for victim in victims:
+            eventually(lambda: self.attempt(victim.start))
+
+    def remove_worker(self):
+        name = self.chance.choice(list(self.workers))
+        self.workers.pop(name).kill()
+        shutil.rmtree(self.cluster.directory / name)
+
+    def stop_bucket(self):
+        self.s3.stop()
+        self.chance.choice([self.erase_disk, lambda: time.sleep(3)])()
+        self.s3.start()
+
+    def weights(self):
+        return {
+            **super().weights(),
+            self.kill_worker: 3,
+            self.freeze_worker: 3,
+            self.erase_disk: 6,
+            self.stop_bucket: 3,
+        }
+
+    def each_alone(self):
+        """Yields with workers that have never had a disk."""
+        for worker in self.workers.values():
+            worker.kill()
+        self.workers.clear()
+        self.add_worker()
+        eventually(lambda: self.cluster.loads()[1] == [])
+        yield
+
+
+@pytest.mark.parametrize("with_bucket", [False, True])
+def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, machine, tmp_path, with_bucket, request):
+    bucket = S3Bucket(request.getfixturevalue("s3")) if with_bucket else None
+    cluster = Cluster(start, create_topics(three_brokers, 6), tmp_path, *(["--bucket", bucket.url] if bucket else []))
     query, ending = cluster.query, threading.Event()
-    faults = Faults(cluster, tmp_path / "kafka")
+    faults = FaultsWithABucket(cluster, tmp_path / "kafka", bucket) if bucket else Faults(cluster, tmp_path / "kafka")
     devices = [Device(f"d{n}", query.url, ending) for n in range(6)]
     auditor = Auditor(query.url, devices, ending)
     machine.process(7, "job")
@@ -163,8 +238,10 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
         for thread in (*devices, auditor):
             thread.join()
     assert auditor.wrong == [] and auditor.answers["complete"] > 20 * FAULTS
-    # A fault may make an answer say that it is incomplete, but not fail; and most of the time a replica is whole.
-    assert auditor.answers["failed"] == 0 and auditor.answers["incomplete"] < auditor.answers["complete"] / 3
+    # A fault may make an answer say that it is incomplete, but not fail; and most of the time one of two replicas is
+    # whole. Nearly every fault leaves a lone one incomplete for a while.
+    assert auditor.answers["failed"] == 0
+    assert auditor.answers["incomplete"] < auditor.answers["complete"] * (2 if bucket else 1 / 3)
     for name, agent in agents.items():
         eventually(lambda: len(list((tmp_path / f"{name}-s").iterdir())) <= 1)
         agent.stop()
@@ -189,16 +266,10 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
         return {session: place.digests(session) for session in unsealed}
 
     expected = hashes(imported)
-    for stopped in "ab":
-        resting = [worker for name, worker in faults.workers.items() if name[0] == stopped]
-        for worker in resting:
-            worker.stop()
+    for _ in faults.each_alone():
         assert hashes(query) == expected
         assert cluster.loads() == ({device.name: list(range(device.sent)) for device in devices}, [])
         for name in agents:
             assert [value for _, value in points(query, name)] == [value for _, value in read_journal(tmp_path / name)]
-        for worker in resting:
-            worker.start()
-        eventually(lambda: cluster.status()["complete"])
     print(f"faults: {dict(faults.applied)}; answers: {dict(auditor.answers)}")
     print(f"{len(unsealed)} of {len(sessions)} sessions were not sealed")

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 from agents import AGENT
-from harness import BINARY, ROOT, eventually, free_ports
+from buckets import S3Bucket
+from harness import BINARY, ENVIRONMENT, ROOT, eventually, free_ports
 from shipping import DEPLOY, Launcher, call, from_conda_forge, get, install_once, make_secrets
 
 CONTAINERFILE = DEPLOY / "container/Containerfile"
@@ -53,7 +54,7 @@ class Container:
 
 def containers_of_compose(compose):
     for service in compose["services"].values():
-        if "build" in service:
+        if "build" in service and not service.get("entrypoint"):
             secrets = {
                 each["target"]: Path(compose["secrets"][each["source"]]["file"]).name
                 for each in service.get("secrets", [])
@@ -71,9 +72,8 @@ def containers_of_kubernetes(kubernetes):
         assert set(re.findall(r"\$\((\w+)\)", str(container["args"]))) == {
             each["name"] for each in container.get("env", []) if "valueFrom" in each
         }
-        variables = {
-            k: v for each in container.get("envFrom", []) for k, v in maps[each["configMapRef"]["name"]].items()
-        }
+        sources = [each["configMapRef"]["name"] for each in container.get("envFrom", []) if "configMapRef" in each]
+        variables = {k: v for name in sources for k, v in maps[name].items()}
         mounts = {each["name"]: each["mountPath"] for each in container.get("volumeMounts", [])}
         secrets = {}
         for volume in (each for each in pod.get("volumes", []) if "secret" in each):
@@ -89,7 +89,8 @@ def containers_of_kubernetes(kubernetes):
 class Rehearsal:
     """Runs containers' commands on this machine, with only their addresses and paths replaced."""
 
-    def __init__(self, launcher, brokers, machine, directory):
+    def __init__(self, launcher, brokers, bucket, machine, directory):
+        self.bucket = bucket
         self.launcher, self.machine, self.directory = launcher, machine, directory
         self.secrets = make_secrets(directory / "secrets")
         self.brokers, self.prefix = brokers, f"test-{uuid.uuid4().hex[:8]}"
@@ -98,6 +99,7 @@ class Rehearsal:
     def command(self, container):
         address = f"127.0.0.1:{free_ports(1)}"
         replaced = {"--listen": address, "--brokers": self.brokers, "--root": self.machine.root, "--device": "box"}
+        replaced["--bucket"] = self.bucket.url
         command = [AGENT if container.image == "agent" else BINARY]
         for argument in container.arguments:
             flag, _, value = argument.partition("=")
@@ -114,8 +116,11 @@ class Rehearsal:
 
     def start(self, container):
         variables = {**container.variables, "FLEETPROF_TOPIC_PREFIX": self.prefix}
-        if "FLEETPROF_BROKERS" in variables:
-            variables["FLEETPROF_BROKERS"] = self.brokers
+        variables |= {name: value for name, value in ENVIRONMENT.items() if name.startswith("AWS_")}
+        variables["FLEETPROF_UPLOAD_INTERVAL"] = "1s"
+        for name, value in {"FLEETPROF_BROKERS": self.brokers, "FLEETPROF_BUCKET": self.bucket.url}.items():
+            if name in variables:
+                variables[name] = value
         if container.arguments[0] in ("worker", "query"):
             return self.launcher.listen(*self.command(container), env=variables)
         return self.launcher.start(*self.command(container), env=variables)
@@ -130,7 +135,7 @@ def answers(url, secrets):
 
 
 @pytest.mark.parametrize("name, read", [("compose", containers_of_compose), ("kubernetes", containers_of_kubernetes)])
-def test_their_commands_make_a_cluster(name, read, request, brokers, machine, tmp_path):
+def test_their_commands_make_a_cluster(name, read, request, brokers, s3, machine, tmp_path):
     containers = list(read(request.getfixturevalue(name)))
     assert {each.image for each in containers} <= set(re.findall(r" AS (\w+)", CONTAINERFILE.read_text()))
     roles = {}
@@ -138,17 +143,19 @@ def test_their_commands_make_a_cluster(name, read, request, brokers, machine, tm
         roles.setdefault("agent" if each.image == "agent" else each.arguments[0], []).append(each)
     machine.process(7, "trainer")
     with Launcher() as launcher:
-        rehearsal = Rehearsal(launcher, brokers, machine, tmp_path)
+        rehearsal = Rehearsal(launcher, brokers, S3Bucket(s3), machine, tmp_path)
         assert rehearsal.start(*roles["topics"]).wait(60) == 0
         workers = [rehearsal.start(each) for each in roles["worker"]]
         rehearsal.query = query = rehearsal.start(roles["query"][0])
-        rehearsal.start(*roles["agent"])
+        agent = rehearsal.start(*roles["agent"])
         assert len(workers) == 2
         for url in *workers, query:
             eventually(lambda: answers(f"{url}/readyz", rehearsal.secrets))
             assert not answers(f"{url}/metrics", rehearsal.secrets)
             assert "fleetprof_build_info" in get(f"{url}/metrics", rehearsal.secrets, "read")
         eventually(lambda: "trainer" in get(f"{query}/api/v1/counters?name=mem.rss", rehearsal.secrets, "read"))
+        agent.terminate()
+        eventually(rehearsal.bucket.objects)
 
 
 def test_the_variables_of_kubernetes_are_flags(kubernetes):

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from buckets import S3Bucket
 from harness import BINARY, BOOTED, ENVIRONMENT, MIB, ROOT, eventually, fetch, free_ports, gpu_memory, record, run
 from leaky_fleet import LeakyFleet
 from other_tools import from_pypi
@@ -179,6 +180,24 @@ def test_follow_has_each_row_once_through_kills_an_outage_and_a_deletion(start, 
             eventually(lambda: has([["open", 17, 17]]))
         finally:
             follower.kill()
+
+
+def test_an_export_to_a_bucket_is_the_same_and_is_kept_current(server, s3, tmp_path):
+    bucket = S3Bucket(s3)
+    server.append(sizes("kept", 0, [BOOTED + 5], close=True), sizes("doomed", 0, [BOOTED + 3 * DAY], close=True))
+    for step, sessions in enumerate([["doomed", "kept"], ["kept"]]):
+        export(server, bucket.url)
+        export(server, tmp_path / "local")
+        copy = tmp_path / f"copy{step}"
+        for name in bucket.sizes():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).write_bytes(bucket.read(name))
+        names = [{path.relative_to(root) for path in files_in(root)} for root in (copy, tmp_path / "local")]
+        assert names[0] == names[1]
+        assert in_duckdb(copy, "SELECT session_id FROM gpu_memory ORDER BY 1") == [[[each] for each in sessions]]
+        assert "0 written" in export(server, bucket.url).stdout
+        run("delete", "--session", sessions[0], *server.where)
+    assert "has other files" in export(server, f"{bucket.url}/gpu_memory", code=2).stderr
 
 
 def test_sessions_that_are_out_of_reach_do_not_pass_for_deleted(make_cluster, tmp_path):

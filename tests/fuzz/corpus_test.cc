@@ -8,7 +8,7 @@ namespace {
 
 TEST(FuzzCorpus, CoversEveryDecoderAndReplaysWithoutACrash) {
   std::vector<std::string_view> targets = {"container", kTextTracePlugin, "chrome-json", "cpuprofile", "speedscope",
-                                           "perfetto",  "perf-data",      "perf-script", "nvidia-smi"};
+                                           "perfetto",  "perf-data",      "perf-script", "nvidia-smi", "stored-blocks"};
   for (const Plugin& plugin : Plugins()) targets.push_back(plugin.names.front());
   for (const std::string_view target : targets) {
     size_t inputs = 0;

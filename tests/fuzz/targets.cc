@@ -5,6 +5,7 @@
 #include "parse/plugins/registry.h"
 #include "parse/session/session_decoder.h"
 #include "store/store.h"
+#include "tests/fuzz/stored_blocks.h"
 
 namespace fleetprof {
 namespace {
@@ -27,6 +28,7 @@ class MemorySource final : public ByteSource {
 struct ScratchStore {
   std::filesystem::path path = std::filesystem::temp_directory_path() / ("fleetprof-fuzz-" + RandomHex(12));
   std::unique_ptr<Database> database = Database::Open(path, /*read_only=*/false).value();
+  ColumnLoader columns{*database, nullptr};
   ColumnCache cache{1 << 20};
   WriteQueue queue{1 << 20};
 
@@ -59,7 +61,7 @@ class FuzzedSession {
  private:
   static std::shared_ptr<Generation> NewGeneration() {
     static ScratchStore store;
-    return std::make_shared<Generation>(1, *store.database, store.cache, store.queue);
+    return std::make_shared<Generation>(1, *store.database, store.columns, store.cache, store.queue);
   }
 
   PartWriter part_{{}, NewGeneration()};
@@ -97,6 +99,7 @@ void FuzzPlugin(std::string_view plugin, std::string_view input, FuzzedSession& 
 }  // namespace
 
 void RunFuzzTarget(std::string_view target, std::string_view input) {
+  if (target == "stored-blocks") return FuzzStoredBlocks(input);
   if (target == "container") return FuzzFile(input, nullptr);
   FuzzedSession session;
   FindPlugin(target) != nullptr ? FuzzPlugin(target, input, session) : FuzzFile(input, &session);

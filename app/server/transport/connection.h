@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "app/server/temporary_file.h"
 #include "app/server/transport/channel.h"
 #include "app/server/transport/connections.h"
 #include "app/server/transport/request_parser.h"
+#include "base/temporary_file.h"
 
 namespace fleetprof {
 
