@@ -127,7 +127,7 @@ def test_an_hour_that_is_gone_is_removed_but_another_server_removes_nothing(serv
     before = files_in(directory)
     assert "other sessions" in export(start("serve", "--data", tmp_path / "empty"), directory, code=1).stderr
     assert files_in(directory) == before
-    (directory / "_fleetprof/2020-01-01T00.version").write_text("a b")
+    (directory / "_fleetprof/2020-01-01T00.version").write_text("a b\ncounter/day=2020-01-01")
     (directory / "counter/day=2020-01-01").mkdir()
     (directory / "counter/day=2020-01-01/2020-01-01T00.parquet").touch()
     assert "1 removed" in export(server, directory).stdout and files_in(directory) == before
