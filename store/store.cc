@@ -42,12 +42,9 @@ uint64_t RandomNumber() {
 // Null for none.
 absl::StatusOr<std::unique_ptr<Bucket>> OpenBucketOf(const Database& database, const std::string& given_url) {
   const std::optional<std::string> last = database.Get(keys::kBucket).value_or(std::nullopt);
-  if (given_url.empty()) return last ? Bucket::Open(*last) : nullptr;
-  FP_ASSIGN_OR_RETURN(std::unique_ptr<Bucket> bucket, Bucket::Open(given_url));
-  if (last == bucket->url()) return bucket;
-  // One that is down may well be right, but one that refuses at its first use is a mistake.
-  const absl::Status tried = bucket->List("", "", 1).status();
-  if (!absl::IsUnavailable(tried)) FP_RETURN_IF_ERROR(Within("cannot use the bucket", tried));
+  if (given_url.empty() && !last) return nullptr;
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<Bucket> bucket, Bucket::Open(given_url.empty() ? *last : given_url));
+  FP_RETURN_IF_ERROR(Within("cannot use the bucket", bucket->Claim(/*is_first_use=*/last != bucket->url())));
   return bucket;
 }
 
@@ -94,7 +91,7 @@ Store::Store(const std::filesystem::path& directory, std::unique_ptr<Database> d
     : database_(std::move(database)),
       bucket_(std::move(bucket)),
       catalog_(*database_),
-      bucket_notes_(*database_),
+      bucket_notes_(*database_, directory),
       columns_(*database_, bucket_.get()),
       imports_(directory),
       cache_(CacheBytes(options)),
@@ -204,7 +201,14 @@ absl::StatusOr<pb::PartInfo> Store::FinishPart(PartWriter& writer, pb::PartInfo:
   part_lock.unlock();
   {
     const std::lock_guard lock(mutex_);
-    FP_RETURN_IF_ERROR(Switch(part, device, generation.id(), batch));
+    FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> known, catalog_.Find(PartKey(part)));
+    // The log is then from a backup, and the part went on after that.
+    if (known && IsUploaded(*known) && HasMoreRecords(known->part(), part)) {
+      generation.Discard();
+      part = known->part();
+    } else {
+      FP_RETURN_IF_ERROR(Switch(part, device, generation.id(), batch));
+    }
   }
   open_parts_.Remove(writer);
   return part;

@@ -100,6 +100,8 @@ class Store {
   // For one that has left the bucket. Parts that still need it are uploaded again if the disk has them; returns how
   // many it has not.
   absl::StatusOr<size_t> ForgetObject(const std::string& name);
+  // So that a damaged one is no longer needed.
+  absl::Status UploadPartsAgain(const std::string& object);
   // Leaves an object's parts to another store.
   absl::Status ReleaseObject(const std::string& name);
   // Of the disk's columns that the bucket has too. For one thread at a time.

@@ -72,8 +72,8 @@ absl::Status Store::AdoptCopy(const std::string& object, const pb::ObjectIndex::
     Catalog::DropCopy(offered, batch);
     return database_->Write(batch);
   }
-  // Only the log decides what a part holds.
-  if (entry && entry->logged() && SequenceSet(entry->part().sequences()) != SequenceSet(part.sequences()))
+  // Only the log decides what a part holds, unless it is from a backup and the part went on after that.
+  if (entry && entry->logged() && !SequenceSet(part.sequences()).HoldsAll(entry->part().sequences()))
     return absl::OkStatus();
   if (entry && entry->copy().object() != object) Catalog::DropCopy(*entry, batch);
   if (entry && entry->copy().version() == copy.version()) copy.set_generation(entry->copy().generation());
@@ -98,17 +98,15 @@ absl::Status Store::AdoptCopy(const std::string& object, const pb::ObjectIndex::
 }
 
 absl::StatusOr<size_t> Store::ForgetObject(const std::string& name) {
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_->Get(keys::KnownObject(name)));
-  pb::KnownObject known;
-  if (value && !known.ParseFromString(*value)) known.Clear();
+  FP_ASSIGN_OR_RETURN(const pb::KnownObject known, bucket_notes_.Known(name));
   const std::lock_guard lock(mutex_);
   WriteBatch batch;
   size_t lost = 0;
   for (const std::string& key : known.part_keys()) {
     FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry, catalog_.Find(key));
     if (!entry || entry->copy().object() != name) continue;
-    FP_ASSIGN_OR_RETURN(const std::optional<pb::GenerationPlace> place, columns_.PlaceOf(entry->generation()));
-    if (place && !place->is_on_disk()) {
+    FP_ASSIGN_OR_RETURN(const bool is_on_disk, columns_.IsOnDisk(entry->generation()));
+    if (!is_on_disk) {
       // It keeps its place, so that answers name the object.
       entry->mutable_copy()->clear_version();
       ++lost;
@@ -125,17 +123,30 @@ absl::StatusOr<size_t> Store::ForgetObject(const std::string& name) {
   return lost;
 }
 
+absl::Status Store::UploadPartsAgain(const std::string& object) {
+  FP_ASSIGN_OR_RETURN(const pb::KnownObject known, bucket_notes_.Known(object));
+  const std::lock_guard lock(mutex_);
+  WriteBatch batch;
+  for (const std::string& key : known.part_keys()) {
+    FP_ASSIGN_OR_RETURN(std::optional<pb::CatalogEntry> entry, catalog_.Find(key));
+    if (!entry || entry->copy().object() != object) continue;
+    entry->mutable_copy()->clear_generation();
+    Catalog::Put(*entry, batch);
+  }
+  return database_->Write(batch);
+}
+
 absl::Status Store::ReleaseObject(const std::string& name) {
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_->Get(keys::KnownObject(name)));
-  pb::KnownObject known;
-  if (value && !known.ParseFromString(*value)) known.Clear();
+  FP_ASSIGN_OR_RETURN(const pb::KnownObject known, bucket_notes_.Known(name));
   // This first, so that after a crash the object is read again.
   WriteBatch batch;
   batch.Delete(keys::KnownObject(name));
   FP_RETURN_IF_ERROR(database_->Write(batch));
   for (const std::string& key : known.part_keys()) {
     FP_ASSIGN_OR_RETURN(const std::optional<pb::CatalogEntry> entry, catalog_.Find(key));
-    if (entry && IsUploaded(*entry) && entry->copy().object() == name) FP_RETURN_IF_ERROR(ReleasePart(key));
+    // Also if it was relabelled since, which the log has too.
+    if (entry && entry->copy().object() == name && entry->copy().generation() == entry->generation())
+      FP_RETURN_IF_ERROR(ReleasePart(key));
   }
   return absl::OkStatus();
 }

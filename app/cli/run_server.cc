@@ -69,7 +69,7 @@ void ExitAfterGrace(bool uploads) {
     std::this_thread::sleep_for(std::chrono::seconds(uploads ? 60 : 10));
     LogWarning(
         fmt::format("not waiting any longer for Kafka{} or for running requests", uploads ? ", the bucket" : ""));
-    std::_Exit(0);
+    std::_Exit(static_cast<int>(uploads ? Exit::kPartial : Exit::kSuccess));
   }).detach();
 }
 
@@ -143,7 +143,7 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   std::shared_ptr<Access> access;
   absl::StatusOr<std::unique_ptr<HttpServer>> listening = HttpServer::Listen(arguments.Text("listen"));
   if (absl::IsInvalidArgument(listening.status())) return UsageError(Within("--listen", listening.status()));
-  FP_ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server, std::move(listening));
+  FP_ASSIGN_OR_RETURN(std::unique_ptr<HttpServer> server, std::move(listening));
   options.is_loopback = server->is_loopback();
   if (!options.is_loopback) FP_RETURN_IF_ERROR(CheckExposure(arguments, options));
   absl::StatusOr<std::unique_ptr<Access>> opened = Access::Open(options);
@@ -166,7 +166,11 @@ absl::StatusOr<Exit> RunServer(const Arguments& arguments, ServiceSpec spec,
   signals.Wait();
   LogInfo("stopping");
   ExitAfterGrace(uploads);
-  return Exit::kSuccess;
+  running_agent.reset();
+  server.reset();
+  const absl::Status left = service->LeaveAllToTheBucket();
+  if (!left.ok()) LogWarning(MessageOf(left));
+  return left.ok() ? Exit::kSuccess : Exit::kPartial;
 }
 
 }  // namespace fleetprof

@@ -58,6 +58,8 @@ class LocalNode final : public Node {
     status.set_deferred_parts(store_.open_parts().deferred_size());
     if (archiver_ == nullptr) return status;
     status.set_bucket_trouble(ValidUtf8(MessageOf(archiver_->trouble())));
+    for (const auto& [partition, bytes] : archiver_->history_bytes())
+      (*status.mutable_history_bytes())[partition] = bytes;
     FP_ASSIGN_OR_RETURN(const std::vector<Partition> waiting, store_.bucket_notes().PartitionsToUpload());
     status.mutable_partitions_to_upload()->Add(waiting.begin(), waiting.end());
     return status;
@@ -112,7 +114,8 @@ class LocalNode final : public Node {
   }
 
   absl::StatusOr<pb::CheckReport> Check(const pb::Empty& /*request*/) override {
-    pb::CheckReport report = CheckStore(store_);
+    pb::CheckReport report = CheckStore(
+        store_, [&](Partition partition) { return archiver_ != nullptr && archiver_->IsAnothers(partition); });
     for (const std::string& damage : worker_ ? worker_->verify_log() : std::vector<std::string>())
       report.add_other_damage(ValidUtf8(damage));
     return report;

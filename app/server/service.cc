@@ -72,6 +72,7 @@ absl::Status Service::StartWorker() {
   spec_.worker.seals.on_leaving = uploads() && !kafka_;
   // With the embedded log it is ingest that stops, and the worker goes on to read the deletions.
   if (kafka_) spec_.worker.check_room = std::bind_front(&DiskSpace::CheckRoom, disk_);
+  if (!kafka_ && uploads()) spec_.worker.check_room = WaitForHistory();
   spec_.worker.fatal_records = &fatal_records_.emplace(spec_.directory->fatal_records());
   worker_ = std::make_unique<Worker>(*log_, *store_, spec_.worker);
   ClusterChores chores;
@@ -79,6 +80,7 @@ absl::Status Service::StartWorker() {
     chores = {std::bind_front(&KafkaCluster::AgreeOnRetention, kafka_.get()),
               std::bind_front(&Service::StayAnnounced, this)};
   }
+  if (uploads()) chores.history = ShareHistory();
   if (!spec_.retention) return absl::OkStatus();
   janitor_ = std::make_unique<Janitor>(*log_, embedded_log_, *store_, disk_, *spec_.retention, std::move(chores));
   summariser_ = std::make_unique<Summariser>(*store_, std::bind_front(&DiskSpace::CheckRoom, disk_));

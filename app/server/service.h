@@ -59,8 +59,10 @@ class Service {
  public:
   static absl::StatusOr<std::unique_ptr<Service>> Start(ServiceSpec spec);
 
-  // Uploads what is left, if it has a bucket.
   ~Service();
+
+  // For a clean stop, once no request can come any more. Fails if only the disk has something afterwards.
+  absl::Status LeaveAllToTheBucket();
 
   Router& router() { return router_; }
   // For producers. Null if there is none.
@@ -81,8 +83,10 @@ class Service {
   bool uploads() const { return store_ && !spec_.store.bucket_url.empty(); }
   void MakeArchiver();
   void StartArchiver();
+  std::vector<pb::WorkerStatus> AskPeers();
   std::set<Partition> PartitionsToAwait();
-  absl::Status LeaveAllToTheBucket();
+  SharedHistory ShareHistory();
+  std::function<absl::Status()> WaitForHistory();
   BucketHealth DescribeBucket() const;
   pb::Progress ProgressOfWorker() const;
   WorkerControl ControlWorker();

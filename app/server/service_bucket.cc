@@ -6,7 +6,9 @@ namespace {
 
 // A small history is then there for the first request.
 constexpr Nanos kLongestWaitForHistory = 3 * kSecond;
+constexpr Nanos kLongestPauseOfDecoding = 10 * kSecond;
 constexpr Nanos kLongestWaitToLeave = 10 * kSecond;
+constexpr Nanos kLongestWaitForTheBucket = 15 * kSecond;
 
 }  // namespace
 
@@ -50,7 +52,29 @@ pb::Progress Service::ProgressOfWorker() const {
   return progress;
 }
 
-std::set<Partition> Service::PartitionsToAwait() {
+// The embedded log may be new, or from a backup, and then only the bucket knows which records are sent again.
+std::function<absl::Status()> Service::WaitForHistory() {
+  return [this, deadline = SteadyNow() + kLongestPauseOfDecoding] {
+    return SteadyNow() >= deadline ? absl::OkStatus() : archiver_->CheckHasHistory();
+  };
+}
+
+SharedHistory Service::ShareHistory() {
+  const auto ask_peers = [this] {
+    std::map<Partition, uint64_t> sizes;
+    for (const pb::WorkerStatus& peer : kafka_ ? AskPeers() : std::vector<pb::WorkerStatus>())
+      sizes.insert(peer.history_bytes().begin(), peer.history_bytes().end());
+    uint64_t total = 0;
+    for (const auto& [partition, bytes] : sizes) total += archiver_->IsAnothers(partition) ? bytes : 0;
+    return total;
+  };
+  return {std::bind_front(&Archiver::CheckHasHistory, archiver_.get()),
+          std::bind_front(&Archiver::IsAnothers, archiver_.get()),
+          std::bind_front(&Archiver::MeasureHistory, archiver_.get()), ask_peers};
+}
+
+// Those of its replica that answer.
+std::vector<pb::WorkerStatus> Service::AskPeers() {
   Nodes peers = kafka_->FindNodes().value_or(Nodes());
   std::erase_if(peers, [&](const auto& peer) {
     return peer->worker().replica() != identity_.replica() || peer->worker().id() == identity_.id();
@@ -60,10 +84,17 @@ std::set<Partition> Service::PartitionsToAwait() {
     FP_RETURN_IF_ERROR(peers[i]->Progress({}).status());
     return peers[i]->Status({});
   });
-  std::set<Partition> awaited;
+  std::vector<pb::WorkerStatus> answers;
   for (const absl::StatusOr<pb::WorkerStatus>& state : states) {
-    if (state.ok()) awaited.insert(state->partitions_to_upload().begin(), state->partitions_to_upload().end());
+    if (state.ok()) answers.push_back(*state);
   }
+  return answers;
+}
+
+std::set<Partition> Service::PartitionsToAwait() {
+  std::set<Partition> awaited;
+  for (const pb::WorkerStatus& peer : AskPeers())
+    awaited.insert(peer.partitions_to_upload().begin(), peer.partitions_to_upload().end());
   return awaited;
 }
 
@@ -77,23 +108,30 @@ BucketHealth Service::DescribeBucket() const {
 }
 
 absl::Status Service::LeaveAllToTheBucket() {
-  // First what is finished, whatever becomes of the rest.
-  FP_RETURN_IF_ERROR(archiver_->Finish());
-  FP_RETURN_IF_ERROR(CatchUp());
-  const std::lock_guard lock(announcing_mutex_);
-  const absl::Status left = worker_->Leave(kLongestWaitToLeave);
-  FP_RETURN_IF_ERROR(archiver_->Finish());
-  FP_RETURN_IF_ERROR(left);
-  return kafka_ ? kafka_->Withdraw(identity_.id()) : absl::OkStatus();
+  if (!uploads()) return absl::OkStatus();
+  // It may have sessions to close.
+  pushed_.reset();
+  archiver_->Stop();
+  // What a worker leaves out, its peers decode again.
+  const auto deadline = [&] { return SteadyNow() + (kafka_ ? 0 : kLongestWaitForTheBucket); };
+  const auto leave = [&]() -> absl::Status {
+    // First what is finished, whatever becomes of the rest.
+    if (absl::Status first = archiver_->UploadAll(deadline()); !absl::IsDataLoss(first)) FP_RETURN_IF_ERROR(first);
+    FP_RETURN_IF_ERROR(CatchUp());
+    const std::lock_guard lock(announcing_mutex_);
+    const absl::Status left = worker_->Leave(kLongestWaitToLeave);
+    FP_RETURN_IF_ERROR(archiver_->UploadAll(deadline()));
+    FP_RETURN_IF_ERROR(left);
+    return kafka_ ? kafka_->Withdraw(identity_.id()) : absl::OkStatus();
+  };
+  const absl::Status left = leave();
+  if (!kafka_) return Within("the bucket lacks sessions, so keep the disk", left);
+  if (!left.ok()) LogWarning("the bucket may lack sessions, so keep the disk or Kafka's records: " + MessageOf(left));
+  return absl::OkStatus();
 }
 
 Service::~Service() {
-  if (!uploads() || !node_) return;
-  // It may have sessions to close.
-  pushed_.reset();
-  if (const absl::Status left = LeaveAllToTheBucket(); !left.ok())
-    LogWarning(fmt::format("the bucket may lack sessions, so keep {}: {}", kafka_ ? "Kafka's records" : "the disk",
-                           MessageOf(left)));
+  if (archiver_) archiver_->Stop();
 }
 
 }  // namespace fleetprof

@@ -40,6 +40,10 @@ class Bucket {
   // Requests so far.
   const Traffic& traffic() const { return traffic_; }
 
+  // For a bucket that is to keep history, before any other call. At its first use, one that refuses is a mistake. A
+  // directory is marked then, and is down whenever the mark is absent, as that of a disk that is not mounted is.
+  virtual absl::Status Claim(bool /*is_first_use*/) { return absl::OkStatus(); }
+
   // Returns its size, once it is durable.
   virtual absl::StatusOr<uint64_t> Put(const std::string& name, const FileFiller& fill) = 0;
   // Less if the object ends before.

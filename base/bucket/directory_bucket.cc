@@ -16,8 +16,13 @@ class DirectoryBucket final : public Bucket {
  public:
   explicit DirectoryBucket(std::filesystem::path root) : Bucket("file://" + root.string()), root_(std::move(root)) {}
 
+  absl::Status Claim(bool is_first_use) override {
+    is_claimed_ = true;
+    return is_first_use ? MakeDurableDirectory(root_ / kPartialWritesFolder) : absl::OkStatus();
+  }
+
   absl::StatusOr<uint64_t> Put(const std::string& name, const FileFiller& fill) override {
-    ++count().puts;
+    FP_RETURN_IF_ERROR(Begin(count().puts));
     const std::filesystem::path path = root_ / name;
     FP_RETURN_IF_ERROR(MakeDurableDirectory(root_ / kPartialWritesFolder));
     FP_RETURN_IF_ERROR(MakeDurableDirectory(path.parent_path()));
@@ -28,7 +33,7 @@ class DirectoryBucket final : public Bucket {
   }
 
   absl::StatusOr<std::string> Get(const std::string& name, uint64_t offset, uint64_t bytes) override {
-    ++count().gets;
+    FP_RETURN_IF_ERROR(Begin(count().gets));
     const Descriptor file(open((root_ / name).c_str(), O_RDONLY | O_CLOEXEC));
     struct stat facts{};
     if (!file || fstat(file.get(), &facts) != 0) return ErrnoError("open", root_ / name);
@@ -45,7 +50,7 @@ class DirectoryBucket final : public Bucket {
   }
 
   absl::Status Delete(const std::string& name) override {
-    ++count().deletes;
+    FP_RETURN_IF_ERROR(Begin(count().deletes));
     const std::filesystem::path path = root_ / name;
     if (unlink(path.c_str()) != 0) return errno == ENOENT ? absl::OkStatus() : ErrnoError("remove", path);
     FP_RETURN_IF_ERROR(SyncDirectory(path.parent_path()));
@@ -55,7 +60,7 @@ class DirectoryBucket final : public Bucket {
   }
 
   absl::StatusOr<Page> List(const std::string& folder, const std::string& after, size_t limit) override {
-    ++count().lists;
+    FP_RETURN_IF_ERROR(Begin(count().lists));
     Page page;
     // Those that are left to look at; a folder's name ends with a slash.
     std::map<std::string, uint64_t> waiting = {{folder, 0}};
@@ -84,6 +89,14 @@ class DirectoryBucket final : public Bucket {
   }
 
  private:
+  absl::Status Begin(std::atomic<uint64_t>& requests) const {
+    ++requests;
+    std::error_code ignored;
+    if (!is_claimed_ || std::filesystem::is_directory(root_ / kPartialWritesFolder, ignored)) return absl::OkStatus();
+    return Error(Code::kUnavailable, "{} has no folder {}; mount its disk, or if that was emptied, make the folder",
+                 url(), kPartialWritesFolder);
+  }
+
   static absl::Status MakeDurableDirectory(const std::filesystem::path& directory) {
     std::filesystem::path made;
     for (const std::filesystem::path& step : directory) {
@@ -113,6 +126,7 @@ class DirectoryBucket final : public Bucket {
   }
 
   const std::filesystem::path root_;
+  bool is_claimed_ = false;
 };
 
 }  // namespace

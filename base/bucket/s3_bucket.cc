@@ -58,6 +58,11 @@ class S3Bucket final : public Bucket {
         address_(AddressOf(name, settings)),
         options_{.credentials = {.ca_file = settings.ca_file()}, .connections = &connections_} {}
 
+  absl::Status Claim(bool is_first_use) override {
+    const absl::Status tried = is_first_use ? List("", "", 1).status() : absl::OkStatus();
+    return absl::IsUnavailable(tried) ? absl::OkStatus() : tried;
+  }
+
   absl::StatusOr<uint64_t> Put(const std::string& name, const FileFiller& fill) override {
     // The signature covers the body, so that must be whole first.
     FP_ASSIGN_OR_RETURN(const std::unique_ptr<TemporaryFile> staged, TemporaryFile::Create(/*keeps_name=*/false));

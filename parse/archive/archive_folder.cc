@@ -140,7 +140,7 @@ absl::Status ArchiveFolder::Forget(const std::string& name) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> ArchiveFolder::UploadSome() {
+absl::StatusOr<bool> ArchiveFolder::UploadSome(bool is_owner) {
   std::string cursor = upload_cursor_;
   FP_ASSIGN_OR_RETURN(std::vector<pb::CatalogEntry> entries, store_.bucket_notes().ToUpload(partition_, cursor, 1));
   if (entries.empty()) {
@@ -157,6 +157,8 @@ absl::StatusOr<bool> ArchiveFolder::UploadSome() {
       const absl::Status added = AddStoredPart(store_, entry, writer);
       if (added.ok()) generations.push_back(entry.generation());
       if (!added.ok() && !IsBeyondRetrying(added)) return added;
+      // The owner has replaced the object, which this store does not follow.
+      if (!added.ok() && !is_owner && entry.has_copy()) FP_RETURN_IF_ERROR(store_.ReleaseObject(entry.copy().object()));
       // Unless it was deleted or rebuilt meanwhile.
       if (!added.ok() && store_.catalog().Manifest(entry.generation()).ok())
         unreadable_ = Within("cannot upload session " + SessionName(entry.part().session()), added);
@@ -194,11 +196,24 @@ absl::Status ArchiveFolder::Purge() {
       continue;
     }
     absl::StatusOr<pb::ObjectIndex> index = ReadObjectIndex(bucket_, page.objects[0]);
-    if (absl::IsDataLoss(index.status()) && unwanted.parts == unwanted.part_keys.size()) index = pb::ObjectIndex();
-    const absl::Status replaced = index.ok() ? Replace(page.objects, {*std::move(index)}) : index.status();
+    absl::Status replaced = index.ok() ? Replace(page.objects, {*std::move(index)}) : index.status();
+    if (absl::IsDataLoss(replaced)) replaced = Abandon(after, replaced);
     if (!IsBeyondRetrying(replaced)) FP_RETURN_IF_ERROR(replaced);
     damage.Update(replaced);
   }
+}
+
+absl::Status ArchiveFolder::Abandon(const std::string& name, const absl::Status& damage) {
+  FP_RETURN_IF_ERROR(store_.UploadPartsAgain(name));
+  upload_cursor_.clear();
+  absl::StatusOr<bool> has_more = true;
+  while (has_more.value_or(false)) has_more = UploadSome(/*is_owner=*/true);
+  if (!IsBeyondRetrying(has_more.status())) FP_RETURN_IF_ERROR(has_more.status());
+  FP_ASSIGN_OR_RETURN(const BucketNotes::Unwanted unwanted, store_.bucket_notes().UnwantedIn(name));
+  if (unwanted.part_keys.size() != unwanted.parts)
+    return Within("a deleted session stays until the others of its object are replayed or deleted", damage);
+  FP_RETURN_IF_ERROR(bucket_.Delete(name));
+  return Forget(name);
 }
 
 absl::Status ArchiveFolder::MergeSmallObjects() {

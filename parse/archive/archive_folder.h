@@ -26,7 +26,7 @@ class ArchiveFolder {
 
   // Writes one object with the next parts that wait, and returns whether there may be more. A part that cannot be read
   // is passed over, and is the failure of the last call.
-  absl::StatusOr<bool> UploadSome();
+  absl::StatusOr<bool> UploadSome(bool is_owner);
   // Takes out the copies that are no longer wanted; those of expired parts only once that is worth a rewrite.
   absl::Status Purge();
   // Joins small objects, so that a new server has few indexes to read.
@@ -37,6 +37,8 @@ class ArchiveFolder {
  private:
   // Returns whether all that were listed could still be read.
   absl::StatusOr<bool> Adopt(const std::vector<Bucket::Object>& objects, const std::stop_token& stop);
+  // Gives a damaged object's wanted parts another, as far as they can be read, and then deletes it.
+  absl::Status Abandon(const std::string& name, const absl::Status& damage);
   absl::Status Replace(const std::vector<Bucket::Object>& sources, const std::vector<pb::ObjectIndex>& indexes);
   absl::Status Forget(const std::string& name);
   void Note(const Bucket::Object& object);

@@ -90,8 +90,8 @@ absl::Status Archiver::LimitCache() {
   // A disk that is nearly full gives up a little more each round.
   if (!setup_.disk.CheckRoom().ok()) return store_.LimitCache(std::min(options_.cache_bytes, cached / 8 * 7));
   // The bucket may have lost objects while this process was not running, and the disk can make up for them.
-  has_looked_ |=
-      !owned_.empty() && std::ranges::all_of(owned_, [](const auto& each) { return each.second.has_looked; });
+  has_looked_ |= (is_idle_ || !owned_.empty()) &&
+                 std::ranges::all_of(owned_, [](const auto& each) { return each.second.has_looked; });
   return store_.LimitCache(has_looked_ ? options_.cache_bytes : std::max(options_.cache_bytes, cached));
 }
 
@@ -102,8 +102,12 @@ absl::Status Archiver::TakePartitions() {
   const std::set<Partition> own = setup_.own_partitions();
   std::erase_if(owned_, [&](const auto& entry) { return !own.contains(entry.first); });
   if (assignment == taken_assignment_ && own.size() == owned_.size()) return absl::OkStatus();
-  FP_ASSIGN_OR_RETURN(partitions_, setup_.count_partitions());
-  partitions_ = std::max<size_t>(partitions_, 1);
+  FP_ASSIGN_OR_RETURN(const size_t partitions, setup_.count_partitions());
+  is_idle_ = own.empty() && assignment > 1;
+  lock.lock();
+  partitions_ = std::max(static_cast<Partition>(partitions), 1);
+  own_ = own;
+  lock.unlock();
   owned_.clear();
   for (const Partition partition : own) owned_[partition];
   taken_assignment_ = assignment;
@@ -135,9 +139,8 @@ absl::Status Archiver::Restore(Partition partition, Owned& owned, const std::sto
 
 absl::Status Archiver::FollowFolders(Partition partition, Owned& owned, const std::stop_token& stop) {
   if (owned.folders.empty()) {
-    const auto count = static_cast<Partition>(partitions_);
-    FP_ASSIGN_OR_RETURN(owned.folders, ArchiveFolder::FindFrom(*store_.bucket(), root_, count));
-    std::erase_if(owned.folders, [&](Partition other) { return other % count != partition; });
+    FP_ASSIGN_OR_RETURN(owned.folders, ArchiveFolder::FindFrom(*store_.bucket(), root_, partitions_));
+    std::erase_if(owned.folders, [&](Partition other) { return other % partitions_ != partition; });
     owned.folders.push_back(partition);
     if (partition == 0) owned.folders.push_back(kNoPartition);
   }
@@ -191,7 +194,7 @@ absl::StatusOr<bool> Archiver::UploadSome() {
   absl::Status outcome;
   std::erase_if(uploading_, [&](Partition partition) {
     if (absl::IsUnavailable(outcome)) return true;
-    const absl::StatusOr<bool> has_more = FolderOf(partition).UploadSome();
+    const absl::StatusOr<bool> has_more = FolderOf(partition).UploadSome(!IsAnothers(partition));
     outcome.Update(has_more.status());
     return !has_more.value_or(false);
   });
@@ -209,9 +212,9 @@ absl::Status Archiver::Tidy() {
       outcome.Update(FolderOf(folder).MergeSmallObjects());
     }
   }
-  // Without partitions it may only be out of touch with its group.
-  for (auto folder = folders_.begin(); folder != folders_.end() && !owned_.empty();) {
-    const Partition owner = std::max(folder->first, 0) % static_cast<Partition>(partitions_);
+  // One that has only lost touch with its group keeps all.
+  for (auto folder = folders_.begin(); folder != folders_.end() && (is_idle_ || !owned_.empty());) {
+    const Partition owner = std::max(folder->first, 0) % partitions_;
     if (owned_.contains(owner) || SteadyNow() - folder->second.last_use < kKeepAfterHandover) {
       ++folder;
       continue;
@@ -233,27 +236,73 @@ ArchiveFolder& Archiver::FolderOf(Partition partition) {
   return folder.objects;
 }
 
-absl::Status Archiver::Finish() {
+bool Archiver::IsAnothers(Partition partition) const {
+  const std::lock_guard lock(mutex_);
+  return own_ && !own_->contains(std::max(partition, 0) % partitions_);
+}
+
+absl::Status Archiver::CheckHasHistory() const {
+  const std::lock_guard lock(mutex_);
+  const auto is_whole = [&](Partition each) { return restored_.contains(each) && with_history_.contains(each); };
+  if (own_ && !own_->empty() && std::ranges::all_of(*own_, is_whole)) return absl::OkStatus();
+  return absl::UnavailableError("the bucket's history is not read yet");
+}
+
+absl::StatusOr<uint64_t> Archiver::MeasureHistory() {
+  std::map<Partition, uint64_t> sums;
+  uint64_t total = 0;
+  FP_RETURN_IF_ERROR(store_.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
+    if (IsAnothers(entry.part().partition())) return true;
+    sums[entry.part().partition()] += DiskBytesOf(entry);
+    total += DiskBytesOf(entry);
+    return true;
+  }));
+  const std::lock_guard lock(mutex_);
+  history_bytes_ = std::move(sums);
+  return total;
+}
+
+std::map<Partition, uint64_t> Archiver::history_bytes() const {
+  std::unique_lock lock(mutex_);
+  std::map<Partition, uint64_t> sums = history_bytes_;
+  lock.unlock();
+  std::erase_if(sums, [&](const auto& sum) { return IsAnothers(sum.first); });
+  return sums;
+}
+
+void Archiver::Stop() {
   thread_.request_stop();
   if (thread_.joinable()) thread_.join();
+}
+
+absl::Status Archiver::UploadAll(Nanos deadline) {
   const std::lock_guard round(round_mutex_);
-  // The second time takes in what ended during an upload that was under way.
-  for (int whole_uploads = uploading_.empty() ? 1 : 2; whole_uploads > 0;) {
-    FP_ASSIGN_OR_RETURN(const bool has_more, UploadSome());
-    whole_uploads -= has_more ? 0 : 1;
+  absl::Status damage;
+  // One that was under way may have passed what has ended since.
+  for (bool is_from_the_start = uploading_.empty();;) {
+    const absl::Status outcome = UploadSome().status();
+    if (!outcome.ok() && !absl::IsDataLoss(outcome)) {
+      if (!absl::IsUnavailable(outcome) || SteadyNow() >= deadline) return Within("uploading", outcome);
+      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      is_from_the_start = false;
+      continue;
+    }
+    damage.Update(outcome);
+    if (uploading_.empty() && std::exchange(is_from_the_start, true)) break;
   }
-  return store_.Sync();
+  FP_RETURN_IF_ERROR(store_.Sync());
+  return damage;
 }
 
 absl::Status Archiver::EraseDeleted() {
   const std::lock_guard round(round_mutex_);
-  FP_RETURN_IF_ERROR(TakePartitions());
+  absl::Status outcome = TakePartitions();
   for (auto& [partition, owned] : owned_) {
     owned.next_whole_look = 0;
     FP_RETURN_IF_ERROR(FollowFolders(partition, owned, {}));
-    for (const Partition folder : owned.folders) FP_RETURN_IF_ERROR(FolderOf(folder).Purge());
+    for (const Partition folder : owned.folders) outcome.Update(FolderOf(folder).Purge());
   }
-  return absl::OkStatus();
+  return outcome;
 }
 
 void Archiver::Report(const absl::Status& outcome) {

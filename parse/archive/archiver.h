@@ -43,8 +43,17 @@ class Archiver {
   // Says whether the store lists all that the bucket has of them.
   void Annotate(pb::Progress& progress) const;
 
-  // Stops the thread, and uploads what is left.
-  absl::Status Finish();
+  // Whether another worker answers for the objects of that partition, which may be kNoPartition.
+  bool IsAnothers(Partition partition) const;
+  // Fails until the store lists all that the bucket has of the worker's partitions.
+  absl::Status CheckHasHistory() const;
+  // Adds up the finished parts of those, which takes long. The sums are kept for `history_bytes`.
+  absl::StatusOr<uint64_t> MeasureHistory();
+  std::map<Partition, uint64_t> history_bytes() const;
+
+  void Stop();
+  // After Stop. While the bucket is down, it tries until that time on the steady clock.
+  absl::Status UploadAll(Nanos deadline);
   // Returns once the bucket has nothing of what an operator has deleted from this store's partitions.
   absl::Status EraseDeleted();
 
@@ -91,7 +100,8 @@ class Archiver {
   std::map<Partition, Folder> folders_;
   std::map<Partition, Owned> owned_;
   std::optional<std::set<Partition>> awaited_;
-  size_t partitions_ = 1;
+  // It is in its group, but has no partition.
+  bool is_idle_ = false;
   bool has_looked_ = false;
   uint64_t taken_assignment_ = 0;
   Nanos next_upload_ = 0;
@@ -101,7 +111,11 @@ class Archiver {
   mutable std::mutex mutex_;
   std::condition_variable_any woken_;
   uint64_t assignment_ = 1;
+  // These two change only during a round.
+  Partition partitions_ = 1;
+  std::optional<std::set<Partition>> own_;
   std::set<Partition> restored_;
+  std::map<Partition, uint64_t> history_bytes_;
   std::set<Partition> with_history_;
   std::map<Partition, std::string> gaps_;
   std::optional<Nanos> upload_due_since_;

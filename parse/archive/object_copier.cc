@@ -17,8 +17,14 @@ class ChunkStream {
       FP_ASSIGN_OR_RETURN(window_, bucket_.Get(object_, chunk.offset(), std::max(chunk.bytes(), kReadAheadBytes)));
       start_ = chunk.offset();
     }
-    if (chunk.bytes() <= window_.size()) return window_.substr(chunk.offset() - start_, chunk.bytes());
-    return Error(Code::kDataLoss, "the object {} is damaged: it is cut short", Printable(bucket_.UrlOf(object_)));
+    std::string first = window_.substr(chunk.offset() - start_, chunk.bytes());
+    if (FitsChecksum(first, chunk)) return first;
+    // Only damage that is in the object may be carried over, since that is about to be deleted.
+    FP_ASSIGN_OR_RETURN(std::string second, bucket_.Get(object_, chunk.offset(), chunk.bytes()));
+    if (FitsChecksum(second, chunk) || (second == first && second.size() == chunk.bytes())) return second;
+    const std::string url = Printable(bucket_.UrlOf(object_));
+    return second == first ? Error(Code::kDataLoss, "the object {} is damaged: it is cut short", url)
+                           : Error(Code::kUnavailable, "the object {} reads differently each time", url);
   }
 
  private:

@@ -22,8 +22,10 @@ absl::Status Expiry::Run(const RetentionLimits& limits, bool is_disk_full) {
     next_look_at_rejected_ = SteadyNow() + std::min(limits_.age / 10, 10 * kMinute);
     FP_RETURN_IF_ERROR(store_.DropRejectedBefore(UnixNow() - limits_.age));
   }
+  // A session may have later parts than those that are known so far.
+  if (shared_.check_is_known && !shared_.check_is_known().ok()) return absl::OkStatus();
   const uint64_t deletions = store_.deletions();
-  FP_ASSIGN_OR_RETURN(const int64_t excess_bytes, ExcessBytes());
+  FP_ASSIGN_OR_RETURN(const int64_t excess_bytes, shared_.measure_own ? ShareOfExcessBytes() : ExcessBytes());
   FP_ASSIGN_OR_RETURN(const bool is_overdue, IsAnyOverdue());
   if (excess_bytes == 0 && !is_overdue) return absl::OkStatus();
   FP_ASSIGN_OR_RETURN(const Choice choice, Choose(excess_bytes));
@@ -37,7 +39,7 @@ absl::Status Expiry::Run(const RetentionLimits& limits, bool is_disk_full) {
 // The files also hold open and deferred parts, rebuilds and garbage, and no finished session is to go for those.
 absl::StatusOr<int64_t> Expiry::ExcessBytes() {
   const Nanos start = SteadyNow();
-  const uint64_t in_files = store_.bucket() == nullptr ? store_.database().TableBytes() : UINT64_MAX;
+  const uint64_t in_files = store_.database().TableBytes();
   if (limits_.bytes == 0 || in_files <= limits_.bytes || start < next_sum_) return 0;
   uint64_t finished = 0;
   FP_RETURN_IF_ERROR(store_.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
@@ -46,6 +48,17 @@ absl::StatusOr<int64_t> Expiry::ExcessBytes() {
   }));
   next_sum_ = start + (kRestAfterSum * (SteadyNow() - start));
   return finished > limits_.bytes ? std::min(finished, in_files) - limits_.target_bytes() : 0;
+}
+
+absl::StatusOr<int64_t> Expiry::ShareOfExcessBytes() {
+  const Nanos start = SteadyNow();
+  if (limits_.bytes == 0 || start < next_sum_) return 0;
+  const uint64_t of_peers = shared_.ask_peers();
+  FP_ASSIGN_OR_RETURN(const uint64_t own, shared_.measure_own());
+  next_sum_ = start + (kRestAfterSum * (SteadyNow() - start));
+  if (own + of_peers <= limits_.bytes) return 0;
+  const double kept_share = static_cast<double>(limits_.target_bytes()) / static_cast<double>(own + of_peers);
+  return static_cast<int64_t>(static_cast<double>(own) * (1 - kept_share));
 }
 
 absl::StatusOr<bool> Expiry::IsAnyOverdue() const {
@@ -81,6 +94,7 @@ absl::StatusOr<int64_t> Expiry::Consider(const std::string& session, Nanos last_
   const auto is_later = [&](const pb::CatalogEntry& entry) { return entry.part().last_receipt_ns() > last_receipt_ns; };
   if (entries.empty() || !open.writers.empty() || !open.deferred.empty() || std::ranges::any_of(entries, is_later))
     return 0;
+  if (shared_.is_anothers && shared_.is_anothers(entries.back().part().partition())) return 0;
   const bool is_held =
       std::ranges::any_of(entries, [](const pb::CatalogEntry& entry) { return entry.generation() != 0; });
   if (!is_held && !for_space && !limits_.IsOverdue(SaturatingAdd(last_receipt_ns, kHolderPatience))) return 0;

@@ -26,7 +26,7 @@ Janitor::Janitor(Log& log, EmbeddedLog* embedded, Store& store, DiskSpace disk, 
       disk_(std::move(disk)),
       options_(options),
       cluster_(std::move(cluster)),
-      expiry_(log, store) {
+      expiry_(log, store, cluster_.history) {
   bool has_parts = false;
   store_.catalog().ForEachPart([&](const pb::CatalogEntry&) { return !(has_parts = true); }).IgnoreError();
   if (embedded_ == nullptr && has_parts) Report("following deletions", FollowDeletions(log_, store_));

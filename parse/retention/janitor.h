@@ -17,12 +17,13 @@ struct RetentionOptions {
   uint64_t min_free_bytes = uint64_t{512} << 20;
 };
 
-// What a worker of a cluster asks of the others. Both are called on the janitor's thread.
+// What a worker of a cluster asks of the others. All are called on the janitor's thread.
 struct ClusterChores {
   // The limits that hold for the installation, given this worker's own.
   std::function<absl::StatusOr<RetentionLimits>(const RetentionLimits&)> agree_on_limits =
       [](const RetentionLimits& own) { return own; };
   std::function<absl::Status()> stay_announced = [] { return absl::OkStatus(); };
+  SharedHistory history;
 };
 
 // Keeps a store and its log within their limits, on a thread of its own, until it is destroyed. A chore that fails is

@@ -30,12 +30,12 @@ absl::Status VerifyGeneration(const Store& store, uint64_t generation, const abs
 }
 
 // What only the bucket must have is checked only there.
-absl::Status VerifyPart(Store& store, uint64_t generation) {
+absl::Status VerifyPart(Store& store, uint64_t generation, bool with_copy) {
   const absl::Status on_disk = VerifyGeneration(store, generation, store.catalog().Manifest(generation));
   // Afterwards, since it may be evicted meanwhile.
   FP_ASSIGN_OR_RETURN(const std::optional<pb::GenerationPlace> place, store.columns().PlaceOf(generation));
   if (!place || place->is_on_disk()) FP_RETURN_IF_ERROR(on_disk);
-  return store.columns().VerifyCopy(generation);
+  return with_copy ? store.columns().VerifyCopy(generation) : absl::OkStatus();
 }
 
 class Salvage {
@@ -131,14 +131,14 @@ class Salvage {
 
 }  // namespace
 
-pb::CheckReport CheckStore(Store& store) {
+pb::CheckReport CheckStore(Store& store, const std::function<bool(Partition)>& is_anothers) {
   pb::CheckReport report;
   store.database().DropCache();
   const absl::Status listed = store.catalog().ForEachPart([&](const pb::CatalogEntry& entry) {
     if (entry.generation() == 0) return true;
     report.set_parts(report.parts() + 1);
     report.set_stored_bytes(report.stored_bytes() + entry.part().stored_bytes());
-    const absl::Status verified = VerifyPart(store, entry.generation());
+    const absl::Status verified = VerifyPart(store, entry.generation(), !is_anothers(entry.part().partition()));
     if (verified.ok()) return true;
     if (store.bucket() != nullptr && absl::IsUnavailable(verified)) {
       if (report.other_damage().empty()) report.add_other_damage(ValidUtf8("cannot check: " + MessageOf(verified)));

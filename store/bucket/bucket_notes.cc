@@ -1,6 +1,8 @@
 #include "store/bucket/bucket_notes.h"
 
-#include "proto/bucket.pb.h"
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "store/catalog/keys.h"
 
 namespace fleetprof {
@@ -8,7 +10,23 @@ namespace {
 
 Partition PartitionInKey(std::string_view key) { return static_cast<Partition>(FromBigEndian(key.substr(1, 4))); }
 
+std::string IdentityOf(const std::filesystem::path& directory) {
+  struct statx facts{};
+  statx(AT_FDCWD, directory.c_str(), 0, STATX_INO | STATX_BTIME, &facts);
+  return fmt::format("{} {} {}", facts.stx_ino, facts.stx_btime.tv_sec, facts.stx_btime.tv_nsec);
+}
+
 }  // namespace
+
+BucketNotes::BucketNotes(Database& database, const std::filesystem::path& directory)
+    : database_(database), directory_identity_(IdentityOf(directory)) {}
+
+absl::StatusOr<pb::KnownObject> BucketNotes::Known(const std::string& object) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(keys::KnownObject(object)));
+  pb::KnownObject known;
+  if (known.ParseFromString(value.value_or(""))) return known;
+  return Error(Code::kDataLoss, "the catalog's note of the object {} is damaged", object);
+}
 
 absl::StatusOr<std::vector<pb::CatalogEntry>> BucketNotes::Next(const char* index, Partition partition,
                                                                 std::string& cursor, size_t limit) const {
@@ -81,15 +99,15 @@ absl::StatusOr<BucketNotes::Unwanted> BucketNotes::UnwantedIn(const std::string&
     unwanted.due_ns = std::min(unwanted.due_ns, static_cast<Nanos>(FromBigEndian(due)));
     return true;
   }));
-  FP_ASSIGN_OR_RETURN(const std::optional<std::string> value, database_.Get(keys::KnownObject(object)));
-  if (pb::KnownObject known; value && known.ParseFromString(*value)) unwanted.parts = known.part_keys_size();
+  FP_ASSIGN_OR_RETURN(const pb::KnownObject known, Known(object));
+  unwanted.parts = known.part_keys_size();
   return unwanted;
 }
 
 absl::StatusOr<std::set<Partition>> BucketNotes::PartitionsWithHistory() const {
   std::set<Partition> partitions;
-  FP_RETURN_IF_ERROR(database_.Scan(keys::kHasHistory, "", [&](std::string_view key, std::string_view /*nothing*/) {
-    partitions.insert(PartitionInKey(key));
+  FP_RETURN_IF_ERROR(database_.Scan(keys::kHasHistory, "", [&](std::string_view key, std::string_view directory) {
+    if (directory == directory_identity_) partitions.insert(PartitionInKey(key));
     return true;
   }));
   return partitions;
@@ -98,7 +116,7 @@ absl::StatusOr<std::set<Partition>> BucketNotes::PartitionsWithHistory() const {
 absl::Status BucketNotes::SetHasHistory(Partition partition, bool has_history) {
   const std::string key = keys::OfPartition(keys::kHasHistory, partition);
   WriteBatch batch;
-  has_history ? batch.Put(key, "") : batch.Delete(key);
+  has_history ? batch.Put(key, directory_identity_) : batch.Delete(key);
   return database_.Write(batch);
 }
 

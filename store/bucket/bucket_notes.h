@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/bucket.pb.h"
 #include "store/catalog/catalog.h"
 
 namespace fleetprof {
@@ -12,7 +13,7 @@ namespace fleetprof {
 // What a store knows of its bucket, beside each part's copy. Thread-safe. The database must outlive it.
 class BucketNotes {
  public:
-  explicit BucketNotes(Database& database) : database_(database) {}
+  BucketNotes(Database& database, const std::filesystem::path& directory);
 
   // The next finished parts of a partition that the store holds and the bucket lacks, oldest first. `cursor` starts
   // empty.
@@ -24,6 +25,9 @@ class BucketNotes {
   // The names of the objects in a folder whose index was read, after `after`, and up to `last` unless that is empty.
   absl::StatusOr<std::set<std::string>> KnownObjects(const std::string& folder, const std::string& after,
                                                      const std::string& last) const;
+
+  // Empty if it is not.
+  absl::StatusOr<pb::KnownObject> Known(const std::string& object) const;
 
   // The copies that are to leave one object.
   struct Unwanted {
@@ -38,7 +42,7 @@ class BucketNotes {
   absl::StatusOr<Unwanted> NextUnwanted(const std::string& folder, const std::string& after) const;
   absl::StatusOr<Unwanted> UnwantedIn(const std::string& object) const;
 
-  // The partitions of which the store has once read all that the bucket had.
+  // The partitions of which the store has once read all that the bucket had. A copy of the store has none.
   absl::StatusOr<std::set<Partition>> PartitionsWithHistory() const;
   absl::Status SetHasHistory(Partition partition, bool has_history);
 
@@ -47,6 +51,7 @@ class BucketNotes {
                                                      size_t limit) const;
 
   Database& database_;
+  const std::string directory_identity_;
 };
 
 }  // namespace fleetprof

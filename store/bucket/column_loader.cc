@@ -115,6 +115,14 @@ absl::StatusOr<std::optional<pb::GenerationPlace>> ColumnLoader::PlaceOf(uint64_
   return place;
 }
 
+absl::StatusOr<bool> ColumnLoader::IsOnDisk(uint64_t generation) const {
+  FP_ASSIGN_OR_RETURN(const std::optional<pb::GenerationPlace> place, PlaceOf(generation));
+  if (!place || place->is_on_disk()) return true;
+  FP_ASSIGN_OR_RETURN(const pb::Manifest manifest, Catalog(database_).Manifest(generation));
+  return std::ranges::all_of(ColumnNamesOf(manifest),
+                             [&](uint64_t name) { return LoadFromDisk(database_, generation, name).ok(); });
+}
+
 void ColumnLoader::NoteCached(uint64_t generation, uint64_t bytes, WriteBatch& batch) {
   batch.Put(keys::Cached(UnixNow(), generation), BigEndian(bytes));
   cached_bytes_ += bytes;

@@ -32,6 +32,8 @@ class ColumnLoader {
   absl::Status VerifyCopy(uint64_t generation);
 
   absl::StatusOr<std::optional<pb::GenerationPlace>> PlaceOf(uint64_t generation) const;
+  // Whether the disk has all its columns.
+  absl::StatusOr<bool> IsOnDisk(uint64_t generation) const;
   // Adds to `batch` that those bytes on the disk may be evicted.
   void NoteCached(uint64_t generation, uint64_t bytes, WriteBatch& batch);
   // Until the first call of this, nothing that is fetched goes to the disk. Removes what came first, down to the limit.

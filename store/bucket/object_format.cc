@@ -106,7 +106,7 @@ absl::StatusOr<pb::ObjectIndex> ReadObjectIndex(Bucket& bucket, const Bucket::Ob
   if (footer.size() < kFooterBytes || footer.substr(16, kObjectMagic.size()) != kObjectMagic)
     return damaged("it has no index at its end");
   if (footer.back() != kObjectFormat) {
-    return Error(Code::kFailedPrecondition, "the object {} has format {}, and this fleetprof reads format {}",
+    return Error(Code::kDataLoss, "the object {} has format {}, and this fleetprof reads format {}",
                  Printable(bucket.UrlOf(object.name)), Printable(footer.substr(kFooterBytes - 1)), kObjectFormat);
   }
   const uint64_t size = FromBigEndian(footer.substr(0, 8));
@@ -125,10 +125,12 @@ absl::StatusOr<pb::ObjectIndex> ReadObjectIndex(Bucket& bucket, const Bucket::Ob
   return index;
 }
 
+bool FitsChecksum(std::string_view chunk, const pb::ChunkPlace& place) { return HashOfBytes(chunk) == place.hash(); }
+
 absl::StatusOr<pb::Chunk> ReadChunk(Bucket& bucket, const std::string& object, const pb::ChunkPlace& place) {
   FP_ASSIGN_OR_RETURN(const std::string bytes, bucket.Get(object, place.offset(), place.bytes()));
   pb::Chunk chunk;
-  if (HashOfBytes(bytes) != place.hash() || !chunk.ParseFromString(bytes))
+  if (!FitsChecksum(bytes, place) || !chunk.ParseFromString(bytes))
     return DamagedObject(bucket, object, fmt::format("the chunk at byte {} fails its checksum", place.offset()));
   return chunk;
 }

@@ -42,8 +42,9 @@ class ObjectWriter {
   pb::ObjectIndex index_;
 };
 
-// One request, or two if it is large. kFailedPrecondition for a newer format.
+// One request, or two if it is large. A newer format is kDataLoss too, and says so.
 absl::StatusOr<pb::ObjectIndex> ReadObjectIndex(Bucket& bucket, const Bucket::Object& object);
+bool FitsChecksum(std::string_view chunk, const pb::ChunkPlace& place);
 // One request.
 absl::StatusOr<pb::Chunk> ReadChunk(Bucket& bucket, const std::string& object, const pb::ChunkPlace& place);
 

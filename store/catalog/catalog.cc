@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "proto/matchers.h"
+#include "proto/sequence_set.h"
 #include "store/catalog/keys.h"
 
 namespace fleetprof {
@@ -57,6 +58,11 @@ bool IsPlain(const pb::CatalogEntry& entry) {
 bool IsUploaded(const pb::CatalogEntry& entry) {
   return entry.generation() != 0 && entry.copy().generation() == entry.generation() &&
          entry.copy().relabelled_ns() >= entry.part().relabelled_ns();
+}
+
+bool HasMoreRecords(const pb::PartInfo& part, const pb::PartInfo& other) {
+  const SequenceSet sequences(part.sequences());
+  return sequences.HoldsAll(other.sequences()) && sequences != SequenceSet(other.sequences());
 }
 
 uint64_t DiskBytesOf(const pb::CatalogEntry& entry) {

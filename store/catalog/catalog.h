@@ -23,6 +23,9 @@ bool IsPlain(const pb::CatalogEntry& entry);
 // Whether the bucket has the part as the store has it.
 bool IsUploaded(const pb::CatalogEntry& entry);
 
+// Whether `part` has every record of `other`, and another.
+bool HasMoreRecords(const pb::PartInfo& part, const pb::PartInfo& other);
+
 // Reads and writes the metadata in a store's database. It keeps nothing in memory, so a store of any number of
 // sessions opens at once. Thread-safe; the caller orders changes that depend on a read.
 class Catalog {

@@ -219,17 +219,20 @@ def test_a_damaged_or_missing_object_is_named_and_replay_mends_it(bucket, serve,
     assert loads(serve(*bucket.flags(), data="new")) == (expected | {"harmed": [0]}, "")
 
 
-def test_a_new_server_names_an_object_whose_index_is_damaged(bucket, serve):
+@pytest.mark.parametrize("place, said", [(-30, "is damaged"), (-1, "has format")])
+def test_a_new_server_names_an_object_whose_index_it_cannot_read(bucket, serve, place, said):
     for name in ("harmed", "sound"):
         server = serve(*bucket.flags())
         expected = fill(server, [name])
         server.stop()
     name = bucket.objects()[0]
-    bucket.write(name, bucket.read(name)[:-30] + b"\0" + bucket.read(name)[-29:])
+    content = bytearray(bucket.read(name))
+    content[place] ^= 2
+    bucket.write(name, bytes(content))
     bucket.write(name.rpartition("/")[0] + "/README", b"not ours")
     new = serve(*bucket.flags(), data="new")
     found, missing = loads(new)
-    assert found == expected and f"{name} is damaged" in missing
+    assert found == expected and f"{name} {said}" in missing
 
 
 @pytest.mark.parametrize("next_one", ["first", "second"])
@@ -238,10 +241,140 @@ def test_what_the_disk_still_has_is_uploaded_again_to_a_bucket_that_lacks_it(ser
     server = serve(*first.flags(cache_mb=100))
     expected = fill(server, names(3))
     server.stop()
-    shutil.rmtree(first.directory)
+    shutil.rmtree(first.directory / "default")
     server = serve(*second.flags())
     await_eviction(server, second)
     assert loads(server) == loads(serve(*second.flags(), data="new")) == (expected, "")
+
+
+def test_what_was_fetched_makes_up_for_a_missing_object_too(serve, tmp_path):
+    bucket = FileBucket(tmp_path / "bucket")
+    server = serve(*bucket.flags())
+    expected = fill(server, names(2))
+    server.stop()
+    server = serve(*bucket.flags(cache_mb=100), data="second")
+    assert server.digests("s0") and server.digests("s1")
+    server.stop()
+    shutil.rmtree(bucket.directory / "default")
+    server.start()
+    server.stop()
+    assert loads(serve(*bucket.flags(), data="third")) == (expected, "")
+
+
+def test_a_share_that_is_not_mounted_is_down_and_not_empty(serve, tmp_path):
+    bucket = FileBucket(tmp_path / "bucket")
+    server = serve(*bucket.flags())
+    expected = fill(server, ["before"])
+    await_eviction(server, bucket)
+    bucket.directory.rename(tmp_path / "away")
+    bucket.directory.mkdir()
+    expected |= fill(server, ["during"])
+    eventually(lambda: server.metrics()["fleetprof_bucket_failing"] == 1)
+    assert "mount its disk" in loads(server)[1]
+    (tmp_path / "away").rename(bucket.directory)
+    server.stop()
+    assert loads(serve(*bucket.flags(), data="new")) == (expected, "")
+
+
+@pytest.mark.parametrize("is_down_at_first", [False, True])
+def test_a_restored_backup_takes_the_later_history_and_spoils_none(s3, serve, tmp_path, monkeypatch, is_down_at_first):
+    bucket, is_down = S3Bucket(s3), [True] * is_down_at_first
+    server = serve(*bucket.flags())
+    server.append(*numbered("x", range(3)))
+    run("backup", "--output", tmp_path / "backup.tar", *server.where)
+    server.append(*numbered("x", range(3, 10), close=True))
+    expected = fill(server, ["later"]) | {"x": list(range(10))}
+    server.stop()
+    run("restore", tmp_path / "backup.tar", "--data", tmp_path / "restored")
+    with answering(lambda request, body: (503, b"") if is_down else forward(s3, request, body)) as proxy:
+        monkeypatch.setitem(ENVIRONMENT, "AWS_ENDPOINT_URL", proxy)
+        restored = serve(*bucket.flags(), data="restored")
+        if is_down:
+            found, missing = loads(restored)
+            assert found == {"x": [0, 1, 2]} and "history that cannot be read" in missing
+            is_down.clear()
+        eventually(lambda: loads(restored) == (expected, ""))
+        restored.stop()
+        new = serve(*bucket.flags(), data="new")
+        assert loads(new) == (expected, "")
+        new.stop()
+
+
+def test_a_stop_and_a_start_wait_out_a_short_outage_and_a_stop_tells_of_a_long_one(s3, serve, monkeypatch):
+    bucket, down_until = S3Bucket(s3), [0]
+
+    def answer(request, body):
+        return (503, b"") if time.monotonic() < down_until[0] else forward(s3, request, body)
+
+    with answering(answer) as proxy:
+        monkeypatch.setitem(ENVIRONMENT, "AWS_ENDPOINT_URL", proxy)
+        server = serve(*bucket.flags(interval="1h"))
+        expected = fill(server, ["closed"])
+        server.append(*numbered("open", range(6)))
+        down_until[0] = time.monotonic() + 2
+        server.stop()
+        down_until[0] = time.monotonic() + 5
+        new = serve(*bucket.flags(interval="1h"), data="new")
+        new.append(*numbered("open", range(5, 9), close=True))
+        eventually(lambda: loads(new) == (expected | {"open": list(range(9))}, ""))
+        fill(new, ["last"])
+        down_until[0] = time.monotonic() + 600
+        new.process.terminate()
+        assert new.process.wait(60) == 3
+
+
+def test_a_bit_that_flips_on_its_way_is_not_written_back(s3, serve, monkeypatch):
+    bucket, flips = S3Bucket(s3), []
+
+    def answer(request, body):
+        status, content = forward(s3, request, body)
+        if flips and request.headers.get("Range") == "bytes=0-8388607":
+            content = bytes([content[0] ^ flips.pop()]) + content[1:]
+        return status, content
+
+    with answering(answer) as proxy:
+        monkeypatch.setitem(ENVIRONMENT, "AWS_ENDPOINT_URL", proxy)
+        server = serve(*bucket.flags(interval="1h"))
+        expected = fill(server, ["a-kept"])
+        fill(server, ["b-doomed"])
+        server.stop()
+        server.start()
+        flips.append(1)
+        run("delete", "--session", "b-doomed", *server.where)
+        assert not flips and "no damage" in run("check", *server.where).stdout and loads(server) == (expected, "")
+        server.stop()
+
+
+def test_a_session_can_be_deleted_from_an_object_whose_index_is_damaged(serve, tmp_path):
+    bucket = FileBucket(tmp_path / "bucket")
+    server = serve(*bucket.flags(interval="1h"))
+    expected = fill(server, ["kept"])
+    fill(server, ["doomed"])
+    server.stop()
+    server.start()
+    await_eviction(server, bucket)
+    (name,) = bucket.objects()
+    bucket.write(name, bucket.read(name)[:-30])
+    run("delete", "--session", "doomed", *server.where)
+    assert name not in bucket.objects() and loads(serve(*bucket.flags(), data="new")) == (expected, "")
+
+
+def test_nothing_expires_while_some_history_cannot_be_read(serve, tmp_path):
+    bucket = FileBucket(tmp_path / "bucket")
+    for numbers in (range(3), range(3, 6)):
+        server = serve(*bucket.flags())
+        server.append(*numbered("long", numbers))
+        server.stop()
+    first, second = bucket.objects()
+    content = bucket.read(second)
+    bucket.write(second, content[:-1])
+    new = serve(*bucket.flags(), "--retain", "1s", data="new")
+    time.sleep(4)
+    assert bucket.objects() == [first, second]
+    bucket.write(second, content)
+    new.stop()
+    new.start()
+    eventually(lambda: not bucket.objects())
 
 
 def test_repair_finds_the_history_again(serve, tmp_path):

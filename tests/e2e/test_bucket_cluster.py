@@ -1,12 +1,14 @@
 """Workers that keep nothing but a cache."""
 
+import random
 import shutil
+import time
 
 import pytest
 from buckets import FileBucket
 from cluster import Cluster, numbered
 from conftest import create_topics
-from harness import eventually, run
+from harness import eventually, fetch, record, run, segment
 
 
 @pytest.fixture
@@ -92,6 +94,50 @@ def test_a_cluster_gets_a_bucket_worker_by_worker_and_shrinks(make, bucket):
     second.stop()
     cluster.add_worker("c", *bucket.flags())
     assert cluster.loads() == (expected, [])
+
+
+def test_the_size_limit_is_for_all_workers_so_a_handover_deletes_nothing(make, bucket):
+    cluster = make(4)
+    workers = [cluster.add_worker(name, *bucket.flags(), "--retain-mb", 5) for name in "ab"]
+    cluster.settle(2)
+
+    def add(numbers):
+        for n in numbers:
+            cluster.append(record(f"s{n}", 0, [segment("x", random.Random(n).randbytes(100_000))], close=True))
+
+    add(range(45))
+    workers[0].stop()
+    cluster.settle(1)
+    time.sleep(3)
+    workers[0].start()
+    cluster.settle(2)
+    assert len(cluster.query.sessions()) == 45
+    add(range(45, 80))
+    eventually(lambda: len(cluster.query.sessions_so_far()) <= 50)
+    time.sleep(3)
+    assert 35 <= len(cluster.query.sessions()) <= 50
+
+
+def test_a_former_owner_is_not_troubled_by_what_the_next_one_rewrites(make, bucket):
+    cluster = make(4)
+    first = cluster.add_worker("a", *bucket.flags(interval="1h"))
+    expected = cluster.fill(24)
+    cluster.settle(1)
+    first.stop()
+    first = cluster.add_worker("a", *bucket.flags())
+    eventually(lambda: cluster.loads() == (expected, []) and first.metrics()["fleetprof_bucket_cache_bytes"] == 0)
+    cluster.add_worker("b", *bucket.flags())
+    cluster.settle(2)
+    for name in list(expected)[:12]:
+        cluster.run("delete", "--session", name)
+        del expected[name]
+    cluster.run("check")
+    for name in expected:
+        assert fetch(f"{cluster.query.url}/api/v1/relabel?session={name}&label=a=b", b"")[0] == 200
+    # It hears of them within 10 seconds.
+    time.sleep(12)
+    eventually(lambda: first.metrics()["fleetprof_bucket_failing"] == 0)
+    assert cluster.loads() == (expected, []) and all(each["labels"] for each in cluster.query.sessions())
 
 
 def test_replicas_keep_their_own_copies_and_a_deletion_reaches_both(make, bucket):
