@@ -10,7 +10,7 @@ from measuring import (FLEETPROF, Bench, Usage, call, cpu_seconds, measure, prin
                        running_kafka, seconds_until, serving, size_mb)
 
 # The workload and its MB; the targets for the time, as a share of gzip's, for the store's MB, and beside the peer.
-WORKLOADS = [("sched", 200, 0.27, 25, 20), ("memory", 100, 0.52, 4, 20), ("log", 100, 0.25, 16, 10)]
+WORKLOADS = [("sched", 200, 0.20, 15, 30), ("memory", 100, 0.26, 2.5, 45), ("log", 100, 0.13, 10, 22)]
 MAX_RSS_MB = 200
 
 
