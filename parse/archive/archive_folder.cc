@@ -104,7 +104,7 @@ absl::Status ArchiveFolder::Follow(bool is_whole, const std::stop_token& stop) {
     after = last;
   }
   // Last, when their parts have been found in those that replace them.
-  for (const std::string& name : gone) FP_RETURN_IF_ERROR(Forget(name));
+  for (const std::string& name : gone) FP_RETURN_IF_ERROR(ForgetIfGone(name));
   return absl::OkStatus();
 }
 
@@ -129,6 +129,14 @@ absl::StatusOr<bool> ArchiveFolder::Adopt(const std::vector<Bucket::Object>& obj
     }
   }
   return has_read_all;
+}
+
+// SeaweedFS lists nothing, without an error, while it shuts down.
+absl::Status ArchiveFolder::ForgetIfGone(const std::string& name) {
+  const absl::Status read = bucket_.Get(name, 0, 1).status();
+  if (absl::IsNotFound(read)) return Forget(name);
+  FP_RETURN_IF_ERROR(read);
+  return Error(Code::kUnavailable, "a listing has left out {}", Printable(bucket_.UrlOf(name)));
 }
 
 absl::Status ArchiveFolder::Forget(const std::string& name) {
@@ -192,7 +200,7 @@ absl::Status ArchiveFolder::Purge() {
     if (page.objects.empty() || page.objects[0].name != after) {
       // Another has replaced it.
       FP_RETURN_IF_ERROR(Follow(/*is_whole=*/true));
-      FP_RETURN_IF_ERROR(Forget(after));
+      FP_RETURN_IF_ERROR(ForgetIfGone(after));
       continue;
     }
     absl::StatusOr<pb::ObjectIndex> index = ReadObjectIndex(bucket_, page.objects[0]);

@@ -40,6 +40,7 @@ class ArchiveFolder {
   // Gives a damaged object's wanted parts another, as far as they can be read, and then deletes it.
   absl::Status Abandon(const std::string& name, const absl::Status& damage);
   absl::Status Replace(const std::vector<Bucket::Object>& sources, const std::vector<pb::ObjectIndex>& indexes);
+  absl::Status ForgetIfGone(const std::string& name);
   absl::Status Forget(const std::string& name);
   void Note(const Bucket::Object& object);
   std::string NewName();

@@ -150,9 +150,9 @@ absl::Status Archiver::FollowFolders(Partition partition, Owned& owned, const st
     FP_RETURN_IF_ERROR(FolderOf(folder).Follow(is_whole, stop));
     if (damage.empty()) damage = FolderOf(folder).damage();
   }
-  owned.has_looked = true;
   if (is_whole) {
-    owned.next_whole_look = SteadyNow() + kWholeLookInterval;
+    // Nothing could show that the first listing was short.
+    owned.next_whole_look = SteadyNow() + (std::exchange(owned.has_looked, true) ? kWholeLookInterval : kLookInterval);
     store_.bucket()->SweepPartialWrites(kDay);
   }
   FP_RETURN_IF_ERROR(store_.bucket_notes().SetHasHistory(partition, damage.empty()));

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/big_endian.h"
 #include "base/compression.h"
@@ -35,12 +36,19 @@ bool IsSound(const pb::ObjectIndex::Part& part, uint64_t end) {
     return chunk.offset() <= end && chunk.bytes() <= std::min<uint64_t>(end - chunk.offset(), kLargestChunkBytes);
   };
   const PartLayout layout = FromManifest(part.manifest());
-  return ValidateHeader(part.info().session()).ok() && part.info().partition() >= kNoPartition &&
+  std::set<uint32_t> ids;
+  const auto is_block = [&](const BlockRef* block) {
+    return ids.insert(block->id).second && block->columns <= 256 && block->rows <= kMostRows;
+  };
+  // Only what keys need: a stored header need not be within today's limits.
+  const pb::SessionHeader& session = part.info().session();
+  const bool has_name =
+      !session.id().empty() && (session.id() + session.instance() + session.device()).find('\0') == std::string::npos;
+  return has_name && part.info().partition() >= kNoPartition &&
          (part.info().state() == pb::PartInfo::CLOSED || part.info().state() == pb::PartInfo::SEALED) &&
          part.version() > 0 && part.version() < kEndOfTime && std::ranges::all_of(part.chunks(), fits) &&
          std::ranges::is_sorted(part.chunks(), {}, &pb::ChunkPlace::first_column) &&
-         std::ranges::all_of(
-             BlocksOf(layout), [](const BlockRef* block) { return block->columns <= 256 && block->rows <= kMostRows; });
+         std::ranges::all_of(BlocksOf(layout), is_block);
 }
 
 }  // namespace

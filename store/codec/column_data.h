@@ -1,6 +1,7 @@
 // One column of one block, in memory.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,7 +35,11 @@ struct ColumnData {
   }
 
   ColumnView view() const { return {cells, has_bytes, bytes}; }
-  std::string_view BytesOf(Cell cell) const { return view().BytesOf(cell); }
+  // Any cell is safe, since a stored column may not be of the type that its reader expects.
+  std::string_view BytesOf(Cell cell) const {
+    const size_t offset = std::min<uint64_t>(static_cast<uint64_t>(cell) >> 32, bytes.size());
+    return {bytes.data() + offset, std::min<size_t>(static_cast<uint32_t>(cell), bytes.size() - offset)};
+  }
   size_t memory_bytes() const { return sizeof(*this) + (cells.capacity() * sizeof(Cell)) + bytes.capacity(); }
 };
 

@@ -38,6 +38,7 @@ absl::Status TableReader::ApplyPatches(const BlockRef& patches, size_t shard, si
   FP_ASSIGN_OR_RETURN(const ColumnPtr values, blocks_.Read(patches, kPatchValue));
   size_t i = std::lower_bound(rows->cells.begin(), rows->cells.end(), first_row(shard)) - rows->cells.begin();
   for (; i < rows->cells.size() && rows->cells[i] < first_row(shard + 1); ++i) {
+    if (rows->cells[i] < first_row(shard)) return absl::DataLossError("a table's patches are out of order");
     if (slots->cells[i] == static_cast<Cell>(slot)) column.cells[rows->cells[i] - first_row(shard)] = values->cells[i];
   }
   return absl::OkStatus();

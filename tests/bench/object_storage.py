@@ -99,7 +99,7 @@ def history(bench: Bench, port: int) -> None:
             shutil.rmtree(old)
             with serving(FLEETPROF, "serve", "--data", bench.scratch / f"new{sessions}", *flags) as server:
                 path = "/api/v1/counters/series?name=gpu.utilisation&device=device-0500&wait=0"
-                seconds = seconds_until(lambda: server.get(path)["complete"], pause=0.5)
+                seconds = seconds_until(lambda: bool(server.get(path)["complete"]), pause=0.5)
                 require(len(server.get(path)["series"][0]["points"]) == sessions // 1000, "a device lacks sessions")
                 rss = memory_mb(server.process.pid, "VmHWM")
             least = least or rss

@@ -110,8 +110,8 @@ def api_server(directory):
     etcd, peer, api = (f"127.0.0.1:{first + n}" for n in range(3))
     (directory / "users").write_text("pass,admin,1,system:masters\n")
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    etcd_flags = f"""--data-dir={directory}/etcd --listen-client-urls=http://{etcd} --advertise-client-urls=http://{etcd}
-        --listen-peer-urls=http://{peer}"""
+    etcd_flags = f"""--data-dir={directory}/etcd --listen-client-urls=http://{etcd}
+        --advertise-client-urls=http://{etcd} --listen-peer-urls=http://{peer}"""
     api_flags = f"""--etcd-servers=http://{etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
         --endpoint-reconciler-type=none --secure-port={first + 2} --tls-cert-file={secrets}/tls.crt
         --tls-private-key-file={secrets}/tls.key --token-auth-file={directory}/users --service-account-issuer=test

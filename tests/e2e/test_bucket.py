@@ -345,6 +345,25 @@ def test_a_bit_that_flips_on_its_way_is_not_written_back(s3, serve, monkeypatch)
         server.stop()
 
 
+def test_a_deletion_does_not_believe_a_listing_that_is_wrongly_empty(s3, serve, monkeypatch):
+    bucket, is_blind = S3Bucket(s3), []
+
+    def answer(request, body):
+        return (200, b"<ListBucketResult/>") if is_blind and "list-type" in request.path else forward(s3, request, body)
+
+    with answering(answer) as proxy:
+        monkeypatch.setitem(ENVIRONMENT, "AWS_ENDPOINT_URL", proxy)
+        server = serve(*bucket.flags())
+        fill(server, ["doomed"])
+        await_eviction(server, bucket)
+        (name,) = bucket.objects()
+        is_blind.append(True)
+        assert "a listing has left out" in run("delete", "--session", "doomed", *server.where, code=3).stderr
+        is_blind.clear()
+        eventually(lambda: name not in bucket.objects())
+        server.stop()
+
+
 def test_a_session_can_be_deleted_from_an_object_whose_index_is_damaged(serve, tmp_path):
     bucket = FileBucket(tmp_path / "bucket")
     server = serve(*bucket.flags(interval="1h"))

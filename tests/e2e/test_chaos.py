@@ -45,7 +45,7 @@ class Device(threading.Thread):
             records[-1] += number(7, len(capture(self.sessions[session])))
             for n in range(length):
                 self.sent += 1
-                body = b"".join(blob(1, each) for each in records[: n + 1][-self.chance.choice([1, 1, 1, 4]) :])
+                body = b"".join(blob(1, each) for each in records[: n + 1][-self.chance.choice([1, 1, 1, 4]):])
                 while fetch(f"{self.url}/api/v1/records", body)[0] != 200:
                     time.sleep(0.2)
                 self.acknowledged += 1

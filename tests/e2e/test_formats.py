@@ -55,6 +55,23 @@ def test_a_store_and_its_log_open_whole(stored, way, start, tmp_path):
     run("check", *server.where)
 
 
+@pytest.mark.parametrize("way", ["uploaded now", "as it was uploaded"])
+def test_a_bucket_has_the_first_release_whole(way, start, tmp_path):
+    flags = ["--bucket", f"file://{tmp_path}/bucket"]
+    if way == "uploaded now":
+        run("restore", FORMATS / "1/backup.tar.gz", "--data", tmp_path / "old")
+        start("serve", "--data", tmp_path / "old", *flags).stop()
+    else:
+        with tarfile.open(FORMATS / "2/bucket.tar.gz") as tar:
+            tar.extractall(tmp_path)
+    server = start("serve", "--data", tmp_path / "new", *flags)
+    expected = json.loads((FORMATS / "1/expected.json").read_text())
+    assert [each["id"] for each in server.sessions()] == ["log", "memory", "open", "sched"]
+    for workload, queries in TOTALS.items():
+        for names, query in queries.items():
+            assert server.sql(workload, query) == [tuple(expected[workload][name] for name in names)]
+
+
 @pytest.mark.parametrize("version", ["1", "2"])
 def test_a_fleet_has_or_gains_summaries_and_answers_meanwhile(version, start, tmp_path):
     run("restore", FORMATS / version / "fleet.tar.gz", "--data", tmp_path / "d")

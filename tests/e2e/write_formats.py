@@ -27,6 +27,14 @@ def test_write_a_fleet(server):
     subprocess.run(["gzip", "-9n", folder / "fleet.tar"], check=True)
 
 
+def test_write_a_bucket(start, tmp_path):
+    """Of the sessions of format 1."""
+    run("restore", FORMATS / "1/backup.tar.gz", "--data", tmp_path / "d")
+    start("serve", "--data", tmp_path / "d", "--bucket", f"file://{tmp_path}/bucket").stop()
+    archive = FORMATS / os.environ["FLEETPROF_TEST_WRITE_FORMAT"] / "bucket.tar.gz"
+    subprocess.run(["tar", "--owner=0", "--group=0", "-czf", archive, "-C", tmp_path, "bucket"], check=True)
+
+
 def test_write_them(start, machine, start_agent, tmp_path):
     """A killed server with finished, open, imported and deleted sessions; and an agent's spool."""
     folder, data, totals = FORMATS / os.environ["FLEETPROF_TEST_WRITE_FORMAT"], tmp_path / "d", {}
