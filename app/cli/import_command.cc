@@ -14,7 +14,7 @@ constexpr Nanos kForwardPatience = 60 * kMinute;
 class Importer {
  public:
   Importer(const Arguments& arguments, std::string path, StoreOptions options, size_t threads)
-      : arguments_(arguments), path_(std::move(path)), options_(options), pipeline_(threads) {}
+      : arguments_(arguments), path_(std::move(path)), options_(std::move(options)), pipeline_(threads) {}
 
   // Opening mostly waits for the disk, so it runs beside the hashing of the capture.
   void BeginOpening() {

@@ -145,7 +145,7 @@ class S3Bucket final : public Bucket {
       ++requests;
       const Nanos start = SteadyNow();
       absl::StatusOr<HttpReply> reply = HttpSend(call, kHour, options_);
-      const absl::Status outcome = reply.ok() ? StatusOfS3(*reply) : reply.status();
+      absl::Status outcome = reply.ok() ? StatusOfS3(*reply) : reply.status();
       if (outcome.ok()) return reply;
       // S3 sheds a request now and then. One that timed out has kept its caller long enough.
       if (!absl::IsUnavailable(outcome) || tries == kTriesOfARequest || SteadyNow() - start > 2 * kSecond)

@@ -162,7 +162,7 @@ absl::StatusOr<bool> ArchiveFolder::UploadSome(bool is_owner) {
     ObjectWriter writer(sink);
     while (!entries.empty()) {
       const pb::CatalogEntry& entry = entries[0];
-      const absl::Status added = AddStoredPart(store_, entry, writer);
+      absl::Status added = AddStoredPart(store_, entry, writer);
       if (added.ok()) generations.push_back(entry.generation());
       if (!added.ok() && !IsBeyondRetrying(added)) return added;
       // The owner has replaced the object, which this store does not follow.

@@ -37,10 +37,10 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
     return time.perf_counter() - start, result
 
 
-def seconds_until(is_done: Callable[[], bool], pause: float = 0.2) -> float:
+def seconds_until(is_done: Callable[[], bool], pause: float = 0.2, longest: float = 600) -> float:
     start = time.monotonic()
     while not is_done():
-        require(time.monotonic() - start < 600, "what it waits for never happened")
+        require(time.monotonic() - start < longest, "what it waits for never happened")
         time.sleep(pause)
     return time.monotonic() - start
 

@@ -35,10 +35,11 @@ def stop(server: Server) -> None:
     require(server.process.wait() == 0, "a server did not stop cleanly")
 
 
-def upload_all(*flags: object) -> None:
+def upload_all(*flags: object, until_zero: str = "upload_delay_seconds") -> None:
     with serving(FLEETPROF, "serve", *flags) as server:
-        time.sleep(1)
-        seconds_until(lambda: metric(server, "fleetprof_bucket_upload_delay_seconds") == 0, pause=1)
+        for name in ("upload_delay_seconds", until_zero):
+            time.sleep(1)
+            seconds_until(lambda: metric(server, f"fleetprof_bucket_{name}") == 0, pause=1, longest=3600)
         stop(server)
 
 
@@ -74,7 +75,7 @@ def cold_chart(bench: Bench, port: int) -> None:
     call(FLEET_BENCH, "history", bench.scratch / "day", 4, 6 * 3600, 900, 1)
     flags = ["--bucket", "s3://fleetprof/day"]
     with running_s3(bench, port):
-        upload_all("--data", bench.scratch / "day", *flags, "--cache-mb", 0)
+        upload_all("--data", bench.scratch / "day", *flags, "--cache-mb", 0, until_zero="cache_bytes")
         print_header("An hour of one device", "Requests", "Time")
         with serving(FLEETPROF, "serve", "--data", bench.scratch / "day", *flags) as server:
             require(metric(server, "fleetprof_bucket_cache_bytes") == 0, "the cache is not cold")
@@ -99,7 +100,7 @@ def history(bench: Bench, port: int) -> None:
             shutil.rmtree(old)
             with serving(FLEETPROF, "serve", "--data", bench.scratch / f"new{sessions}", *flags) as server:
                 path = "/api/v1/counters/series?name=gpu.utilisation&device=device-0500&wait=0"
-                seconds = seconds_until(lambda: bool(server.get(path)["complete"]), pause=0.5)
+                seconds = seconds_until(lambda: bool(server.get(path)["complete"]), pause=0.5, longest=3600)
                 require(len(server.get(path)["series"][0]["points"]) == sessions // 1000, "a device lacks sessions")
                 rss = memory_mb(server.process.pid, "VmHWM")
             least = least or rss
