@@ -1,6 +1,7 @@
 """Kills, resends and garbage, on the embedded log and on real Kafka."""
 
 import random
+import re
 import subprocess
 import time
 
@@ -111,6 +112,9 @@ def test_workers_share_the_partitions_and_answers_name_what_a_lost_one_held(star
     assert loads() == (list(range(16)), [])
     assert all(0 < worker.metrics()["fleetprof_records_total"] < 16 for worker in workers)
 
+    # Until the log has a session's entry, the other worker would decode it again.
+    entries = ["kcat", "-Cqe", "-b", topics[1], "-t", f"{topics[3]}.ended", "-f", r"%k\n"]
+    eventually(lambda: len(set(re.findall(rb"\bs\d+", subprocess.check_output(entries)))) == 16)
     workers[0].kill()
     found, missing = loads()
     assert len(found) + len(missing) == 16 and {each["kind"] for each in missing} == {"part"}
