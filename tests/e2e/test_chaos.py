@@ -55,22 +55,24 @@ class Device(threading.Thread):
 class Auditor(threading.Thread):
     """Holds each answer against what the devices had sent before and after it."""
 
-    def __init__(self, url, devices, ending):
+    def __init__(self, url, devices, ending, faults):
         super().__init__()
-        self.url, self.devices, self.ending = url, devices, ending
+        self.url, self.devices, self.ending, self.faults = url, devices, ending, faults
         self.answers, self.wrong = collections.Counter(), []
 
     def run(self):
         while not self.ending.wait(0.1):
             for device in self.devices:
-                least = device.acknowledged
+                least, was_without_bucket = device.acknowledged, self.faults.is_bucket_stopped
                 code, body = fetch(
                     f"{self.url}/api/v1/counters/series?name=gpu.utilisation&wait=1&device={device.name}"
                 )
                 answer = json.loads(body)
                 values = [value for series in answer.get("series", []) for _, value in series["points"]]
                 kind = "failed" if code != 200 else "complete" if answer["complete"] else "incomplete"
-                self.answers[kind] += 1
+                # With no cache, every answer lacks something while the bucket is stopped, and says so at once.
+                is_expected = kind == "incomplete" and (was_without_bucket or self.faults.is_bucket_stopped)
+                self.answers["incomplete without the bucket" if is_expected else kind] += 1
                 is_short = kind == "complete" and values[:least] != list(range(least))
                 if is_short or len(set(values)) != len(values) or len(values) > device.sent:
                     self.wrong.append(
@@ -81,7 +83,7 @@ class Auditor(threading.Thread):
 class Faults:
     """Of two replicas, which keep their disks."""
 
-    replicas, flags = "aab", []
+    replicas, flags, is_bucket_stopped = "aab", [], False
 
     def __init__(self, cluster, kafka):
         self.cluster, self.kafka, self.chance = cluster, kafka, random.Random(SEED)
@@ -191,9 +193,11 @@ class FaultsWithABucket(Faults):
         shutil.rmtree(self.cluster.directory / name)
 
     def stop_bucket(self):
+        self.is_bucket_stopped = True
         self.s3.stop()
         self.chance.choice([self.erase_disk, lambda: time.sleep(3)])()
         self.s3.start()
+        self.is_bucket_stopped = False
 
     def weights(self):
         return {
@@ -221,7 +225,7 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
     query, ending = cluster.query, threading.Event()
     faults = FaultsWithABucket(cluster, tmp_path / "kafka", bucket) if bucket else Faults(cluster, tmp_path / "kafka")
     devices = [Device(f"d{n}", query.url, ending) for n in range(6)]
-    auditor = Auditor(query.url, devices, ending)
+    auditor = Auditor(query.url, devices, ending, faults)
     machine.process(7, "job")
     agents = {
         name: start_agent(

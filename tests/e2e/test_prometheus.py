@@ -169,10 +169,11 @@ def start_prometheus(tmp_path):
 @pytest.fixture(params=["serve", "kafka"])
 def deployment(request, start, tmp_path):
     """The query service, and the workers that are apart from it."""
+    bucket = ["--bucket", f"file://{tmp_path}/bucket"]
     if request.param == "serve":
-        return start("serve", "--data", tmp_path / "data"), []
+        return start("serve", "--data", tmp_path / "data", *bucket), []
     flags = create_topics(request.getfixturevalue("brokers"), 2)
-    worker = start("worker", "--data", tmp_path / "data", *flags)
+    worker = start("worker", "--data", tmp_path / "data", *bucket, *flags)
     return start("query", *flags), [worker]
 
 

@@ -19,9 +19,9 @@ JOB = (
 def count(rounds):
     for _ in range(rounds): pass
 def seventy():
-    count(70_000)
+    count(1_750_000)
 def dreißig_三十():
-    yield count(30_000)
+    yield count(750_000)
 def shares(until):
     while time.thread_time() < until:
         seventy()
