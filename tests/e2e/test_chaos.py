@@ -159,6 +159,7 @@ class Faults:
             eventually(lambda: self.cluster.status()["complete"])
 
     def run(self, count):
+        """Yields how many it has applied, after each."""
         kinds = list(self.weights())
         for fault in kinds + self.chance.choices(kinds, self.weights().values(), k=count - len(kinds)):
             if fault == self.add_worker and len(self.workers) == 5:
@@ -168,6 +169,7 @@ class Faults:
             fault()
             self.applied[fault.__name__] += 1
             time.sleep(self.chance.random() * 2)
+            yield self.applied.total()
 
 
 class FaultsWithABucket(Faults):
@@ -236,7 +238,11 @@ def test_no_fault_loses_or_doubles_a_row(three_brokers, start, start_agent, mach
     for thread in (*devices, auditor):
         thread.start()
     try:
-        faults.run(FAULTS)
+        for applied in faults.run(FAULTS):
+            # Faults come faster than a lone replica recovers, and only a complete answer can be found short.
+            if applied % 5 == 0 or applied == FAULTS:
+                enough = auditor.answers["complete"] + 20 * 5
+                eventually(lambda: auditor.answers["complete"] > enough, 120)
     finally:
         ending.set()
         for thread in (*devices, auditor):
