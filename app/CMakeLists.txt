@@ -5,6 +5,7 @@ set_source_files_properties(flags/command_line.cc PROPERTIES SKIP_UNITY_BUILD_IN
 
 add_executable(fleetprof-agent agent/main.cc)
 target_link_libraries(fleetprof-agent PRIVATE fleetprof_flags)
+fleetprof_unite(fleetprof-agent)
 # Saves 1 MB of memory, and lets a plugin bring a protobuf of its own.
 set_target_properties(fleetprof-agent PROPERTIES STATIC_PROTOBUF ON)
 target_link_options(fleetprof-agent PRIVATE LINKER:--gc-sections)
@@ -30,6 +31,7 @@ endif()
 
 add_executable(fleetprof-sql sql/main.cc)
 target_link_libraries(fleetprof-sql PRIVATE fleetprof_duckdb fleetprof_parse)
+fleetprof_unite(fleetprof-sql)
 # Without DuckDB's symbols it is a third smaller, and links sooner.
 target_link_options(fleetprof-sql PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs=ALL)
 add_dependencies(fleetprof fleetprof-sql)

@@ -4,7 +4,7 @@
 
 // jemalloc reads it at the first allocation.
 extern "C" {
-const char* malloc_conf = nullptr;
+[[gnu::visibility("default")]] const char* malloc_conf = nullptr;
 }
 
 namespace {

@@ -53,8 +53,3 @@ target_include_directories(file_counter PRIVATE agent/include)
 set_target_properties(file_counter PROPERTIES PREFIX "")
 
 add_subdirectory(sdk)
-# All that goes into the SDK's shared library.
-set(shared fleetprof_base fleetprof_http_client fleetprof_messages fleetprof_app_messages fleetprof_proto fleetprof_compression fleetprof_http_log
-  fleetprof_kafka_log fleetprof_record_packer fleetprof_machine fleetprof_delivery fleetprof_sdk_parts
-  fleetprof_profile_messages fleetprof_profile_encoder)
-set_target_properties(${shared} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

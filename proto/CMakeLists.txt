@@ -3,6 +3,8 @@ find_library(FLEETPROF_PROTOBUF_ARCHIVE libprotobuf.a)
 set(wants_archive "$<AND:$<BOOL:$<TARGET_PROPERTY:STATIC_PROTOBUF>>,$<BOOL:${FLEETPROF_PROTOBUF_ARCHIVE}>>")
 set(protobuf "$<IF:${wants_archive},${FLEETPROF_PROTOBUF_ARCHIVE},protobuf::libprotobuf>")
 
+fleetprof_precompile(fleetprof_protobuf_headers HEADERS ${FLEETPROF_PROTOBUF_HEADERS} USES protobuf::libprotobuf)
+
 # fleetprof_messages(NAME file.proto...): a library of generated classes, included as "proto/<file>.pb.h".
 function(fleetprof_messages name)
   list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE inputs)
@@ -12,7 +14,7 @@ function(fleetprof_messages name)
     OUTPUT ${sources} ${headers}
     COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated ${inputs}
     DEPENDS ${inputs})
-  fleetprof_library(${name} SOURCES ${sources} USES ${protobuf})
+  fleetprof_library(${name} SOURCES ${sources} USES ${protobuf} PRECOMPILED fleetprof_protobuf_headers)
   target_compile_options(${name} PRIVATE -w)
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
 endfunction()
@@ -32,6 +34,9 @@ fleetprof_messages(fleetprof_timeline_messages timeline.proto foreign/perfetto.p
 
 file(GLOB hiprofiler CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hiprofiler/*.proto)
 fleetprof_messages(fleetprof_hiprofiler_messages ${hiprofiler})
+
+# For all that is declared from here on.
+fleetprof_precompile(fleetprof_common_headers HEADERS ${FLEETPROF_COMMON_HEADERS} USES fleetprof_messages fleetprof_base)
 
 fleetprof_library(fleetprof_proto
   SOURCES ascend_types.cc content_marks.cc envelope.cc ids.cc matchers.cc record_view.cc sequence_set.cc

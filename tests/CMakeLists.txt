@@ -5,8 +5,12 @@ add_executable(fleetprof-tests ${sources} fuzz/corpus_test.cc fuzz/stored_blocks
 target_link_libraries(fleetprof-tests PRIVATE GTest::gmock_main
   fleetprof_agent fleetprof_sdk_parts fleetprof_capture fleetprof_embedded_log fleetprof_parse fleetprof_query)
 # Tests spend their time in the code under test.
-target_compile_options(fleetprof-tests PRIVATE -O0)
-fleetprof_unite(fleetprof-tests)
+fleetprof_precompile(fleetprof_test_headers HEADERS ${PROJECT_SOURCE_DIR}/tests/support/fixtures.h
+  USES GTest::gmock fleetprof_query fleetprof_hiprofiler_messages)
+foreach(target fleetprof-tests fleetprof_test_headers)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+fleetprof_unite(fleetprof-tests fleetprof_test_headers)
 target_compile_definitions(fleetprof-tests PRIVATE FLEETPROF_SOURCE="${PROJECT_SOURCE_DIR}")
 
 function(fleetprof_standin name source)
@@ -38,3 +42,4 @@ add_executable(sdk-bench bench/sdk.cc)
 target_link_libraries(sdk-bench PRIVATE fleetprof::sdk)
 add_executable(fleet-bench EXCLUDE_FROM_ALL bench/fleet.cc)
 target_link_libraries(fleet-bench PRIVATE fleetprof_parse fleetprof_kafka_log fleetprof_record_packer)
+fleetprof_unite(fleet-bench)
