@@ -9,9 +9,9 @@ fleetprof_precompile(fleetprof_test_headers HEADERS ${PROJECT_SOURCE_DIR}/tests/
   USES GTest::gmock fleetprof_query fleetprof_hiprofiler_messages)
 foreach(target fleetprof-tests fleetprof_test_headers)
   target_compile_options(${target} PRIVATE -O0)
+  target_compile_definitions(${target} PRIVATE FLEETPROF_SOURCE="${PROJECT_SOURCE_DIR}")
 endforeach()
 fleetprof_unite(fleetprof-tests fleetprof_test_headers)
-target_compile_definitions(fleetprof-tests PRIVATE FLEETPROF_SOURCE="${PROJECT_SOURCE_DIR}")
 
 function(fleetprof_standin name source)
   add_library(${name} MODULE standins/${source})

@@ -11,15 +11,17 @@ std::string ProfileSegment(const std::string& text) {
                                                                   text));
 }
 
-const std::string kProfileDefinitions = R"(
+std::string ProfileDefinitions() {
+  return R"(
     files { id: 1 path: '/lib/libfoo.so' build_id: 'abcd' } files { id: 2 path: '/bin/app' }
     frames { id: 3 file: 2 function: 'main' ip: 0x5010 address: 0x1010 function_address: 0x1000 }
     frames { id: 4 file: 1 ip: 0x7a2b address: 0x1a2b }
     frames { id: 5 file: 2 function: 'leaf' ip: 0x5104 address: 0x1104 function_address: 0x1100 }
     stacks { id: 6 frames: [ 3, 4, 5 ] } threads { id: 7 pid: 10 tid: 11 name: 'worker' process_name: 'app' })";
+}
 
 TEST(ProfilePlugin, FillsSmartPerfsTablesSoThatTheyJoin) {
-  ImportedSession session({ProfileSegment(kProfileDefinitions + R"(
+  ImportedSession session({ProfileSegment(ProfileDefinitions() + R"(
       samples { stack: 6 thread: 7 cpu: 0 time: 100 values: [ 1, 50 ] } samples { stack: 6 time: 20 values: [ 1, 50 ] }
       lost_samples: 4 lost_notes: 5)")});
   EXPECT_THAT(session.Query("SELECT s.*, report_type, report_value FROM perf_sample s "
@@ -44,9 +46,9 @@ TEST(ProfilePlugin, FillsSmartPerfsTablesSoThatTheyJoin) {
 
 TEST(ProfilePlugin, ANewScopeForgetsIdsButNotStacks) {
   const std::string sample = " samples { stack: 6 thread: 7 values: [ 1, 1 ] }";
-  ImportedSession session({ProfileSegment("scope: 1" + kProfileDefinitions), ProfileSegment("scope: 1" + sample),
+  ImportedSession session({ProfileSegment("scope: 1" + ProfileDefinitions()), ProfileSegment("scope: 1" + sample),
                            ProfileSegment("scope: 2" + sample),
-                           ProfileSegment("scope: 3" + kProfileDefinitions + sample)});
+                           ProfileSegment("scope: 3" + ProfileDefinitions() + sample)});
   EXPECT_THAT(session.Query("SELECT callchain_id, thread_id FROM perf_sample"), ElementsAre("1|11", "2|NULL", "1|11"));
   EXPECT_THAT(session.Query("SELECT callchain_id, name FROM perf_frame"),
               ElementsAre("1|main", "1|libfoo.so+0x1a2b", "1|leaf", "2|[unknown]"));
@@ -55,7 +57,7 @@ TEST(ProfilePlugin, ANewScopeForgetsIdsButNotStacks) {
 }
 
 TEST(ProfilePlugin, ASampleWithTooFewValuesMakesItsSegmentMalformed) {
-  ImportedSession session({ProfileSegment(kProfileDefinitions + " samples { stack: 6 values: [ 1 ] }")});
+  ImportedSession session({ProfileSegment(ProfileDefinitions() + " samples { stack: 6 values: [ 1 ] }")});
   EXPECT_THAT(session.Query("SELECT * FROM perf_frame"), IsEmpty());
   EXPECT_EQ(session.Lost("malformed_segments"), 1);
 }

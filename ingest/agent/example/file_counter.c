@@ -97,10 +97,12 @@ static int poll_file(void* instance) {
     writer->explain(writer->context, strerror(errno));
     return FLEETPROF_FAILED;
   }
-  int value = 0;
-  const int has_value = fscanf(file, "%9d", &value) == 1;
+  char text[32];
+  text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
   fclose(file);
-  if (!has_value) return FLEETPROF_OK; /* Unknown is no sample, not 0. */
+  char* rest = NULL;
+  const int64_t value = strtoll(text, &rest, 10);
+  if (rest == text || value != (int32_t)value) return FLEETPROF_OK; /* Unknown is no sample, not 0. */
 
   /* Counters are known by number, which must differ from other plugins'. */
   uint32_t id = 0;
@@ -113,7 +115,7 @@ static int poll_file(void* instance) {
   uint8_t message[4 * kTextSize];
   uint8_t* item_end = put_bytes(put_number(item, 1, id), 2, counter->name, strlen(counter->name));
   uint8_t* end = put_bytes(message, 1, item, item_end - item);
-  item_end = put_number(put_number(item, 1, id), 2, (uint64_t)(int64_t)value);
+  item_end = put_number(put_number(item, 1, id), 2, (uint64_t)value);
   item_end = put_number(item_end, 3, ((uint64_t)now.tv_sec * 1000000000U) + now.tv_nsec);
   end = put_bytes(end, 2, item, item_end - item);
   writer->write(writer->context, "mock-plugin", message, end - message);
