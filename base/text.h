@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,19 @@ inline bool IsAscii(std::string_view text) {
   unsigned char bits = 0;
   for (const char c : text) bits |= static_cast<unsigned char>(c);
   return bits < 0x80;
+}
+
+// As ==, but without a call for names of 4 to 32 bytes, which decoders compare for nearly every event.
+[[gnu::always_inline]] inline bool SameText(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto ends_agree = [&](size_t bytes) __attribute__((always_inline)) {
+    return std::memcmp(a.data(), b.data(), bytes) == 0 &&
+           std::memcmp(a.data() + size - bytes, b.data() + size - bytes, bytes) == 0;
+  };
+  if (size - 8 <= 8) return ends_agree(8);
+  if (size - 16 <= 16) return ends_agree(16);
+  return size - 4 <= 4 ? ends_agree(4) : a == b;
 }
 
 // Replaces each sequence that is not valid UTF-8 by U+FFFD.

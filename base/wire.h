@@ -32,6 +32,10 @@ class Wire {
     if (field() - 1 >= 18'999 && field() < 20'000) Throw<protozero::invalid_tag_exception>();
     return true;
   }
+  // These go on only if the next field is that one, with that type. Asking for the usual fields in their usual order,
+  // before a loop over Next takes the rest, is much quicker than that loop alone.
+  [[gnu::always_inline]] bool NextIsInt(uint32_t field) { return NextIs((field << 3) | kVarint); }
+  [[gnu::always_inline]] bool NextIsBytes(uint32_t field) { return NextIs((field << 3) | kBytes); }
   uint32_t field() const { return key_ >> 3; }
   bool is_varint() const { return type() == kVarint; }
   bool is_bytes() const { return type() == kBytes; }
@@ -104,6 +108,16 @@ class Wire {
     if (!right_type) RefuseType(type());
   }
   uint32_t type() const { return key_ & 7; }
+
+  // For a field below 2,048.
+  [[gnu::always_inline]] bool NextIs(uint32_t key) {
+    const int size = key < 128 ? 1 : 2;
+    if (end_ - next_ < size || next_[0] != static_cast<char>(size == 1 ? key : key | 128)) return false;
+    if (size == 2 && next_[1] != static_cast<char>(key >> 7)) return false;
+    next_ += size;
+    key_ = key;
+    return true;
+  }
 
   [[gnu::always_inline]] std::string_view Take(size_t size) {
     if (size > static_cast<size_t>(end_ - next_)) Throw<protozero::end_of_buffer_exception>();

@@ -22,6 +22,9 @@ void ForEachMessage(std::string_view bytes, uint32_t field, Visit visit) {
 template <size_t N>
 std::array<int64_t, N> ReadInts(Wire wire) {
   std::array<int64_t, N> values{};
+  for (uint32_t i = 0; i < N; ++i) {
+    if (wire.NextIsInt(i + 1)) values[i] = wire.Int();
+  }
   while (wire.Next()) {
     if (wire.field() <= N) {
       values[wire.field() - 1] = wire.Int();

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "parse/trackers/process_tracker.h"
 
@@ -25,13 +26,16 @@ class ProcessSampler {
 
   explicit ProcessSampler(ProcessTracker& processes) : processes_(processes) {}
 
-  void BeginList() { ++list_; }
+  void BeginList() {
+    ++list_;
+    next_ = 0;
+  }
 
   // Valid until the next call. A new process comes with a fresh state.
   Entry& See(int32_t pid, std::string_view name) {
-    name = CutText(name, PartWriter::kMaxNameBytes);
-    Entry& entry = entries_[pid];
-    const bool other_name = !name.empty() && entry.name != name;
+    if (name.size() > PartWriter::kMaxNameBytes) name = CutText(name, PartWriter::kMaxNameBytes);
+    Entry& entry = EntryOf(pid);
+    const bool other_name = !name.empty() && !SameText(entry.name, name);
     if (entry.ipid == kNull || !processes_.IsCurrent(entry.ipid)) {
       entry = {.ipid = processes_.Process(pid)};
     } else if (other_name && !entry.name.empty() && entry.last_list + 1 < list_ && !processes_.HasStart(entry.ipid)) {
@@ -43,11 +47,22 @@ class ProcessSampler {
     return entry;
   }
 
-  size_t memory_bytes() const { return entries_.capacity() * sizeof(Entry); }
+  size_t memory_bytes() const { return entries_.capacity() * (sizeof(Entry) + 24); }
 
  private:
+  // Most lists have the order of the one before.
+  Entry& EntryOf(int32_t pid) {
+    if (next_ >= entries_.size() || entries_[next_].first != pid) {
+      next_ = places_.try_emplace(pid, entries_.size()).first->second;
+      if (next_ == entries_.size()) entries_.emplace_back().first = pid;
+    }
+    return entries_[next_++].second;
+  }
+
   ProcessTracker& processes_;
-  absl::flat_hash_map<int32_t, Entry> entries_;
+  std::vector<std::pair<int32_t, Entry>> entries_;
+  absl::flat_hash_map<int32_t, uint32_t> places_;
+  size_t next_ = 0;
   uint64_t list_ = 0;
 };
 

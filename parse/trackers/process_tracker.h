@@ -54,7 +54,7 @@ class ProcessTracker {
   void NameThread(Itid itid, std::string_view name) {
     if (name.empty() || itid == kIdleThread) return;
     threads_[itid].name_is_suggested = false;
-    if (threads_[itid].name != name) Rename(itid, name);
+    if (!SameText(threads_[itid].name, name)) Rename(itid, name);
   }
   // A trace's names are cut to 15 bytes, and come late. They leave alone a process that an agent has identified.
   void NameTracedThread(Itid itid, std::string_view name) {

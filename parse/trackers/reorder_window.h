@@ -103,7 +103,7 @@ class ReorderWindow {
       return EndBatch(index);
     }
     // Events have waited for long enough to leave the cache.
-    __builtin_prefetch(&queue.next[std::min<size_t>(queue.next.size() - 1, 3)]);
+    __builtin_prefetch(&queue.next[std::min<size_t>(queue.next.size() - 1, 4)], 0, 0);
     if constexpr (requires { event.Prefetch(); }) queue.next.front().Prefetch();
     earliest_.Replace(queue.next.front().ts);
     release(event, is_late);

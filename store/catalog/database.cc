@@ -8,8 +8,8 @@
 #include <rocksdb/write_batch.h>
 
 #include "base/files.h"
+#include "base/rocksdb_faults.h"
 #include "store/catalog/keys.h"
-#include "store/catalog/rocksdb_faults.h"
 
 namespace fleetprof {
 namespace {

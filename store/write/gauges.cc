@@ -22,20 +22,25 @@ void StampGauges(const TrackGroup& group, const pb::PartInfo& part, pb::GaugeSet
 
 }  // namespace
 
-void Gauges::AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot slot) {
+bool Gauges::AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot slot) {
   // An application's counter cannot pose as the device's.
   if (spec.family == tracks::kApplicationFamily) {
-    if (counters_.size() < kMaxApplicationGauges)
-      counters_.push_back({&group, slot, spec.ipid, nullptr, {}, ValidUtf8(spec.name), ValidUtf8(spec.unit)});
-  } else if (tracks::IsOfEveryProcess(spec.name)) {
-    if (spec.ipid == kNull || tracks::FindGauge(spec.name, spec.unit) == nullptr) return;
+    if (counters_.size() == kMaxApplicationGauges) return false;
+    counters_.push_back({&group, slot, spec.ipid, nullptr, {}, ValidUtf8(spec.name), ValidUtf8(spec.unit)});
+    return true;
+  }
+  const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit);
+  if (gauge == nullptr) return false;
+  if (tracks::IsOfEveryProcess(spec.name)) {
+    if (spec.ipid == kNull) return false;
     Process& process = processes_[spec.ipid];
     (spec.name == tracks::kProcessCpu ? process.cpu : process.memory) = {&group, slot};
-  } else if (const tracks::Gauge* gauge = tracks::FindGauge(spec.name, spec.unit)) {
+  } else {
     std::string& labels = known_.emplace_back(Track{&group, slot, spec.ipid, gauge}).labels;
     for (const auto& [key, value] : spec.labels) PackLabel(key, ValidUtf8(value), labels);
     label_bytes_ += labels.size();
   }
+  return true;
 }
 
 void Gauges::RenameTrack(RowId track, std::string_view name) {

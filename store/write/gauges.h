@@ -15,8 +15,8 @@ namespace fleetprof {
 // outlive it.
 class Gauges {
  public:
-  // Ignores a track that is neither well known nor an application's.
-  void AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot slot);
+  // Returns false, and ignores it, for a track that is neither well known nor an application's.
+  bool AddTrack(const TrackSpec& spec, const TrackGroup& group, TrackSlot slot);
   void RenameTrack(RowId track, std::string_view name);
   void DescribeProcess(Cell ipid, int64_t pid, std::string_view name);
   // Returns whether that is news.

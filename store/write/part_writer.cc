@@ -38,7 +38,7 @@ TrackSlot PartWriter::DefineTrack(TrackGroup& group, TrackSpec spec) {
   const bool is_size = (spec.unit == tracks::kBytes || spec.unit == tracks::kKibibytes) && !spec.is_real &&
                        spec.family != tracks::kApplicationFamily;
   const TrackSlot slot = group.AddTrack(id, spec.is_real, is_size);
-  gauges_.AddTrack(spec, group, slot);
+  if (gauges_.AddTrack(spec, group, slot)) group.KeepLatest(slot);
   return slot;
 }
 

@@ -27,8 +27,14 @@ void AppendTrack(RowId track, std::string_view runs, RowBlock& page) {
 }  // namespace
 
 TrackSlot TrackGroup::AddTrack(RowId id, bool is_real, bool is_size) {
+  // Doubling would waste a tenth of what a fleet's open sessions take.
+  if (runs_.size() == runs_.capacity()) {
+    runs_.reserve(1 + (runs_.size() * 5 / 4));
+    tracks_.reserve(runs_.capacity());
+  }
   runs_.emplace_back();
-  tracks_.push_back({id, is_real, is_size});
+  FP_CHECK(id < kNone);
+  tracks_.push_back({static_cast<uint32_t>(id), is_real, is_size});
   return static_cast<TrackSlot>(runs_.size() - 1);
 }
 
@@ -37,7 +43,7 @@ void TrackGroup::BeginFrame(Nanos ts) {
   // A run's last sample must be its newest.
   const bool goes_back = !times_.empty() && ts < times_.back();
   if (goes_back && (kind_ == Kind::kSnapshots || runs_.size() <= kMostTracksToNote)) {
-    for (size_t i = 0; i < runs_.size(); ++i) tracks_[i] = WithLatestRun(i);
+    for (size_t i = 0; i < runs_.size(); ++i) NoteRun(i);
   }
   frame_ = times_.size();
   times_.push_back(ts);
@@ -54,12 +60,12 @@ void TrackGroup::StartRun(size_t index, int64_t value) {
     return;
   }
   if (run.count != 0) {
-    track = WithLatestRun(index);
+    NoteRun(index);
     if (run.end_frame() > frame_) {
       frame_ = times_.size();
       times_.push_back(Nanos{times_.back()});
     }
-    if (track.history == kNoHistory) {
+    if (track.history == kNone) {
       track.history = histories_.size();
       histories_.emplace_back();
     }
@@ -72,19 +78,17 @@ void TrackGroup::StartRun(size_t index, int64_t value) {
   run = {frame_, 1, value};
 }
 
-TrackGroup::Track TrackGroup::WithLatestRun(size_t index) const {
-  Track track = tracks_[index];
-  if (const Run& run = runs_[index]; run.count != 0 && times_[run.end_frame() - 1] >= track.newest_ts) {
-    track.newest_ts = times_[run.end_frame() - 1];
-    track.newest = run.value;
-  }
-  return track;
+void TrackGroup::KeepLatest(TrackSlot slot) {
+  tracks_[static_cast<size_t>(slot)].newest = newest_.size();
+  newest_.emplace_back();
 }
 
 std::optional<double> TrackGroup::Latest(TrackSlot slot) const {
-  const Track track = WithLatestRun(static_cast<size_t>(slot));
-  if (track.newest_ts == kNull || (kind_ == Kind::kSnapshots && track.newest_ts != newest_ts_)) return std::nullopt;
-  return ToDouble(track.newest, track.is_real);
+  const Track& track = tracks_[static_cast<size_t>(slot)];
+  FP_CHECK(track.newest != kNone);
+  const Sample latest = Newer(newest_[track.newest], runs_[static_cast<size_t>(slot)]);
+  if (latest.ts == kNull || (kind_ == Kind::kSnapshots && latest.ts != newest_ts_)) return std::nullopt;
+  return ToDouble(latest.value, track.is_real);
 }
 
 std::vector<size_t> TrackGroup::Sampled(TrackFilter wanted) const {
@@ -112,7 +116,7 @@ TrackChunk TrackGroup::MakeChunk(const std::vector<size_t>& indexes,
   const History none;
   std::string runs;
   for (const size_t i : indexes) {
-    const History& history = tracks_[i].history == kNoHistory ? none : histories_[tracks_[i].history];
+    const History& history = tracks_[i].history == kNone ? none : histories_[tracks_[i].history];
     runs = history.runs;
     PutRun(runs_[i], history.previous, runs);
     AppendTrack(tracks_[i].id, runs, page);
@@ -126,8 +130,8 @@ void TrackGroup::Flush() {
   if (times_.empty()) return;
   chunks_.push_back(MakeChunk(Sampled(nullptr), [&](RowBlock rows) { return generation_.Write(std::move(rows)); }));
   for (size_t i = 0; i < runs_.size(); ++i) {
-    tracks_[i] = WithLatestRun(i);
-    tracks_[i].history = kNoHistory;
+    NoteRun(i);
+    tracks_[i].history = kNone;
     runs_[i] = {.value = runs_[i].value};
   }
   histories_ = std::vector<History>();

@@ -24,8 +24,20 @@ struct TrackSpec {
 
 // A track's place in its group.
 enum class TrackSlot : uint32_t {};
-// For a track that is defined at its first sample.
-using LazyTrack = std::optional<TrackSlot>;
+// For a track that is defined at its first sample. Half the size of an optional, since each process has a dozen.
+class LazyTrack {
+ public:
+  LazyTrack& operator=(TrackSlot slot) {
+    slot_ = slot;
+    return *this;
+  }
+  explicit operator bool() const { return slot_ != kUndefined; }
+  TrackSlot operator*() const { return slot_; }
+
+ private:
+  static constexpr auto kUndefined = TrackSlot{UINT32_MAX};
+  TrackSlot slot_ = kUndefined;
+};
 
 // Tracks that share a time column. Each of its times is a frame, in which any of the tracks may take one sample.
 // Guarded by the part's lock.
@@ -64,6 +76,8 @@ class TrackGroup {
   // How many were left out since the last call, because no size can have their value.
   uint64_t TakeInvalidSamples() { return std::exchange(invalid_samples_, 0); }
   RowId track_id(TrackSlot slot) const { return tracks_[static_cast<size_t>(slot)].id; }
+  // Before its first sample, for a track whose Latest will be asked for.
+  void KeepLatest(TrackSlot slot);
   // By the times of the frames, and not by their order. Nothing if the track has ended.
   std::optional<double> Latest(TrackSlot slot) const;
   Nanos latest_ts() const { return newest_ts_; }
@@ -71,7 +85,9 @@ class TrackGroup {
   size_t head_bytes() const {
     return (times_.capacity() * sizeof(Nanos)) + (histories_.capacity() * sizeof(History)) + (2 * run_bytes_);
   }
-  size_t fixed_bytes() const { return (runs_.capacity() * sizeof(Run)) + (tracks_.capacity() * sizeof(Track)); }
+  size_t fixed_bytes() const {
+    return (runs_.capacity() * (sizeof(Run) + sizeof(Track))) + (newest_.capacity() * sizeof(Sample));
+  }
 
   // For PartWriter. Flush only between frames.
   TrackSlot AddTrack(RowId id, bool is_real, bool is_size);
@@ -86,19 +102,29 @@ class TrackGroup {
     Run previous;
     std::string runs;
   };
-  static constexpr uint32_t kNoHistory = UINT32_MAX;
+  struct Sample {
+    Nanos ts = kNull;
+    int64_t value = 0;
+  };
+  static constexpr uint32_t kNone = (1U << 30) - 1;
+  // Packed, since a device has thousands.
   struct Track {
-    RowId id;
-    bool is_real;
-    bool is_size;
-    uint32_t history = kNoHistory;
-    // Its newest sample, of those that are no longer in `runs_`.
-    Nanos newest_ts = kNull;
-    int64_t newest = 0;
+    uint32_t id;
+    bool is_real : 1;
+    bool is_size : 1;
+    uint32_t history : 30 = kNone;
+    uint32_t newest = kNone;
   };
 
   void StartRun(size_t index, int64_t value);
-  Track WithLatestRun(size_t index) const;
+  // `known`, or the sample at which the run ends.
+  Sample Newer(const Sample& known, const Run& run) const {
+    if (run.count == 0 || times_[run.end_frame() - 1] < known.ts) return known;
+    return {times_[run.end_frame() - 1], run.value};
+  }
+  void NoteRun(size_t index) {
+    if (const uint32_t kept = tracks_[index].newest; kept != kNone) newest_[kept] = Newer(newest_[kept], runs_[index]);
+  }
   // `store` turns rows into a block.
   TrackChunk MakeChunk(const std::vector<size_t>& indexes, const std::function<BlockRef(RowBlock)>& store) const;
   // The places of those with samples since the last flush.
@@ -111,6 +137,8 @@ class TrackGroup {
   std::vector<Run> runs_;
   std::vector<Track> tracks_;
   std::vector<History> histories_;
+  // For KeepLatest: the newest sample of those that are no longer in `runs_`.
+  std::vector<Sample> newest_;
   std::vector<Nanos> times_;
   uint32_t frame_ = 0;
   Nanos newest_ts_ = kNull;

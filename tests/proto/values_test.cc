@@ -35,6 +35,15 @@ TEST(Text, ReplacesOnlyWhatIsNotUtf8) {
   EXPECT_EQ(Printable("\033[2J\n\xC2\x9B"), "\\x1b[2J\\n\\x9b");
 }
 
+TEST(Text, IsTheSameOnlyIfEveryByteIs) {
+  for (size_t size = 0; size < 40; ++size) {
+    const std::string text(size, 'a');
+    EXPECT_TRUE(SameText(text, std::string(size, 'a')));
+    EXPECT_FALSE(SameText(text, text + "a"));
+    for (size_t i = 0; i < size; ++i) EXPECT_FALSE(SameText(text, std::string(text).replace(i, 1, "b"))) << size;
+  }
+}
+
 TEST(Text, IsCutBetweenCharacters) {
   EXPECT_EQ(CutText("a汉b", 3), "a");
   EXPECT_EQ(CutText("a汉b", 4), "a汉");

@@ -69,5 +69,21 @@ TEST(Wire, ReadsAndRefusesWhatProtozeroDoes) {
   }
 }
 
+TEST(Wire, GoesOnToAnExpectedFieldOnlyIfItIsNext) {
+  for (const uint32_t written : {1, 15, 16, 17, 32, 2047, 2064}) {
+    std::string bytes;
+    protozero::pbf_writer(bytes).add_uint64(written, 7);
+    for (const uint32_t expected : {1, 15, 16, 17, 32, 2047}) {
+      Wire wire(bytes);
+      EXPECT_FALSE(wire.NextIsBytes(expected));
+      EXPECT_EQ(wire.NextIsInt(expected), expected == written) << expected << " " << written;
+      ASSERT_TRUE(expected == written || wire.Next());
+      EXPECT_EQ(wire.field(), written);
+      EXPECT_EQ(wire.Int(), 7);
+      EXPECT_FALSE(wire.NextIsInt(expected));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace fleetprof

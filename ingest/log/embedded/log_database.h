@@ -10,8 +10,8 @@
 
 #include "base/big_endian.h"
 #include "base/descriptor.h"
+#include "base/rocksdb_faults.h"
 #include "proto/ids.h"
-#include "store/catalog/rocksdb_faults.h"
 
 namespace fleetprof {
 

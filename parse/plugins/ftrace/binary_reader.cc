@@ -30,7 +30,7 @@ constexpr auto kArgumentByField = [] {
 
 // Visits each argument with its index.
 template <typename OnNumber, typename OnText>
-void ForEachArgument(const Event& event, OnNumber on_number, OnText on_text) {
+[[gnu::always_inline]] inline void ForEachArgument(const Event& event, OnNumber on_number, OnText on_text) {
   const auto& places = kArgumentByField[static_cast<size_t>(event.kind)];
   for (Wire wire(event.body); wire.Next();) {
     const int place = wire.field() < places.size() ? places[wire.field()] : 0;
@@ -44,7 +44,7 @@ void ForEachArgument(const Event& event, OnNumber on_number, OnText on_text) {
   }
 }
 
-void ReadShortArguments(Event& event) {
+[[gnu::always_inline]] inline void ReadShortArguments(Event& event) {
   uint64_t too_large = event.body.size() >> 8;
   const auto on_number = [&](size_t index, uint64_t number) {
     too_large |= (number >> 32) | (index / event.short_numbers.size());
@@ -58,8 +58,11 @@ void ReadShortArguments(Event& event) {
 }
 
 // Of its common fields, all of which are numbers.
-int32_t ReadTid(Wire wire) {
-  int32_t tid = 0;
+[[gnu::always_inline]] inline int32_t ReadTid(Wire wire) {
+  if (wire.NextIsInt(1)) wire.Int();
+  if (wire.NextIsInt(2)) wire.Int();
+  if (wire.NextIsInt(3)) wire.Int();
+  int32_t tid = wire.NextIsInt(4) ? wire.Int32() : 0;
   while (wire.Next()) {
     if (wire.field() > 4) {
       wire.Skip();
@@ -70,7 +73,11 @@ int32_t ReadTid(Wire wire) {
   return tid;
 }
 
-void ReadEvent(Wire wire, Event& event) {
+[[gnu::always_inline]] inline void ReadEvent(Wire wire, Event& event) {
+  if (wire.NextIsInt(1)) event.ts = wire.Int();
+  if (wire.NextIsInt(2)) event.tgid = wire.Int32();
+  if (wire.NextIsBytes(3)) event.comm = wire.Bytes();
+  if (wire.NextIsBytes(kCommonFields)) event.tid = ReadTid(wire.Message());
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: event.ts = wire.Int(); break;
@@ -92,31 +99,36 @@ void ReadEvent(Wire wire, Event& event) {
   if (event.kind == Kind::kMarker && event.has_short_arguments) Marker::ParseAhead(event);
 }
 
-[[gnu::flatten]] void ReadEvents(std::string_view bytes, Message::CpuBatch& batch) {
-  constexpr size_t kAhead = 4;
+Message::CpuBatch ReadBatch(std::string_view bytes) {
+  constexpr size_t kAhead = 8;
   // An event's time and thread alone take more.
   constexpr size_t kLeastEventBytes = 12;
   const size_t most = 1024 + (bytes.size() / kLeastEventBytes);
-  for (Wire wire(bytes); wire.Next();) {
-    switch (wire.field()) {
-      case 1: batch.cpu = wire.Uint32(); break;
-      case 2:
-        ReadEvent(wire.Message(), AddEntry(batch.events, most));
-        if (batch.events.size() + kAhead < batch.events.capacity())
-          __builtin_prefetch(&batch.events.back() + kAhead, 1);
-        break;
-      case 3: batch.kernel_missed_events = wire.Int() != 0; break;
-      default: wire.Skip();
-    }
-  }
-}
-
-Message::CpuBatch ReadBatch(std::string_view bytes) {
   Message::CpuBatch batch{.bytes = bytes.size()};
   batch.events.reserve(bytes.size() / 56);
-  ReadEvents(bytes, batch);
-  for (Event& event : batch.events) event.cpu = batch.cpu;
-  SortByTs(batch.events);
+  bool is_in_order = true;
+  bool is_cpu_late = false;
+  Nanos previous = std::numeric_limits<Nanos>::min();
+  for (Wire wire(bytes); wire.NextIsBytes(2) || wire.Next();) {
+    if (wire.field() == 2) [[likely]] {
+      Event& event = AddEntry(batch.events, most);
+      event.cpu = batch.cpu;
+      ReadEvent(wire.Message(), event);
+      is_in_order &= std::exchange(previous, event.ts) <= event.ts;
+      if (batch.events.size() + kAhead < batch.events.capacity()) __builtin_prefetch(&event + kAhead, 1);
+    } else if (wire.field() == 1) {
+      batch.cpu = wire.Uint32();
+      is_cpu_late = !batch.events.empty();
+    } else if (wire.field() == 3) {
+      batch.kernel_missed_events = wire.Int() != 0;
+    } else {
+      wire.Skip();
+    }
+  }
+  if (is_cpu_late) {
+    for (Event& event : batch.events) event.cpu = batch.cpu;
+  }
+  if (!is_in_order) SortByTs(batch.events);
   return batch;
 }
 

@@ -143,9 +143,11 @@ struct Event {
     const auto text = [&](size_t i) { return std::string_view(body.data() + short_texts[i][0], short_texts[i][1]); };
     return {{short_numbers[0], short_numbers[1], short_numbers[2], short_numbers[3]}, {text(0), text(1)}};
   }
+  // Its bytes and those of the next, which follow. They are read once, so they need not stay in the cache.
   void Prefetch() const {
-    __builtin_prefetch(body.data());
-    __builtin_prefetch(body.data() + body.size());
+    const auto end = reinterpret_cast<uintptr_t>(body.data() + body.size());
+    for (const uintptr_t address : {end, end + 64})
+      __builtin_prefetch(reinterpret_cast<const char*>(address), 0, 0);  // NOLINT(performance-no-int-to-ptr)
   }
 };
 

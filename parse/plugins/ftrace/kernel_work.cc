@@ -5,11 +5,8 @@
 namespace fleetprof::ftrace {
 namespace {
 
-std::string_view SoftirqName(int64_t vector) {
-  constexpr std::array<std::string_view, 10> kNames = {"HI",           "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
-                                                       "BLOCK_IOPOLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
-  return static_cast<uint64_t>(vector) < kNames.size() ? kNames[vector] : "UNKNOWN";
-}
+constexpr std::array<std::string_view, 11> kSoftirqs = {
+    "HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "BLOCK_IOPOLL", "TASKLET", "SCHED", "HRTIMER", "RCU", "UNKNOWN"};
 
 }  // namespace
 
@@ -28,6 +25,12 @@ void KernelWork::AddSymbol(uint64_t address, std::string_view name) {
   part_.table(SymbolTable()).Append(name, address);
 }
 
+Symbol KernelWork::SoftirqName(uint64_t vector) {
+  static_assert(std::tuple_size_v<decltype(softirqs_)> == kSoftirqs.size());
+  const size_t index = std::min<uint64_t>(vector, kSoftirqs.size() - 1);
+  return part_.InternOnce(softirqs_[index], kSoftirqs[index]);
+}
+
 bool KernelWork::WriteInterrupt(Nanos ts, const Event& event, const Arguments& arguments) {
   constexpr std::array<std::string_view, 3> kCategories = {"irq", "softirq", "ipi"};
   // The six kinds are entry and exit of each category in turn.
@@ -36,7 +39,7 @@ bool KernelWork::WriteInterrupt(Nanos ts, const Event& event, const Arguments& a
   if (index % 2 == 0) {
     const Symbol category = part_.InternOnce(categories_[index / 2], kCategories[index / 2]);
     const Symbol name =
-        part_.Intern(event.kind == Kind::kSoftirqEntry ? SoftirqName(arguments.numbers[0]) : arguments.texts[0]);
+        event.kind == Kind::kSoftirqEntry ? SoftirqName(arguments.numbers[0]) : part_.Intern(arguments.texts[0]);
     return std::exchange(open, {interrupts_.Append(ts, kNull, event.cpu, category, name, kNull), ts}).row == kNull;
   }
   const RowId row = std::exchange(open.row, kNull);
@@ -48,8 +51,9 @@ bool KernelWork::WriteInterrupt(Nanos ts, const Event& event, const Arguments& a
   const bool is_hard = event.kind == Kind::kIrqExit;
   args_.AddInt(set, is_hard ? part_.InternOnce(irq_key_, "irq") : part_.InternOnce(vector_key_, "vec"),
                is_hard ? arguments.id(0) : arguments.numbers[0]);
-  const std::string_view handled = arguments.id(1) == 1 ? std::string_view("handled") : "unhandled";
-  const Symbol result = part_.Intern(is_hard ? handled : SoftirqName(arguments.numbers[0]));
+  const Symbol result = !is_hard               ? SoftirqName(arguments.numbers[0])
+                        : arguments.id(1) == 1 ? part_.InternOnce(handled_, "handled")
+                                               : part_.Intern("unhandled");
   args_.AddText(set, part_.InternOnce(result_key_, "irq_ret"), result);
   return true;
 }

@@ -35,6 +35,8 @@ class KernelWork {
     Nanos ts = 0;
   };
 
+  Symbol SoftirqName(uint64_t vector);
+
   PartWriter& part_;
   SliceTracker& slices_;
   ArgsTracker& args_;
@@ -44,6 +46,8 @@ class KernelWork {
   // By CPU; then irq, softirq and ipi.
   SmallKeyMap<std::array<OpenInterrupt, 3>> open_;
   std::array<Symbol, 3> categories_;
+  std::array<Symbol, 11> softirqs_;
+  Symbol handled_;
   Symbol irq_key_;
   Symbol vector_key_;
   Symbol result_key_;

@@ -24,9 +24,13 @@ struct LogLine {
   std::string_view tag;
   std::string_view text;
 
-  void ReadDetail(Wire wire) {
-    int64_t seconds = 0;
-    int64_t nanos = 0;
+  [[gnu::always_inline]] void ReadDetail(Wire wire) {
+    int64_t seconds = wire.NextIsInt(1) ? wire.Int() : 0;
+    int64_t nanos = wire.NextIsInt(2) ? wire.Int() : 0;
+    if (wire.NextIsInt(3)) pid = wire.Uint32();
+    if (wire.NextIsInt(4)) tid = wire.Uint32();
+    if (wire.NextIsInt(5)) level = wire.Uint32();
+    if (wire.NextIsBytes(6)) tag = wire.Bytes();
     while (wire.Next()) {
       switch (wire.field()) {
         case 1: seconds = wire.Int(); break;
@@ -73,11 +77,14 @@ struct HilogMessage : Decoded {
     }
   }
 
-  [[gnu::flatten]] void Read() {
+  void Read() {
     if (is_from_agent()) return ReadFromAgent();
     lines.reserve(envelope.payload.size() / 80);
     ForEachMessage(envelope.payload, 1, [&](Wire wire) {
       LogLine& line = AddEntry(lines, kMaxListEntries);
+      if (wire.NextIsBytes(1)) line.ReadDetail(wire.Message());
+      if (wire.NextIsBytes(2)) line.text = wire.Bytes();
+      if (wire.NextIsInt(3)) line.seq = wire.Int();
       while (wire.Next()) {
         switch (wire.field()) {
           case 1: line.ReadDetail(wire.Message()); break;

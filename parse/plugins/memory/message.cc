@@ -79,6 +79,12 @@ void MergeLastProcess(size_t first_mapping, Message& message) {
 void ReadProcess(Wire wire, Message& message) {
   const size_t first_mapping = message.mappings.size();
   Process& process = AddEntry(message.processes, kMaxListedSeries);
+  if (wire.NextIsInt(1)) process.pid = wire.Int32();
+  if (wire.NextIsBytes(2)) process.name = wire.Bytes();
+#pragma GCC unroll 9
+  for (uint32_t i = 0; i < kStatusValues; ++i) {
+    if (wire.NextIsInt(3 + i)) process.values[i] = wire.Int();
+  }
   while (wire.Next()) {
     const uint32_t field = wire.field();
     if (field >= 3 && field <= 11) {
@@ -146,6 +152,10 @@ DmaBuffer ReadDmaBuffer(Wire wire) {
 
 GpuContext ReadGpuContext(Wire wire) {
   GpuContext context;
+  if (wire.NextIsBytes(1)) context.address = wire.Bytes();
+  if (wire.NextIsInt(2)) context.pid = wire.Int32();
+  if (wire.NextIsInt(3)) context.tid = wire.Int32();
+  if (wire.NextIsInt(4)) context.bytes = wire.Int();
   while (wire.Next()) {
     switch (wire.field()) {
       case 1: context.address = wire.Bytes(); break;
