@@ -48,13 +48,17 @@ std::string SuggestNames(std::string_view wanted, const std::set<std::string>& n
 
 absl::Status ExplainNoSessions(const Reader& reader, const pb::Selector& selector, Coverage& coverage) {
   if (!selector.has_device_matcher() && selector.label_matchers().empty()) return absl::OkStatus();
-  pb::DevicesRequest request;
+  // The device may be in what the answer lacks.
+  if (!coverage.complete()) return absl::OkStatus();
+  pb::DevicesRequest of_all;
+  of_all.set_without_gauges(true);
+  pb::DevicesRequest request = of_all;
   *request.mutable_device_matcher() = selector.device_matcher();
   request.set_limit(1);
   FP_ASSIGN_OR_RETURN(const auto any, reader.ListOfAll(&BlockSource::Devices, request, 0));
   const auto has_one = [](const pb::DeviceList& list) { return !list.devices().empty(); };
   if (selector.label_matchers().empty() && std::ranges::any_of(any.second, has_one)) return absl::OkStatus();
-  FP_ASSIGN_OR_RETURN(const auto all, reader.ListOfAll(&BlockSource::Devices, pb::DevicesRequest(), 0));
+  FP_ASSIGN_OR_RETURN(const auto all, reader.ListOfAll(&BlockSource::Devices, of_all, 0));
   std::set<std::string> names;
   std::set<std::string> keys;
   std::map<std::string, std::set<std::string>> values;

@@ -440,12 +440,14 @@ absl::StatusOr<pb::DeviceList> Store::ListDevices(const pb::DevicesRequest& requ
   const size_t share = max_processes == 0 ? 0 : 1 + (max_processes / std::max<size_t>(listing.writers.size(), 1));
   for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
     const auto part_lock = writer->Lock();
-    MergeDevice(writer->DescribeDevice(share), devices[writer->info().session().device()]);
+    MergeDevice(request.without_gauges() ? DeviceWithoutGauges(writer->info()) : writer->DescribeDevice(share),
+                devices[writer->device()]);
   }
   FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices(request));
   for (const pb::DeviceInfo& device : stored) MergeDevice(device, devices[device.session().device()]);
   for (auto& [name, device] : devices) {
     if (request.limit() != 0 && static_cast<uint32_t>(list.devices_size()) == request.limit()) break;
+    if (request.without_gauges()) device.clear_gauge_sets();
     if (max_processes == 0) DropGaugesOfEveryProcess(device);
     *list.add_devices() = std::move(device);
   }

@@ -67,7 +67,11 @@ OpenParts::Listing OpenParts::List(const pb::DevicesRequest& page) const {
   Listing listing;
   const std::string* last = nullptr;
   uint32_t devices = 0;
-  for (auto it = of_device_.upper_bound(page.after()); it != of_device_.end(); ++it) {
+  const std::optional<std::string> only = OnlyValueOf(page.device_matcher());
+  const auto [first, end] = only && *only > page.after()
+                                ? of_device_.equal_range(*only)
+                                : std::pair(of_device_.upper_bound(page.after()), of_device_.end());
+  for (auto it = first; it != end; ++it) {
     if (!Accepts(page.device_matcher(), it->first) || deferred_.contains(it->second->key())) continue;
     if ((last == nullptr || *last != it->first) && ++devices > page.limit() && page.limit() != 0) break;
     last = &it->first;

@@ -92,6 +92,8 @@ def test_a_frozen_worker_is_named_and_does_not_hang_a_query(make_cluster):
         assert code == 503 and b"has no worker" in body
         answer = cluster.query.get("/api/v1/sessions", wait=0)
         assert not answer["complete"] and worker.url in answer["warnings"][0]
+        # The silent worker may have it.
+        assert "no device" not in str(cluster.query.get("/api/v1/sessions", device="other", wait=0)["warnings"])
     finally:
         worker.process.send_signal(signal.SIGCONT)
     eventually(lambda: cluster.loads() == (expected, []))
