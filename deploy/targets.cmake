@@ -14,6 +14,11 @@ function(fleetprof_precompile name)
   target_link_libraries(${name} PRIVATE ${ARG_USES})
   target_precompile_headers(${name} PRIVATE ${ARG_HEADERS})
   fleetprof_compile_alike(${name})
+  # Clang refuses them once a system header has changed, which Ninja cannot tell: a package's files keep old times.
+  if(EXISTS /var/lib/dpkg/status)
+    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx.cxx
+                                PROPERTIES OBJECT_DEPENDS /var/lib/dpkg/status)
+  endif()
 endfunction()
 
 # They save GCC little.
