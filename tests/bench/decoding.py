@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from measuring import (FLEETPROF, Bench, Usage, call, cpu_seconds, measure, print_header, print_row, require,
                        running_kafka, seconds_until, serving, size_mb)
@@ -96,17 +97,30 @@ def through_kafka(bench: Bench, port: int) -> None:
                       bench.against(consumed / imported, 0.7, "{:.0%}", at_least=True))
 
 
-def beside_prometheus(bench: Bench) -> None:
+def compare_with_prometheus(bench: Bench, title: str, data: Path) -> None:
     """Ours is the whole store; of Prometheus's only the chunks count, since its index would in time serve more."""
-    store, text, blocks = (bench.scratch / name for name in ("counters", "counters.txt", "prometheus"))
-    call(FLEETPROF, "import", bench.capture("memory", 20), "--data", store, "--session", "s")
+    def ask(*arguments: str) -> Any:
+        return json.loads(call(FLEETPROF, *arguments, "--data", data, "--format", "json"))
+
+    text, blocks = data.with_suffix(".txt"), data.with_suffix(".prometheus")
     query = """SELECT printf('m{track="%d"} %s %.3f', track_id, value, unix_time(ts)) FROM track_sample"""
-    rows = json.loads(call(FLEETPROF, "sql", query, "--data", store, "--session", "s", "--format", "json"))["rows"]
+    rows = ask("sql", query, "--session", ask("sessions")["sessions"][0]["id"])["rows"]
+    require(len(ask("sessions")["sessions"]) == 1, f"{title} is not one session")
     text.write_text("".join(f"{line}\n" for line, in rows) + "# EOF\n")
     call("promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=24h", text, blocks)
     stored = sum(json.loads(meta.read_text())["stats"]["numSamples"] for meta in blocks.glob("*/meta.json"))
     require(stored == len(rows), f"Prometheus has {stored} of {len(rows)} samples")
-    ours = size_mb(store) * 1e6 / stored
+    ours = size_mb(data / "store") * 1e6 / stored
     theirs = sum(size_mb(chunks) for chunks in blocks.glob("*/chunks")) * 1e6 / stored
-    print_header("Samples", "Prometheus, bytes a sample", "fleetprof", "Its share")
-    print_row(f"{stored:,}", f"{theirs:.2f}", f"{ours:.2f}", bench.against(ours / theirs, 0.5, "{:.0%}"))
+    print_row(title, f"{stored:,}", f"{theirs:.2f}", f"{ours:.2f}", bench.against(ours / theirs, 0.5, "{:.0%}"))
+
+
+def beside_prometheus(bench: Bench, seconds: int) -> None:
+    print_header("Recording", "Samples", "Prometheus, bytes a sample", "fleetprof", "Its share")
+    call(FLEETPROF, "import", bench.capture("memory", 20), "--data", bench.scratch / "generated")
+    compare_with_prometheus(bench, "A generated memory capture", bench.scratch / "generated")
+    recording = bench.scratch / "agent.htrace"
+    call(FLEETPROF.with_name("fleetprof-agent"), "--output", recording, "--plugin", "profile.enabled=false",
+         "--duration", f"{seconds}s")
+    call(FLEETPROF, "import", recording, "--data", bench.scratch / "recorded")
+    compare_with_prometheus(bench, "The agent on this machine", bench.scratch / "recorded")

@@ -1,12 +1,13 @@
 """Simulated fleets: live load, and the queries of dashboards."""
 
+import contextlib
 import json
 import random
 import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -14,8 +15,11 @@ from typing import Any
 from measuring import (FLEET_BENCH, FLEETPROF, Bench, Client, Server, call, cpu_seconds, memory_mb, percentile,
                        print_header, print_row, require, running_kafka, seconds_until, serving, timed)
 
-# Each has 49 series in a scrape, which is to have 50,000.
+# Each has 49 series of GPUs and memory in a scrape, which is to have 50,000.
 DEVICES = 1024
+MOST_DEVICES = 4000
+# Every third of the sender's ten turns in a second is followed.
+PROBE_SECONDS = 0.3
 HOUR = 3600
 DAY = 24 * HOUR
 SESSION = 900
@@ -53,16 +57,16 @@ def await_sample(query: Server, line: str) -> float:
     device, _, start = session.rpartition("-")
     path = f"/api/v1/counters?device={device}&from={int(start) + int(samples) - 1.001}&name=sys.mem.free&wait=0"
     # A sample that never shows counts with the time that was waited for it.
-    while not json.loads(client.fetch(path))["counters"] and time.time() < float(acknowledged) + 5:
-        time.sleep(0.05)
+    while not json.loads(client.fetch(path))["counters"] and time.time() < float(acknowledged) + 60:
+        time.sleep(max(0.05, (time.time() - float(acknowledged)) / 10))
     return time.time() - float(acknowledged)
 
 
 class LiveFleet:
-    def __init__(self, brokers: str, query: Server, seconds: int) -> None:
+    def __init__(self, brokers: str, query: Server, devices: int, seconds: int) -> None:
         self.query, self.lags, self.delays = query, list[int](), list[float]()
         self.is_watched = True
-        self.sender = subprocess.Popen(list(map(str, [FLEET_BENCH, "live", brokers, DEVICES, seconds])),
+        self.sender = subprocess.Popen(list(map(str, [FLEET_BENCH, "live", brokers, devices, seconds])),
                                        stdout=subprocess.PIPE, text=True)
         self.reader = threading.Thread(target=self.follow, daemon=True)
         self.reader.start()
@@ -93,51 +97,71 @@ def time_answers(query: Server, path: str, count: int) -> tuple[list[float], byt
     return [1000 * seconds for seconds, _ in answers], answers[-1][1]
 
 
-def dashboards(bench: Bench, query: Server, prefix: str) -> list[tuple[str, str]]:
-    rows = []
+def time_dashboards(bench: Bench, query: Server) -> list[str]:
+    cells = []
     for rank, count in (("max", 9), ("growth", 3)):
         times, body = time_answers(query, f"/api/v1/top?from=-1h&rank={rank}", count)
         answer: dict[str, Any] = json.loads(body)
         require(answer["complete"] and len(answer["top"]) == 10, f"the top ten are {body[:500]!r}")
-        rows.append((f"{prefix}: top ten of the last hour, by {rank}",
-                     f"{bench.against(statistics.median(times), 200, '{:.0f} ms')}; at first {times[0]:.0f} ms"))
+        cells.append(bench.against(statistics.median(times), 200, "{:.0f} ms"))
     times, body = time_answers(query, "/metrics", 9)
     series = sum(not line.startswith(b"#") for line in body.splitlines())
-    require(series >= 50_000, f"the scrape has {series} series")
-    rows.append((f"{prefix}: a scrape of {series:,} series", bench.against(statistics.median(times), 200, "{:.0f} ms")))
-    return rows
+    require(50_000 <= series < 51_000, f"the scrape has {series} series")
+    return [*cells, bench.against(statistics.median(times), 200, "{:.0f} ms")]
 
 
-def fleet(bench: Bench, port: int, seconds: int) -> None:
-    store = bench.scratch / "fleet"
-    call(FLEET_BENCH, "history", store, DEVICES, HOUR, SESSION, 0)
+@contextlib.contextmanager
+def one_worker(bench: Bench, port: int, memory_budget_mb: int) -> Iterator[tuple[str, Server, Server]]:
+    """Gives the brokers, the worker, and a query service that has room for every GPU process of DEVICES."""
     with running_kafka(bench.scratch / "kafka", port) as brokers:
         flags = ["--brokers", brokers]
         call(FLEETPROF, "topics", "create", *flags, "--partitions", 8)
-        with (serving(FLEETPROF, "worker", *flags, "--data", store, "--memory-mb", 768) as worker,
-              serving(FLEETPROF, "query", *flags, "--max-series", 100_000, "--gauge-lifetime", "10m") as query):
+        store = ["--data", bench.scratch / "fleet", "--memory-mb", memory_budget_mb]
+        with (serving(FLEETPROF, "worker", *flags, *store) as worker,
+              serving(FLEETPROF, "query", *flags, "--max-series", 40 * DEVICES, "--gauge-lifetime", "10m") as query):
             seconds_until(query.has_read_all)
-            before, live = cpu_seconds(worker.process.pid), LiveFleet(brokers, query, seconds + 600)
-            try:
-                live.watch(seconds)
-                load = (cpu_seconds(worker.process.pid) - before) / seconds
-                rows = dashboards(bench, query, "Meanwhile")
-            finally:
-                live.stop()
-            seconds_until(query.has_read_all)
-            rows += dashboards(bench, query, "Afterwards")
-            peak = memory_mb(worker.process.pid, "VmHWM")
+            yield brokers, worker, query
+
+
+def fleet(bench: Bench, port: int, seconds: int) -> None:
+    with one_worker(bench, port, 1550) as (brokers, worker, query):
+        before, live = cpu_seconds(worker.process.pid), LiveFleet(brokers, query, MOST_DEVICES, seconds + 10)
+        try:
+            live.watch(seconds)
+            load = (cpu_seconds(worker.process.pid) - before) / seconds
+        finally:
+            live.stop()
+        peak = memory_mb(worker.process.pid, "VmHWM")
+        require(b"\nfleetprof_deferred_sessions 0\n" in Client(worker.url).fetch("/metrics"), "sessions were deferred")
     require(len(live.delays) >= 3 * seconds, f"the sender fell behind; only {len(live.delays)} samples were followed")
     quarter = len(live.lags) // 4
     early, late = statistics.median(live.lags[quarter:2 * quarter]), statistics.median(live.lags[-quarter:])
-    print_header(f"{DEVICES:,} devices", "Figure")
-    # They send a hundred records at a time.
+    print_header(f"{MOST_DEVICES:,} devices", "Figure")
+    # They send a tenth of a second's records at a time.
     print_row("Lag in the second quarter, and in the last",
-              f"{early:.0f} and {bench.against(late, early + 100, '{:.0f}')} records")
+              f"{early:.0f} and {bench.against(late, early + MOST_DEVICES / 10, '{:.0f}')} records")
     print_row("From acknowledgement to answer, p99", bench.against(percentile(live.delays, 0.99), 1, "{:.2f} s"))
+    behind = next(number for number in range(len(live.delays)) if max(live.delays[number:number + 10]) < 1)
+    print_row("All begin in one second; the worker has caught up after", f"{behind * PROBE_SECONDS:.0f} s")
+    print_row("p99 from then on", bench.against(percentile(live.delays[behind:], 0.99), 1, "{:.2f} s"))
     print_row("The worker's CPU", f"{load:.0%} of a core")
-    print_row("The worker's peak RSS", bench.against(peak, 1000, "{:.0f} MB"))
-    for row in rows:
+    print_row("The worker's peak RSS", bench.against(peak, 2000, "{:.0f} MB"))
+
+
+def dashboards(bench: Bench, port: int) -> None:
+    call(FLEET_BENCH, "history", bench.scratch / "fleet", DEVICES, HOUR, SESSION, 0)
+    with one_worker(bench, port, 768) as (brokers, _, query):
+        live = LiveFleet(brokers, query, DEVICES, 600)
+        try:
+            live.watch(120)
+            meanwhile = time_dashboards(bench, query)
+        finally:
+            live.stop()
+        seconds_until(query.has_read_all)
+        afterwards = time_dashboards(bench, query)
+    print_header(f"{DEVICES:,} devices", "While they send", "Afterwards")
+    titles = ["Top ten of the last hour, by max", "The same, by growth", "A scrape of 50,000 series"]
+    for row in zip(titles, meanwhile, afterwards):
         print_row(*row)
 
 

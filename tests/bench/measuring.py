@@ -150,11 +150,11 @@ class Bench:
         return path
 
     def against(self, figure: float, target: float, form: str, at_least: bool = False) -> str:
-        """A cell with the figure, marked if it misses its target."""
+        """A cell with the figure, and its target if it misses that."""
         if figure >= target if at_least else figure <= target:
             return form.format(figure)
         self.missed += 1
-        return f"{form.format(figure)} (MISSED: {form.format(target)})"
+        return f"{form.format(figure)} (target: {form.format(target)})"
 
 
 def print_row(*cells: object) -> None:
