@@ -360,9 +360,11 @@ def test_a_busy_worker_stays_in_its_group(make_cluster, generated):
     worker = cluster.add_worker("a", *limits)
     cluster.append(*(record(f"filler{s}", 0, [gpu_load(1, 1)]) for s in range(40)))
     path, truth = generated("sched")
-    # A sanitizer makes decoding about ten times slower, and --wait gives up after a minute.
+    # A sanitizer makes decoding about ten times slower.
     run("publish", *[path] * (20 if SANITIZER else 150), "--session", "large", *cluster.flags)
-    run("publish", *[path] * 10, "--session", "behind", *cluster.flags, "--wait")
+    run("publish", *[path] * 10, "--session", "behind", *cluster.flags)
+    # On a busy machine it takes longer than --wait has patience for.
+    eventually(lambda: cluster.status()["partitions"][0]["lag"] == 0, 600)
     (total,) = (each["end_offset"] for each in cluster.status()["partitions"])
     assert worker.metrics()["fleetprof_records_total"] == total
     assert cluster.query.sql("large", "SELECT count(*) FROM sched_slice")[0][0] >= truth["sched_slices"]

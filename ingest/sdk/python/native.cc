@@ -145,6 +145,7 @@ auto slice_slots = std::to_array<PyType_Slot>(
     {{Py_tp_methods, slice_methods.data()}, {Py_tp_call, reinterpret_cast<void*>(Decorate)}, {}});
 PyType_Spec slice_spec = {"fleetprof.Slice", sizeof(SliceObject), 0, Py_TPFLAGS_DEFAULT, slice_slots.data()};
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): the lambdas are not called here.
 constinit auto functions = std::to_array<PyMethodDef>({
     {"slice", MakeSlice, METH_VARARGS, "slice(name, value=0, /)\n--\n\nA context manager, and a decorator."},
     {"record", Record, METH_VARARGS, "record(name, start, end, value=0, /)\n--\n\nA slice between two times of now()."},
