@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "proto/matchers.h"
 #include "proto/sequence_set.h"
@@ -438,10 +439,16 @@ absl::StatusOr<pb::DeviceList> Store::ListDevices(const pb::DevicesRequest& requ
       MergeDevice(DeviceWithoutGauges(part), devices[name]);
   }
   const size_t share = max_processes == 0 ? 0 : 1 + (max_processes / std::max<size_t>(listing.writers.size(), 1));
-  for (const std::shared_ptr<PartWriter>& writer : listing.writers) {
-    const auto part_lock = writer->Lock();
-    MergeDevice(request.without_gauges() ? DeviceWithoutGauges(writer->info()) : writer->DescribeDevice(share),
-                devices[writer->device()]);
+  std::vector<pb::DeviceInfo> open(listing.writers.size());
+  FP_RETURN_IF_ERROR(OnAllCores(open.size(), [&](size_t i) {
+    PartWriter& writer = *listing.writers[i];
+    const auto part_lock = writer.Lock();
+    open[i] = request.without_gauges() ? DeviceWithoutGauges(writer.info()) : writer.DescribeDevice(share);
+    return absl::OkStatus();
+  }));
+  for (pb::DeviceInfo& device : open) {
+    pb::DeviceInfo& merged = devices[device.session().device()];
+    MergeDevice(std::exchange(device, {}), merged);
   }
   FP_ASSIGN_OR_RETURN(const std::vector<pb::DeviceInfo> stored, catalog_.Devices(request));
   for (const pb::DeviceInfo& device : stored) MergeDevice(device, devices[device.session().device()]);

@@ -2,6 +2,7 @@
 
 #include <prometheus/metric_family.h>
 
+#include <deque>
 #include <map>
 #include <string>
 #include <string_view>
@@ -32,15 +33,27 @@ class Families {
     Add(name, prometheus::MetricType::Counter, help, value, labels);
   }
 
-  // Appends them in the text format, and forgets them.
-  void MoveTo(std::string& text);
+  // In the text format.
+  void AppendTo(std::string& text) const;
 
  private:
-  struct Family {
-    prometheus::MetricFamily exported;
-    // Of its series, by their labels.
-    TextMap<size_t> places;
+  struct Series {
+    // Keys and values, each with kSeparator after it.
+    std::string labels;
+    double value = 0;
   };
+  struct Family {
+    std::string help;
+    prometheus::MetricType type{};
+    std::deque<Series> series;
+    absl::flat_hash_map<std::string_view, double*, TextHash, TextEqual> values;
+  };
+  // No valid UTF-8 has it.
+  static constexpr char kSeparator = '\xFF';
+  // A family is written in pieces, which share the cores and stay in their caches.
+  static constexpr size_t kPieceSeries = 512;
+
+  static std::string WritePiece(std::string_view name, const Family& family, size_t first);
 
   void Add(std::string_view name, prometheus::MetricType type, std::string_view help, double value,
            const LabelViews& labels);

@@ -124,7 +124,7 @@ std::string Metrics::Render(const std::optional<WorkerHealth>& worker, const std
   if (worker) AddWorker(*worker, families);
   if (fleet) AddFleet(*fleet, options, families);
   std::string text = prometheus::TextSerializer().Serialize(requests_->registry.Collect());
-  families.MoveTo(text);
+  families.AppendTo(text);
   return text;
 }
 

@@ -15,7 +15,7 @@ from typing import Any
 from measuring import (FLEET_BENCH, FLEETPROF, Bench, Client, Server, call, cpu_seconds, memory_mb, percentile,
                        print_header, print_row, require, running_kafka, seconds_until, serving, timed)
 
-# Each has 49 series of GPUs and memory in a scrape, which is to have 50,000.
+# Each has 51 series in a scrape, which is to have at least 50,000.
 DEVICES = 1024
 MOST_DEVICES = 4000
 # Every third of the sender's ten turns in a second is followed.
@@ -106,7 +106,7 @@ def time_dashboards(bench: Bench, query: Server) -> list[str]:
         cells.append(bench.against(statistics.median(times), 200, "{:.0f} ms"))
     times, body = time_answers(query, "/metrics", 9)
     series = sum(not line.startswith(b"#") for line in body.splitlines())
-    require(50_000 <= series < 51_000, f"the scrape has {series} series")
+    require(series // DEVICES == 51, f"the scrape has {series} series")
     return [*cells, bench.against(statistics.median(times), 200, "{:.0f} ms")]
 
 
@@ -160,7 +160,7 @@ def dashboards(bench: Bench, port: int) -> None:
         seconds_until(query.has_read_all)
         afterwards = time_dashboards(bench, query)
     print_header(f"{DEVICES:,} devices", "While they send", "Afterwards")
-    titles = ["Top ten of the last hour, by max", "The same, by growth", "A scrape of 50,000 series"]
+    titles = ["Top ten of the last hour, by max", "The same, by growth", "A scrape of 52,000 series"]
     for row in zip(titles, meanwhile, afterwards):
         print_row(*row)
 
