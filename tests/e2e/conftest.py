@@ -12,6 +12,7 @@ from browser import Browser
 from buckets import bucket_fixture, s3_fixture  # noqa: F401
 from cluster import Cluster
 from harness import ENVIRONMENT, LONG_GAUGES, ROOT, Place, Server, free_ports, locked, run, unavailable
+from monitoring import start_prometheus_fixture  # noqa: F401
 from sampling import allowed_fixture, launch_fixture, sample_fixture  # noqa: F401
 from sanitizers import SANITIZER, Reports
 
@@ -84,6 +85,17 @@ def create_topics(brokers, partitions):
 @pytest.fixture
 def topics(brokers):
     return create_topics(brokers, 4)
+
+
+@pytest.fixture(params=["serve", "kafka"])
+def deployment(request, start, tmp_path):
+    """The query service, and the workers that are apart from it."""
+    bucket = ["--bucket", f"file://{tmp_path}/bucket"]
+    if request.param == "serve":
+        return start("serve", "--data", tmp_path / "data", *bucket), []
+    flags = create_topics(request.getfixturevalue("brokers"), 2)
+    worker = start("worker", "--data", tmp_path / "data", *bucket, *flags)
+    return start("query", *flags), [worker]
 
 
 @pytest.fixture
