@@ -142,7 +142,7 @@ def fleet(bench: Bench, port: int, seconds: int) -> None:
               f"{early:.0f} and {bench.against(late, early + MOST_DEVICES / 10, '{:.0f}')} records")
     print_row("From acknowledgement to answer, p99", bench.against(percentile(live.delays, 0.99), 1, "{:.2f} s"))
     behind = next(number for number in range(len(live.delays)) if max(live.delays[number:number + 10]) < 1)
-    print_row("All begin in one second; the worker has caught up after", f"{behind * PROBE_SECONDS:.0f} s")
+    print_row("Until the worker has caught up with their start", f"{behind * PROBE_SECONDS:.0f} s")
     print_row("p99 from then on", bench.against(percentile(live.delays[behind:], 0.99), 1, "{:.2f} s"))
     print_row("The worker's CPU", f"{load:.0%} of a core")
     print_row("The worker's peak RSS", bench.against(peak, 2000, "{:.0f} MB"))

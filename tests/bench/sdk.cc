@@ -66,7 +66,7 @@ int main(int argc, char** argv) {
   for (const auto& [target, met] : {std::pair("a counter sample under 50 ns", mean_sample < 50),
                                     {"a slice under 100 ns", mean_slice < 100},
                                     {"nothing dropped", sdk::Dropped() == 0}}) {
-    std::printf("%s: %s\n", met ? "met" : "MISSED", target);
+    std::printf("%s: %s\n", met ? "met" : "not met", target);
     all_met &= met;
   }
   return all_met ? 0 : 1;
