@@ -207,6 +207,8 @@ def test_a_damaged_or_missing_object_is_named_and_replay_mends_it(bucket, serve,
     await_eviction(server, bucket)
     (name,) = bucket.objects()
     expected = fill(server, ["sound"])
+    # Or it could share an object with the replayed session.
+    eventually(lambda: len(bucket.objects()) == 2)
     content = bucket.read(name)
     flipped = content[:100] + bytes([content[100] ^ 1]) + content[101:]
     bucket.remove(name) if harm == "removed" else bucket.write(name, flipped if harm == "flipped" else content[:99])
