@@ -13,7 +13,7 @@ namespace {
 std::string ExplainForeign(std::string_view start) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKnown = {{
       {"SQLite format 3", "a SQLite database; give the capture that it was made from"},
-      {"\x17\x08\x44tracing", "trace-cmd's own file; give the text of `trace-cmd report`"},
+      {"\x17\x08\x44tracing", "trace-cmd's own file; give the text of `trace-cmd report -N -t`"},
       {"\x49\xDF", "a raw hitrace file; record with hitrace --text, or with hiprofiler_cmd"},
       {"\177ELF", "a program"},
       {"\3757zXZ", "packed with xz; unpack it first"},

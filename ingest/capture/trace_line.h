@@ -1,5 +1,6 @@
 // A line of a text trace, as hitrace, systrace, trace-cmd and Linux's tracefs print it:
 //   TASK-TID [(TGID)] [CPU] [FLAGS] SECONDS.FRACTION: EVENT: BODY
+// trace-cmd may put "BUFFER: " before it and "(+NS)" before the event, and with -l has CPUFLAGS without brackets.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ inline constexpr std::string_view kEndOfRecordingLine = "# end of recording";
 
 // Points into the line.
 struct TraceLine {
-  // Empty if the kernel had forgotten it.
+  // Empty if the kernel had forgotten it, or it may be cut.
   std::string_view task;
   int32_t tid = 0;
   // 0 if unknown.

@@ -90,6 +90,27 @@ def test_trace_cmds_wakeups_and_raw_markers(load):
     assert place.sql("s", STAYS) == [(5, "a", 100_000, "R+")]
 
 
+def test_trace_cmds_buffer_is_no_part_of_a_threads_name(load):
+    place = load(
+        "cpus=2\n"
+        "second:             a: b-5     [001]     4.902062: print:  tracing_mark_write: B|5|draw\n"
+        "second:       sh-6       1dNs5.     4.911725: print:  tracing_mark_write: B|6|draw\n"
+        "        kworker/-7       1dNs5.     4.921725: print:  tracing_mark_write: B|7|draw\n"
+    )
+    assert place.sql("s", "SELECT tid, name FROM thread WHERE tid > 0") == [(5, "a: b"), (6, "sh"), (7, None)]
+
+
+def test_trace_cmds_raw_clocks(load):
+    place = load(
+        " a-5 [000] 1.000100: clk_set_rate: name=gpu rate=600\n"
+        " a-5 [000] 1.000200: clock_set_rate: name=ddr state=800 cpu_id=0\n"
+    )
+    assert place.sql("s", "SELECT name, value FROM measure JOIN measure_filter f ON f.id = filter_id") == [
+        ("gpu", 600),
+        ("ddr", 800),
+    ]
+
+
 def counter(time, value):
     return f" app-7 [000] .... {time}: tracing_mark_write: C|7|depth|{value}\n"
 

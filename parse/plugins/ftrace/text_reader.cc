@@ -167,8 +167,10 @@ std::optional<Arguments> ReadTextArguments(const Event& event) {
   Arguments arguments;
   if (event.kind == Kind::kMarker) return Arguments{.texts = {TextOfMarker(body)}};
   if (info.keys.empty()) {
-    const size_t function = event.kind == Kind::kWorkStart ? body.whole().find("function ") : kNone;
-    arguments.texts[0] = function == kNone ? body.whole() : body.whole().substr(function + 9);
+    // Followed by a space, or from `trace-cmd report -R` by an equals sign.
+    const size_t function = event.kind == Kind::kWorkStart ? body.whole().find(" function") : kNone;
+    arguments.texts[0] =
+        function == kNone ? body.whole() : body.whole().substr(std::min(function + 10, body.whole().size()));
     return arguments;
   }
   std::string_view keys = info.keys;
@@ -180,6 +182,8 @@ std::optional<Arguments> ReadTextArguments(const Event& event) {
     std::optional<std::string_view> value = key == "-" ? "0" : FindValue(body, key);
     // Beside keys the bare words are one name; without keys they are the arguments.
     if (key == "*") value = keys.starts_with('*') ? TakeUntil(words, ' ') : words;
+    // `trace-cmd report -R` gives them keys too.
+    if (key == "*" && value->empty()) value = FindValue(body, type == 't' ? "name" : "rate");
     if (!value) return ReadShortArguments(event.kind, body.whole());
     if (type == 't') arguments.texts[texts++] = *value;
     if (type != 'n') continue;
