@@ -28,6 +28,8 @@ def time_import(bench: Bench, capture: Path, cores: int = 2) -> tuple[Usage, flo
     for _ in range(bench.runs):
         usages.append(measure("taskset", "-c", allowed, FLEETPROF, "import", capture, "--data", store))
         size = size_mb(store)
+        (session,) = json.loads(call(FLEETPROF, "sessions", "--data", store, "--format", "json"))["sessions"]
+        require(not session["losses"], f"the import of {capture.name} lost {session['losses']}")
         shutil.rmtree(store)
     return best_of(usages), size
 

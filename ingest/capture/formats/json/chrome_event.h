@@ -5,7 +5,7 @@
 namespace fleetprof {
 
 // One event of a Chrome trace, as RapidJSON hands it over. Writers give numbers as text and the other way round, so all
-// of its own fields are kept as text.
+// of its own fields are kept as text. They point into the cursor, until that is next used.
 class ChromeEvent : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, ChromeEvent> {
  public:
   enum Field : uint8_t {
@@ -35,24 +35,24 @@ class ChromeEvent : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Chrom
   };
 
   // Empty if it has none.
-  std::string_view operator[](Field field) const { return View(fields_[field]); }
-  size_t arg_count() const { return args_.size(); }
-  Arg arg(size_t index) const { return {View(args_[index].key), View(args_[index].value), args_[index].type}; }
+  std::string_view operator[](Field field) const { return fields_[field]; }
+  const std::vector<Arg>& args() const { return args_; }
   std::string_view ArgNamed(std::string_view key) const {
-    const auto found = std::ranges::find(args_, key, [&](const HeldArg& held) { return View(held.key); });
-    return found == args_.end() ? std::string_view() : View(found->value);
+    const auto found = std::ranges::find(args_, key, &Arg::key);
+    return found == args_.end() ? std::string_view() : found->value;
   }
 
-  void Start(const rapidjson::StringStream& stream) {
+  void Start(const rapidjson::InsituStringStream& stream, const char* original) {
     stream_ = &stream;
+    original_ = original;
     fields_ = {};
     args_.clear();
-    used_ = depth_ = 0;
+    depth_ = 0;
     field_ = kOther;
   }
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     if (depth_ == 1) field_ = FieldNamed({text, size});
-    if (IsAtArg()) key_ = Keep({text, size});
+    if (IsAtArg()) key_ = {text, size};
     return true;
   }
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) { return Value({text, size}, Type::kText); }
@@ -63,25 +63,18 @@ class ChromeEvent : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Chrom
   bool StartObject() { return StartArray(); }
   bool EndObject(rapidjson::SizeType size) { return EndArray(size); }
   bool StartArray() {
-    if (IsAtArg()) nested_ = stream_->src_ - 1;
+    if (IsAtArg()) nested_ = Place() - 1;
     if (depth_ == 1) key_ = {};
     return ++depth_ <= kMaxDepth;
   }
   bool EndArray(rapidjson::SizeType /*size*/) {
     --depth_;
-    return !IsAtArg() || Value({nested_, stream_->src_}, Type::kText);
+    return !IsAtArg() || Value({nested_, Place()}, Type::kText);
   }
 
  private:
   // RapidJSON recurses.
   static constexpr size_t kMaxDepth = 200;
-  // Its start in `text_`, and its size.
-  using Span = std::pair<uint32_t, uint32_t>;
-  struct HeldArg {
-    Span key;
-    Span value;
-    Type type;
-  };
 
   static Field FieldNamed(std::string_view key) {
     using std::operator""sv;
@@ -104,27 +97,21 @@ class ChromeEvent : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Chrom
   }
 
   bool IsAtArg() const { return depth_ == 2 && field_ == kArgs; }
-  std::string_view View(Span span) const { return {text_.data() + span.first, span.second}; }
-  Span Keep(std::string_view text) {
-    if (text_.size() - used_ < text.size()) text_.resize(2 * (used_ + text.size()));
-    std::ranges::copy(text, text_.data() + used_);
-    return {std::exchange(used_, used_ + text.size()), text.size()};
-  }
+  const char* Place() const { return original_ + (stream_->src_ - stream_->head_); }
   bool Value(std::string_view text, Type type) {
     // id2 is an object with one member.
-    if (field_ < kArgs && (depth_ == 1 || field_ == kId)) fields_[field_] = Keep(text);
-    if (IsAtArg()) args_.push_back({key_, Keep(text), type});
+    if (field_ < kArgs && (depth_ == 1 || field_ == kId)) fields_[field_] = text;
+    if (IsAtArg()) args_.push_back({key_, text, type});
     return true;
   }
 
-  const rapidjson::StringStream* stream_ = nullptr;
-  std::string text_;
-  size_t used_ = 0;
-  std::array<Span, kArgs> fields_{};
-  std::vector<HeldArg> args_;
+  const rapidjson::InsituStringStream* stream_ = nullptr;
+  const char* original_ = nullptr;
+  std::array<std::string_view, kArgs> fields_{};
+  std::vector<Arg> args_;
   size_t depth_ = 0;
   Field field_ = kOther;
-  Span key_;
+  std::string_view key_;
   const char* nested_ = nullptr;
 };
 

@@ -192,8 +192,7 @@ class ChromeTraceReader final : public ConvertingReader {
   }
 
   void AddDetails() {
-    for (size_t i = 0; i < event_.arg_count(); ++i) {
-      const auto [key, value, type] = event_.arg(i);
+    for (const auto& [key, value, type] : event_.args()) {
       const std::optional<int64_t> number = type == ChromeEvent::Type::kNumber ? ParseInt(value) : std::nullopt;
       if (type == ChromeEvent::Type::kFlag) {
         details_.AddFlag(key, !value.empty());
@@ -210,8 +209,7 @@ class ChromeTraceReader final : public ConvertingReader {
   // Each arg is a counter of its own.
   void AddCounters(Nanos time) {
     const std::string_view id = event_[ChromeEvent::kId];
-    for (size_t i = 0; i < event_.arg_count(); ++i) {
-      const auto [key, text, type] = event_.arg(i);
+    for (const auto& [key, text, type] : event_.args()) {
       counter_name_ = event_[ChromeEvent::kName];
       if (!id.empty()) counter_name_.append(" ").append(id);
       if (key != "value" && key != event_[ChromeEvent::kName]) counter_name_.append(" ").append(key);

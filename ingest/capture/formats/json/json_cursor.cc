@@ -84,6 +84,7 @@ bool JsonCursor::ReadMore() {
   buffer_.erase(0, std::exchange(next_, 0)).append(input_.Take(more.size()));
   end_ = buffer_.size();
   buffer_.append(kJsonPadding, '\0');
+  is_copied_ = false;
   return true;
 }
 
@@ -175,6 +176,7 @@ void JsonCursor::EscapeRestOfText(size_t from) {
   }
   buffer_.replace(from, at - from, escaped);
   end_ = buffer_.size() - kJsonPadding;
+  is_copied_ = false;
 }
 
 bool JsonCursor::PrepareRetry(const rapidjson::ParseResult& result, size_t max_bytes, int tries) {

@@ -46,12 +46,17 @@ class JsonCursor {
   JsonValue ReadValue();
   // Empty for any other value.
   std::string ReadText();
-  // `handler` is RapidJSON's, with `void Start(const rapidjson::StringStream&)` besides. It is given numbers as text.
+  // `handler` is RapidJSON's, and is given numbers as text. Its texts last until the cursor is next used. Its
+  // `Start(stream, original)` gets the stream, which is overwritten as it is read, and the same bytes as they were.
   template <typename Handler>
   [[gnu::flatten]] bool Read(Handler& handler) {
-    return Parse(kMaxValueBytes, [&](rapidjson::StringStream& stream) {
-      handler.Start(stream);
-      return reader_.Parse < kFlags | rapidjson::kParseNumbersAsStringsFlag > (stream, handler);
+    return Parse(kMaxValueBytes, [&](rapidjson::StringStream& original) {
+      if (!std::exchange(is_copied_, true)) copy_ = buffer_;
+      rapidjson::InsituStringStream stream(copy_.data() + next_);
+      handler.Start(stream, original.src_);
+      const rapidjson::ParseResult result = reader_.Parse<kInPlaceFlags>(stream, handler);
+      original.src_ += stream.Tell();
+      return result;
     });
   }
   void Skip(int depth = 0);
@@ -65,6 +70,8 @@ class JsonCursor {
   static constexpr size_t kMaxValueBytes = size_t{16} << 20;
   // Python writes NaN and Infinity.
   static constexpr unsigned kFlags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNanAndInfFlag;
+  static constexpr unsigned kInPlaceFlags =
+      kFlags | rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag;
 
   template <typename Attempt>
   bool Parse(size_t max_bytes, Attempt attempt) {
@@ -91,6 +98,9 @@ class JsonCursor {
   Lookahead& input_;
   // Zeros follow `end_`, since RapidJSON reads 16 bytes at a time.
   std::string buffer_;
+  // Parsing in place is faster, but a value that the buffer's end has cut must be parsed again.
+  std::string copy_;
+  bool is_copied_ = false;
   size_t next_ = 0;
   size_t end_ = 0;
   std::string fault_;
