@@ -361,7 +361,8 @@ def test_the_sql_console(fleet, browser):
         answers += browser.texts(cells)
     assert {leak.process, "eviction thread exited"} <= set(answers)
 
-    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
+    # A recursive query would take DuckDB 9 s of CPU before its first row.
+    endless = "SELECT {} FROM range(1::BIGINT << 62) AS n(i)"
     browser.run("location = arguments[0]", address(fleet.server, "sql", device=leak.device, sql=endless.format("i")))
     browser.see("The page shows 10,000 rows", RESULTS)
     assert "workers" not in browser.texts("main")[0]
